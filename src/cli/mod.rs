@@ -1,0 +1,66 @@
+//! The command line: one file a command, and the only code that prints or exits.
+
+mod release;
+mod render;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::error::{Doing, Error, Result};
+use crate::{limits, report};
+
+/// Renders Helm charts and Kubernetes manifests that are safe to commit and to apply again and again.
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0 fine, 1 refused as unsafe, 2 error.")]
+enum Command {
+    /// Print safe manifests
+    #[command(after_help = render::EXAMPLES)]
+    Render(render::Arguments),
+}
+
+/// Why a command did not succeed.
+enum Failure {
+    /// The input is sound, but printing it would be unsafe.
+    Refused(Vec<Error>),
+    Error(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Failure::Error(error)
+    }
+}
+
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    let run = move || match command {
+        Command::Render(arguments) => render::run(&arguments),
+    };
+    // Templates may nest deeper than the main thread's stack allows.
+    let worker =
+        std::thread::Builder::new().stack_size(limits::STACK_BYTES).spawn(run).doing("cannot start a thread");
+    let (label, errors, status) = match worker.map(std::thread::JoinHandle::join) {
+        Ok(Ok(Ok(()))) => return ExitCode::SUCCESS,
+        Ok(Ok(Err(Failure::Refused(reasons)))) => ("refused", reasons, 1),
+        Ok(Ok(Err(Failure::Error(error)))) | Err(error) => ("error", vec![error], 2),
+        Ok(Err(_)) => ("error", vec![Error::new("this is a fault in trueup; please report it")], 2),
+    };
+    errors.iter().for_each(|error| tell(&report::diagnostic(label, error)));
+    ExitCode::from(status)
+}
+
+fn print(text: &str) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    out.write_all(text.as_bytes()).and_then(|()| out.flush()).doing("cannot write the output")
+}
+
+/// A line for the user. If standard error is closed, there is nobody to tell.
+fn tell(text: &str) {
+    let _ = anstream::stderr().write_all(format!("{text}\n").as_bytes());
+}
+
+fn note(text: &str) {
+    tell(&format!("trueup: {}", report::plain(text)));
+}

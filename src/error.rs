@@ -1,0 +1,70 @@
+//! The one error that commands end with. Nothing in it may quote a Secret's content.
+
+use std::fmt::Display;
+use std::ops::Range;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub message: String,
+    pub place: Option<Box<Place>>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+    /// The line's text and the part at fault, where it is safe to show.
+    pub excerpt: Option<(String, Range<usize>)>,
+}
+
+impl Error {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), place: None, notes: Vec::new() }
+    }
+
+    pub fn at(self, file: impl Display, line: usize) -> Self {
+        self.in_place(Place { file: file.to_string(), line, excerpt: None })
+    }
+
+    pub fn in_place(mut self, place: Place) -> Self {
+        self.place = Some(Box::new(place));
+        self
+    }
+
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+}
+
+impl From<String> for Error {
+    fn from(message: String) -> Self {
+        Self::new(message)
+    }
+}
+
+impl From<&str> for Error {
+    fn from(message: &str) -> Self {
+        Self::new(message)
+    }
+}
+
+/// Says what was being done when another library's error happened.
+pub trait Doing<T> {
+    fn doing(self, what: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Doing<T> for Result<T, E> {
+    fn doing(self, what: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::new(format!("{what}: {cause}")))
+    }
+}
+
+/// The line, counted from 1, that holds a byte.
+pub fn line_at(text: &[u8], offset: usize) -> usize {
+    memchr::memchr_iter(b'\n', &text[..offset.min(text.len())]).count() + 1
+}

@@ -1,0 +1,136 @@
+//! What functions share during an evaluation.
+
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+
+use super::functions::{Function, Patterns};
+use super::value::Entries;
+use super::{Map, Str, Value};
+use crate::limits;
+
+/// Everything that a template can learn from outside its arguments.
+pub trait Host {
+    /// The result of a function that differs from run to run. `None` has it really made.
+    fn generate(&mut self, _call: &Call<'_>) -> Result<Option<Value>, String> {
+        Ok(None)
+    }
+
+    /// Sees each call of a function that may transform a generated value beyond recognition.
+    fn observe(&mut self, _function: &'static Function, _arguments: &[Value], _result: &Value) {}
+
+    /// A file is rendered. If it changed values that other files share, they may see what it generated.
+    fn end_file(&mut self, _changed_shared_values: bool) {}
+
+    fn lookup(
+        &mut self,
+        _api_version: &str,
+        _kind: &str,
+        _namespace: &str,
+        _name: &str,
+    ) -> Result<Value, String> {
+        Ok(Map::default().into())
+    }
+
+    fn resolve_host(&mut self, _name: &str) -> Result<String, String> {
+        Ok(String::new())
+    }
+
+    /// Hears of each API version that a template asked for in vain.
+    fn missing_capability(&mut self, _name: &str) {}
+}
+
+/// Real randomness, the real clock, and no cluster.
+impl Host for () {}
+
+/// A call of a generator.
+pub struct Call<'a> {
+    pub function: &'static Function,
+    pub arguments: &'a [Value],
+    /// The file being rendered, then each template that it went through.
+    pub stack: &'a [Str],
+}
+
+pub struct Context<'a> {
+    pub host: &'a mut dyn Host,
+    pub journal: &'a mut Journal,
+    pub(super) patterns: &'a mut Patterns,
+    pub(super) stack: Vec<Str>,
+    steps: usize,
+    allocated: usize,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(host: &'a mut dyn Host, journal: &'a mut Journal, patterns: &'a mut Patterns) -> Self {
+        Self { host, journal, patterns, stack: Vec::new(), steps: 0, allocated: 0 }
+    }
+
+    pub(super) fn spend(&mut self, steps: usize) -> Result<(), String> {
+        self.steps += steps;
+        if self.steps > limits::STEPS {
+            return Err(format!("the templates ran past the limit of {} steps", limits::STEPS));
+        }
+        Ok(())
+    }
+
+    pub(super) fn allocate(&mut self, bytes: usize) -> Result<(), String> {
+        self.allocated += bytes;
+        if self.allocated > limits::ALLOCATED_BYTES {
+            return Err(format!(
+                "the templates made more than the limit of {} MiB",
+                limits::ALLOCATED_BYTES >> 20
+            ));
+        }
+        check_size(bytes)
+    }
+}
+
+pub(super) fn check_size(bytes: usize) -> Result<(), String> {
+    if bytes > limits::TEXT_BYTES {
+        return Err(format!("a text grew past the limit of {} MiB", limits::TEXT_BYTES >> 20));
+    }
+    Ok(())
+}
+
+/// The changes that templates made to maps, so that a release can be evaluated again without copying its values.
+#[derive(Default)]
+pub struct Journal {
+    changes: Vec<Change>,
+}
+
+struct Change {
+    map: Weak<RefCell<Entries>>,
+    key: Str,
+    before: Option<Value>,
+}
+
+impl Journal {
+    /// Sets a key, or removes it.
+    pub fn write(&mut self, map: &Map, key: &Str, value: Option<Value>) {
+        let before = match value {
+            Some(value) => map.insert(key.clone(), value),
+            None => map.remove(key),
+        };
+        self.changes.push(Change { map: Rc::downgrade(&map.0), key: key.clone(), before });
+    }
+
+    pub(super) fn mark(&self) -> usize {
+        self.changes.len()
+    }
+
+    /// Whether a map that was changed since the mark still exists, for later templates to see.
+    pub(super) fn outlived(&mut self, mark: usize) -> bool {
+        let recent = self.changes.split_off(mark);
+        self.changes.extend(recent.into_iter().filter(|change| change.map.strong_count() > 0));
+        self.changes.len() > mark
+    }
+
+    pub fn undo(&mut self) {
+        while let Some(Change { map, key, before }) = self.changes.pop() {
+            match (map.upgrade().map(Map), before) {
+                (Some(map), Some(value)) => drop(map.insert(key, value)),
+                (Some(map), None) => drop(map.remove(&key)),
+                (None, _) => {}
+            }
+        }
+    }
+}

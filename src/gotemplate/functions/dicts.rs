@@ -1,0 +1,105 @@
+//! Dictionaries. `set`, `unset` and the merges change their first argument in place.
+
+use super::{Args, Function, Outcome, moves};
+use crate::gotemplate::{Context, Journal, Map, Value, Walk, text_of, types};
+
+pub const TABLE: &[Function] = &[
+    moves("dict", "a*", |_, a| {
+        let map = Map::default();
+        for pair in a.0.chunks(2) {
+            map.insert(text_of(&pair[0])?, pair.get(1).cloned().unwrap_or_else(|| "".into()));
+        }
+        Ok(map.into())
+    }),
+    moves("get", "ms", |_, a| Ok(a.map(0).get(a.str(1)).unwrap_or_else(|| "".into()))),
+    moves("hasKey", "ms", |_, a| Ok(a.map(0).entries().contains_key(a.str(1)).into())),
+    moves("set", "msa", |context, a| {
+        let map = a[0].as_map().ok_or("set: the map is nil")?;
+        context.allocate(96)?;
+        context.journal.write(map, &a.key(1), Some(a[2].clone()));
+        Ok(map.clone().into())
+    }),
+    moves("unset", "ms", |context, a| {
+        context.allocate(64)?;
+        context.journal.write(&a.map(0), &a.key(1), None);
+        Ok(map_or_nil(a[0].as_map().cloned()))
+    }),
+    moves("pluck", "sm*", |_, a| Ok(Value::list(maps(a.from(1)).filter_map(|map| map.get(a.str(0)))))),
+    // Go's order is random. Sorted is one of those orders, and the same on every run.
+    moves("keys", "m*", |_, a| Ok(Value::strings(maps(a.0).flat_map(Map::snapshot).map(|(key, _)| key)))),
+    moves("values", "m", |_, a| Ok(Value::list(a.map(0).entries().values().cloned()))),
+    moves("pick", "ms*", |_, a| {
+        let map = a.map(0);
+        Ok((1..a.0.len())
+            .filter_map(|index| Some((a.key(index), map.get(a.str(index))?)))
+            .collect::<Map>()
+            .into())
+    }),
+    moves("omit", "ms*", |_, a| {
+        let map = a.map(0).shallow_copy();
+        (1..a.0.len()).for_each(|index| drop(map.remove(a.str(index))));
+        Ok(map.into())
+    }),
+    moves("dig", "aaaa*", |_, a| dig(a)),
+    moves("merge", "mm*", |context, a| merge_all(context, a, false)),
+    moves("mergeOverwrite", "mm*", |context, a| merge_all(context, a, true)),
+];
+
+fn maps(values: &[Value]) -> impl Iterator<Item = &Map> {
+    values.iter().filter_map(Value::as_map)
+}
+
+fn map_or_nil(map: Option<Map>) -> Value {
+    map.map_or(Value::NilOf(&types::MAP), Value::from)
+}
+
+fn dig(a: Args<'_>) -> Outcome {
+    let (keys, last) = a.0.split_at(a.0.len() - 2);
+    let keys: Option<Vec<_>> = keys.iter().map(Value::as_str).collect();
+    let mut reached = last[1].clone();
+    for key in keys.ok_or("dig: each key must be a string")? {
+        if !reached.go_type().is_some_and(|of| of.is(&types::MAP)) {
+            return Err(format!("dig: expected map[string]interface {{}}, got {}", reached.type_name()));
+        }
+        match reached.as_map().and_then(|map| map.get(&**key)) {
+            Some(inner) => reached = inner,
+            None => return Ok(last[0].clone()),
+        }
+    }
+    Ok(reached)
+}
+
+fn merge_all(context: &mut Context<'_>, a: Args<'_>, overwrite: bool) -> Outcome {
+    let (mut target, mut walk) = (a[0].as_map().cloned(), Walk::default());
+    for source in maps(a.from(1)) {
+        merge(context.journal, target.get_or_insert_default(), source, overwrite, &mut walk)?;
+    }
+    context.allocate(walk.nodes() * 96)?;
+    Ok(map_or_nil(target))
+}
+
+/// Without `overwrite`, an empty value (`false` and `0` too) counts as absent. Nested maps are shared, not copied.
+fn merge(
+    journal: &mut Journal,
+    target: &Map,
+    source: &Map,
+    overwrite: bool,
+    walk: &mut Walk,
+) -> Result<(), String> {
+    for (key, new) in source.snapshot() {
+        walk.visit(|walk| {
+            let old = target.get(&*key).unwrap_or_default();
+            if let (Some(inner), Some(new)) = (old.as_map(), new.as_map())
+                && !inner.is(new)
+            {
+                merge(journal, inner, new, overwrite, walk)?;
+            }
+            let is_merged = old.is_true() && old.kind() == "map" && new.kind() == "map";
+            if !is_merged && (overwrite || (!old.is_true() && !new.is_nil())) {
+                journal.write(target, &key, Some(new));
+            }
+            Ok(())
+        })?;
+    }
+    Ok(())
+}

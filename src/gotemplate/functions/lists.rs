@@ -1,0 +1,89 @@
+//! Lists. None of these changes its argument.
+
+use super::numbers::to_int;
+use super::{Args, Function, Outcome, moves, reads};
+use crate::gotemplate::{Context, Value, Walk, types};
+use crate::limits;
+
+pub const TABLE: &[Function] = &[
+    moves("list", "a*", |_, a| Ok(copy(a.0))),
+    moves("append", "aa", |_, a| Ok(Value::list(a.list(0)?.iter().chain([&a[1]]).cloned()))),
+    moves("prepend", "aa", |_, a| Ok(Value::list([&a[1]].into_iter().chain(a.list(0)?).cloned()))),
+    reads("first", "a", |_, a| Ok(a.list(0)?.first().cloned().unwrap_or_default())),
+    reads("last", "a", |_, a| Ok(a.list(0)?.last().cloned().unwrap_or_default())),
+    moves("rest", "a", |_, a| {
+        Ok(a.list(0)?.split_first().map_or(Value::NilOf(&types::LIST), |(_, rest)| copy(rest)))
+    }),
+    moves("initial", "a", |_, a| {
+        Ok(a.list(0)?.split_last().map_or(Value::NilOf(&types::LIST), |(_, rest)| copy(rest)))
+    }),
+    moves("reverse", "a", |_, a| Ok(Value::list(a.list(0)?.iter().rev().cloned()))),
+    moves("compact", "a", |_, a| Ok(Value::list(a.list(0)?.iter().filter(|item| item.is_true()).cloned()))),
+    moves("uniq", "a", |context, a| {
+        let (mut kept, mut seen_texts) = (Vec::new(), foldhash::HashSet::default());
+        for item in a.list(0)? {
+            if item
+                .as_str()
+                .map_or_else(|| holds(context, &kept, item), |text| Ok(!seen_texts.insert(text)))?
+            {
+                continue;
+            }
+            kept.push(item.clone());
+        }
+        Ok(Value::list(kept))
+    }),
+    moves("without", "aa*", |context, a| {
+        let mut kept = Vec::new();
+        for item in a.list(0)? {
+            if !holds(context, a.from(1), item)? {
+                kept.push(item.clone());
+            }
+        }
+        Ok(Value::list(kept))
+    }),
+    reads("has", "aa", |context, a| Ok((!a[1].is_nil() && holds(context, a.list(1)?, &a[0])?).into())),
+    moves("concat", "a*", |_, a| {
+        let lists = (0..a.0.len()).map(|index| a.list(index)).collect::<Result<Vec<_>, _>>()?;
+        check_length(lists.iter().map(|list| list.len()).sum())?;
+        let joined = lists.concat();
+        Ok(if joined.is_empty() { Value::NilOf(&types::LIST) } else { Value::list(joined) })
+    }),
+    moves("slice", "aa*", |_, a| slice(a)),
+    moves("chunk", "ia", |_, a| match usize::try_from(a.int(0)) {
+        Ok(size @ 1..) => Ok(Value::list_of(&types::LISTS, a.list(1)?.chunks(size).map(copy))),
+        _ => Err("chunk needs a size of 1 or more".to_owned()),
+    }),
+];
+
+pub fn check_length(length: usize) -> Result<(), String> {
+    if length > limits::ITEMS {
+        return Err(format!("a list grew past the limit of {} items", limits::ITEMS));
+    }
+    Ok(())
+}
+
+fn copy(items: &[Value]) -> Value {
+    Value::list(items.iter().cloned())
+}
+
+fn holds(context: &mut Context<'_>, items: &[Value], wanted: &Value) -> Result<bool, String> {
+    context.spend(items.len() / 8)?;
+    for item in items {
+        let mut walk = Walk::default();
+        if item.deep_equal(wanted, &mut walk)? {
+            return Ok(true);
+        }
+        context.spend(walk.nodes())?;
+    }
+    Ok(false)
+}
+
+fn slice(a: Args<'_>) -> Outcome {
+    let items = a.list(0)?;
+    if items.is_empty() {
+        return Ok(Value::Nil);
+    }
+    let bound = |index: usize, default: usize| a.0.get(index).map_or(default, |value| to_int(value) as usize);
+    let part = items.get(bound(1, 0)..bound(2, items.len())).ok_or("slice: bounds out of range")?;
+    Ok(Value::list_of(a[0].go_type().unwrap_or(&types::LIST), part.iter().cloned()))
+}

@@ -1,0 +1,172 @@
+//! The tokens inside `{{ }}`.
+
+use bstr::ByteSlice;
+
+use crate::yaml::parse_go_int;
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Token {
+    /// `}}`, and whether it trims the text after it.
+    Close {
+        trims: bool,
+    },
+    Word,
+    Variable,
+    /// One or more of `.name`.
+    Fields,
+    Dot,
+    Number,
+    Character,
+    Quoted,
+    Raw,
+    Declare,
+    Assign,
+    Comma,
+    Pipe,
+    Open,
+    Shut,
+}
+
+#[derive(Clone, Copy)]
+pub struct Lexeme {
+    pub token: Token,
+    pub start: usize,
+    pub end: usize,
+    pub after_space: bool,
+}
+
+pub fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\r' | b'\n')
+}
+
+/// The token at or after `from`, or where and why there is none.
+pub fn next(source: &[u8], from: usize) -> Result<Lexeme, (usize, &'static str)> {
+    let start = from + source[from..].iter().take_while(|byte| is_space(**byte)).count();
+    let after_space = start > from;
+    let rest = &source[start..];
+    let (token, length) = match rest {
+        [] => return Err((start, "unclosed action: `}}` is missing")),
+        [b'}', b'}', ..] => (Token::Close { trims: false }, 2),
+        [b'-', b'}', b'}', ..] if after_space => (Token::Close { trims: true }, 3),
+        [b':', b'=', ..] => (Token::Declare, 2),
+        [b'=', ..] => (Token::Assign, 1),
+        [b',', ..] => (Token::Comma, 1),
+        [b'|', ..] => (Token::Pipe, 1),
+        [b'(', ..] => (Token::Open, 1),
+        [b')', ..] => (Token::Shut, 1),
+        [b'"', ..] => (Token::Quoted, quoted(rest).ok_or((start, "unterminated quoted string"))?),
+        [b'\'', ..] => (Token::Character, quoted(rest).ok_or((start, "unterminated character constant"))?),
+        [b'`', body @ ..] => {
+            (Token::Raw, body.find_byte(b'`').ok_or((start, "unterminated raw string"))? + 2)
+        }
+        [b'$', name @ ..] => (Token::Variable, 1 + word(name)),
+        [b'.', b'0'..=b'9', ..] | [b'0'..=b'9' | b'+' | b'-', ..] => (Token::Number, number(rest)),
+        [b'.', ..] => match fields(rest) {
+            0 => (Token::Dot, 1),
+            length => (Token::Fields, length),
+        },
+        _ => match word(rest) {
+            0 => return Err((start, "unexpected character in an action")),
+            length => (Token::Word, length),
+        },
+    };
+    let end = start + length;
+    let is_name = matches!(token, Token::Word | Token::Variable | Token::Fields | Token::Dot);
+    let ends_well =
+        |byte: &u8| is_space(*byte) || b".,|:()".contains(byte) || source[end..].starts_with(b"}}");
+    if is_name && !source.get(end).is_none_or(ends_well) {
+        return Err((end, "bad character in a name; `index` reaches keys such as \"a-b\""));
+    }
+    Ok(Lexeme { token, start, end, after_space })
+}
+
+fn word(text: &[u8]) -> usize {
+    let ascii = text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+    if text.get(ascii).is_none_or(u8::is_ascii) {
+        return ascii;
+    }
+    let stop =
+        text.char_indices().find(|(_, _, character)| !character.is_alphanumeric() && *character != '_');
+    stop.map_or(text.len(), |(at, _, _)| at)
+}
+
+fn fields(text: &[u8]) -> usize {
+    let mut length = 0;
+    while let [b'.', name @ ..] = &text[length..] {
+        match word(name) {
+            size if size > 0 && !name[0].is_ascii_digit() => length += 1 + size,
+            _ => break,
+        }
+    }
+    length
+}
+
+fn number(text: &[u8]) -> usize {
+    let continues = |at: &usize| match text[*at] {
+        b'+' | b'-' => matches!(text[at - 1], b'e' | b'E' | b'p' | b'P'),
+        byte => byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'.',
+    };
+    1 + (1..text.len()).take_while(continues).count()
+}
+
+fn quoted(text: &[u8]) -> Option<usize> {
+    let mut at = 1;
+    loop {
+        match *text.get(at)? {
+            b'\n' => return None,
+            b'\\' if text.get(at + 1) != Some(&b'\n') => at += 2,
+            byte if byte == text[0] => return Some(at + 1),
+            _ => at += 1,
+        }
+    }
+}
+
+/// The bytes of a quoted string or character, quotes included.
+pub fn unquote(literal: &[u8]) -> Option<Vec<u8>> {
+    let (quote, mut rest) = (literal[0], &literal[1..literal.len() - 1]);
+    let mut out = Vec::with_capacity(rest.len());
+    while let Some(at) = rest.find_byte(b'\\') {
+        out.extend_from_slice(&rest[..at]);
+        let escape = *rest.get(at + 1)?;
+        let (digits, radix) = match escape {
+            b'x' => (at + 2..at + 4, 16),
+            b'u' => (at + 2..at + 6, 16),
+            b'U' => (at + 2..at + 10, 16),
+            b'0'..=b'7' => (at + 1..at + 4, 8),
+            _ => {
+                let named = b"abfnrtv\\".find_byte(escape).map(|index| b"\x07\x08\x0c\n\r\t\x0b\\"[index]);
+                out.push(named.or((escape == quote).then_some(quote))?);
+                rest = &rest[at + 2..];
+                continue;
+            }
+        };
+        let code = (rest.get(digits.clone())?.iter())
+            .try_fold(0u32, |code, digit| Some(code * radix + char::from(*digit).to_digit(radix)?))?;
+        match escape {
+            b'u' | b'U' => out.extend_from_slice(char::from_u32(code)?.encode_utf8(&mut [0; 4]).as_bytes()),
+            _ => out.push(code.try_into().ok()?),
+        }
+        rest = &rest[digits.end..];
+    }
+    out.extend_from_slice(rest);
+    Some(out)
+}
+
+pub enum Number {
+    Int(i64),
+    Float(f64),
+    /// Valid syntax, but too large for an `int`.
+    Overflow,
+}
+
+pub fn parse_number(text: &str) -> Option<Number> {
+    match parse_go_int(text) {
+        Some(whole) => {
+            i64::try_from(whole).map(Number::Int).ok().or(u64::try_from(whole).ok().map(|_| Number::Overflow))
+        }
+        None if text.contains(['.', 'e', 'E']) => {
+            text.replace('_', "").parse().ok().filter(|value: &f64| value.is_finite()).map(Number::Float)
+        }
+        None => None,
+    }
+}

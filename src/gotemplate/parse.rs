@@ -1,0 +1,500 @@
+//! Turns a template's text into its syntax tree.
+
+use bstr::ByteSlice;
+use memchr::memmem::Finder;
+
+use super::lex::{self, Lexeme, Number, Token, is_space};
+use super::syntax::{Arguments, Body, Branch, Chain, Expr, File, Kind, Loop, Node, Span};
+use super::{Error, Frame, Str, functions};
+use crate::limits;
+
+/// `name` is only for the error.
+pub fn parse(name: Option<&Str>, source: Str) -> Result<File, Error> {
+    let mut parser = Parser {
+        source: &source,
+        opener: Finder::new(b"{{"),
+        at: 0,
+        action: 0,
+        peeked: None,
+        scope: Scope::new(),
+        depth: 0,
+        defines: Vec::new(),
+    };
+    match parser.body(None) {
+        Ok(main) => Ok(File { main, defines: parser.defines, source }),
+        Err(fault) => {
+            let frame = Frame { file: name.cloned(), source: source.clone(), span: fault.start..fault.end };
+            Err(Error { message: fault.message, frames: vec![frame] })
+        }
+    }
+}
+
+struct Fault {
+    message: String,
+    start: usize,
+    end: usize,
+}
+
+type Parsed<T> = Result<T, Box<Fault>>;
+
+fn fault<T>(at: Lexeme, message: impl Into<String>) -> Parsed<T> {
+    Err(Box::new(Fault { message: message.into(), start: at.start, end: at.end }))
+}
+
+fn span(start: usize, end: usize) -> Span {
+    start as u32..end as u32
+}
+
+struct Scope<'a> {
+    /// A name without a slot is one that Go's parser accepts, though it has no value when it is reached.
+    variables: Vec<(&'a [u8], Option<usize>)>,
+    slots: usize,
+    loops: usize,
+}
+
+impl<'a> Scope<'a> {
+    fn new() -> Self {
+        Self { variables: vec![(b"$", Some(0))], slots: 1, loops: 0 }
+    }
+
+    fn slot(&self, name: &[u8]) -> Option<usize> {
+        self.variables.iter().rev().filter(|(known, _)| *known == name).find_map(|(_, slot)| *slot)
+    }
+
+    fn declare(&mut self, name: &'a [u8]) -> usize {
+        self.variables.push((name, Some(self.slots)));
+        self.slots += 1;
+        self.slots - 1
+    }
+}
+
+/// What ended a list of nodes.
+enum Stop {
+    EndOfFile,
+    End(Lexeme),
+    Else(Lexeme),
+}
+
+struct Parser<'a> {
+    source: &'a [u8],
+    opener: Finder<'static>,
+    at: usize,
+    /// Where the current action starts.
+    action: usize,
+    peeked: Option<Lexeme>,
+    scope: Scope<'a>,
+    depth: usize,
+    defines: Vec<(Str, Body)>,
+}
+
+impl<'a> Parser<'a> {
+    fn text(&self, lexeme: Lexeme) -> &'a [u8] {
+        &self.source[lexeme.start..lexeme.end]
+    }
+
+    fn peek(&mut self) -> Parsed<Lexeme> {
+        if let Some(lexeme) = self.peeked {
+            return Ok(lexeme);
+        }
+        let lexeme = lex::next(self.source, self.at).map_err(|(at, message)| {
+            let start = if at == self.source.len() { self.action } else { at };
+            Box::new(Fault { message: message.to_owned(), start, end: start + 1 })
+        })?;
+        self.peeked = Some(lexeme);
+        Ok(lexeme)
+    }
+
+    fn next(&mut self) -> Parsed<Lexeme> {
+        let lexeme = self.peek()?;
+        self.peeked = None;
+        self.at = lexeme.end;
+        Ok(lexeme)
+    }
+
+    fn close(&mut self) -> Parsed<()> {
+        let lexeme = self.next()?;
+        let Token::Close { trims } = lexeme.token else { return fault(lexeme, "expected `}}`") };
+        if trims {
+            self.skip_space();
+        }
+        Ok(())
+    }
+
+    fn skip_space(&mut self) {
+        self.at += self.source[self.at..].iter().take_while(|byte| is_space(**byte)).count();
+    }
+
+    fn deeper(&mut self, at: Lexeme) -> Parsed<()> {
+        self.depth += 1;
+        if self.depth > limits::NESTING {
+            return fault(at, format!("nested past the limit of {} levels", limits::NESTING));
+        }
+        Ok(())
+    }
+
+    /// The file's own body, or that of the `define` or `block` at `opening`.
+    fn body(&mut self, opening: Option<Lexeme>) -> Parsed<Body> {
+        let outer = std::mem::replace(&mut self.scope, Scope::new());
+        let (nodes, stop) = self.nodes()?;
+        match (stop, opening) {
+            (Stop::EndOfFile, None) | (Stop::End(_), Some(_)) => {}
+            (Stop::EndOfFile, Some(opening)) => return fault(opening, "this has no `end`"),
+            (Stop::End(at), None) => return fault(at, "unexpected `end`"),
+            (Stop::Else(at), _) => return fault(at, "unexpected `else`"),
+        }
+        let is_blank = nodes.iter().all(|node| {
+            matches!(node, Node::Text(text) if self.source[text.start as usize..text.end as usize].trim().is_empty())
+        });
+        Ok(Body { nodes, is_blank, slots: std::mem::replace(&mut self.scope, outer).slots })
+    }
+
+    fn nodes(&mut self) -> Parsed<(Vec<Node>, Stop)> {
+        let mut nodes = Vec::new();
+        while self.open_action(&mut nodes)? {
+            let first = self.peek()?;
+            let keyword = if first.token == Token::Word { self.text(first) } else { b"" };
+            if !matches!(
+                keyword,
+                b"end"
+                    | b"else"
+                    | b"if"
+                    | b"with"
+                    | b"range"
+                    | b"define"
+                    | b"block"
+                    | b"template"
+                    | b"break"
+                    | b"continue"
+            ) {
+                let pipeline = self.pipeline()?;
+                self.close()?;
+                nodes.push(if matches!(pipeline.kind, Kind::Assign(..)) {
+                    Node::Silent(pipeline)
+                } else {
+                    Node::Print(pipeline)
+                });
+                continue;
+            }
+            self.next()?;
+            self.deeper(first)?;
+            let stop = self.keyword(first, &mut nodes)?;
+            self.depth -= 1;
+            if let Some(stop) = stop {
+                return Ok((nodes, stop));
+            }
+        }
+        Ok((nodes, Stop::EndOfFile))
+    }
+
+    fn keyword(&mut self, at: Lexeme, nodes: &mut Vec<Node>) -> Parsed<Option<Stop>> {
+        match self.text(at) {
+            b"end" => return self.close().map(|()| Some(Stop::End(at))),
+            b"else" => return Ok(Some(Stop::Else(at))),
+            b"if" | b"with" => nodes.push(self.branch(at)?),
+            b"range" => nodes.push(self.range(at)?),
+            b"define" if self.depth > 1 => return fault(at, "`define` cannot stand inside another block"),
+            b"define" => {
+                let name = self.template_name()?;
+                self.close()?;
+                self.define(name, at)?;
+            }
+            b"template" | b"block" => {
+                let (name, is_block) = (self.template_name()?, self.text(at) == b"block");
+                let has_data = is_block || !matches!(self.peek()?.token, Token::Close { .. });
+                let data = if has_data { Some(Box::new(self.pipeline()?)) } else { None };
+                nodes.push(Node::Template { name: name.clone(), data, span: span(at.start, self.at) });
+                self.close()?;
+                if is_block {
+                    self.define(name, at)?;
+                }
+            }
+            _ if self.scope.loops == 0 => return fault(at, "this must stand inside a `range`"),
+            jump => {
+                self.close()?;
+                nodes.push(if jump == b"break" { Node::Break } else { Node::Continue });
+            }
+        }
+        Ok(None)
+    }
+
+    /// Takes text and comments up to the inside of the next action, if there is one.
+    fn open_action(&mut self, nodes: &mut Vec<Node>) -> Parsed<bool> {
+        loop {
+            let opening = self.opener.find(&self.source[self.at..]).map(|offset| self.at + offset);
+            let mut end = opening.unwrap_or(self.source.len());
+            let trims = matches!(&self.source[end..], [_, _, b'-', next, ..] if is_space(*next));
+            if trims {
+                end -= self.source[self.at..end].iter().rev().take_while(|byte| is_space(**byte)).count();
+            }
+            if end > self.at {
+                nodes.push(Node::Text(span(self.at, end)));
+            }
+            let Some(opening) = opening else { return Ok(false) };
+            self.action = opening;
+            self.at = opening + if trims { 4 } else { 2 };
+            if !self.source[self.at..].starts_with(b"/*") {
+                return Ok(true);
+            }
+            self.comment()?;
+        }
+    }
+
+    fn comment(&mut self) -> Parsed<()> {
+        let at = Lexeme { token: Token::Open, start: self.action, end: self.at + 2, after_space: false };
+        let Some(length) = self.source[at.end..].find(b"*/") else { return fault(at, "unclosed comment") };
+        self.at = at.end + length + 2;
+        match &self.source[self.at..] {
+            [b'}', b'}', ..] => self.at += 2,
+            [space, b'-', b'}', b'}', ..] if is_space(*space) => {
+                self.at += 4;
+                self.skip_space();
+            }
+            _ => return fault(at, "a comment must end right before `}}`"),
+        }
+        Ok(())
+    }
+
+    fn template_name(&mut self) -> Parsed<Str> {
+        let lexeme = self.next()?;
+        match lexeme.token {
+            Token::Quoted | Token::Raw => self.string(lexeme),
+            _ => fault(lexeme, "expected a template's name in quotes"),
+        }
+    }
+
+    fn define(&mut self, name: Str, at: Lexeme) -> Parsed<()> {
+        let body = self.body(Some(at))?;
+        match self.defines.iter_mut().find(|(known, _)| *known == name) {
+            None => self.defines.push((name, body)),
+            Some((_, earlier)) if earlier.is_blank => *earlier = body,
+            Some(_) if body.is_blank => {}
+            Some(_) => return fault(at, format!("template {name:?} is defined twice in this file")),
+        }
+        Ok(())
+    }
+
+    fn branch(&mut self, keyword: Lexeme) -> Parsed<Node> {
+        let outer = self.scope.variables.len();
+        let condition = self.pipeline()?;
+        self.close()?;
+        let (then, otherwise) = self.arms(keyword, false)?;
+        self.scope.variables.truncate(outer);
+        Ok(Node::Branch(Box::new(Branch {
+            condition,
+            sets_dot: self.text(keyword) == b"with",
+            then,
+            otherwise,
+        })))
+    }
+
+    fn range(&mut self, keyword: Lexeme) -> Parsed<Node> {
+        let outer = self.scope.variables.len();
+        let (names, declares) = self.targets(2)?;
+        let mut over = self.commands()?;
+        let slots = self.bind(&names, declares, &mut over);
+        self.close()?;
+        let (body, otherwise) = self.arms(keyword, true)?;
+        self.scope.variables.truncate(outer);
+        let key = (slots.len() == 2).then(|| slots[0]);
+        Ok(Node::Range(Box::new(Loop { over, key, item: slots.last().copied(), body, otherwise })))
+    }
+
+    fn arms(&mut self, keyword: Lexeme, is_loop: bool) -> Parsed<(Vec<Node>, Vec<Node>)> {
+        let outer = self.scope.variables.len();
+        self.scope.loops += usize::from(is_loop);
+        let (first, stop) = self.nodes()?;
+        self.scope.loops -= usize::from(is_loop);
+        self.scope.variables[outer..].iter_mut().for_each(|(_, slot)| *slot = None);
+        match stop {
+            Stop::End(_) => return Ok((first, Vec::new())),
+            Stop::EndOfFile => return fault(keyword, "this has no `end`"),
+            Stop::Else(_) => {}
+        }
+        let next = self.peek()?;
+        if !is_loop && self.text(next) == self.text(keyword) {
+            self.next()?;
+            self.deeper(next)?;
+            let chained = self.branch(next)?;
+            self.depth -= 1;
+            return Ok((first, vec![chained]));
+        }
+        self.close()?;
+        match self.nodes()? {
+            (second, Stop::End(_)) => Ok((first, second)),
+            (_, Stop::Else(at)) => fault(at, "a second `else`"),
+            (_, Stop::EndOfFile) => fault(keyword, "this has no `end`"),
+        }
+    }
+
+    /// The variables before `:=` or `=`, and whether they are declared.
+    fn targets(&mut self, most: usize) -> Parsed<(Vec<&'a [u8]>, bool)> {
+        let mut names = Vec::new();
+        loop {
+            let variable = self.peek()?;
+            let after = (variable.token == Token::Variable)
+                .then(|| lex::next(self.source, variable.end).ok())
+                .flatten();
+            let Some(sign) =
+                after.filter(|sign| matches!(sign.token, Token::Declare | Token::Assign | Token::Comma))
+            else {
+                return if names.is_empty() {
+                    Ok((names, false))
+                } else {
+                    fault(variable, "expected a variable and `:=`")
+                };
+            };
+            names.push(self.text(variable));
+            self.scope.variables.push((self.text(variable), None));
+            (self.at, self.peeked) = (sign.end, None);
+            if sign.token != Token::Comma {
+                return Ok((names, sign.token == Token::Declare));
+            }
+            if names.len() == most {
+                return fault(sign, "too many variables");
+            }
+        }
+    }
+
+    fn bind(&mut self, names: &[&'a [u8]], declares: bool, value: &mut Expr) -> Vec<usize> {
+        let slot = |name: &&'a [u8]| match self.scope.slot(name) {
+            Some(slot) if !declares => slot,
+            _ => {
+                if !declares {
+                    value.kind = Kind::Invalid("assignment to a variable that was never declared with `:=`");
+                }
+                self.scope.declare(name)
+            }
+        };
+        names.iter().map(slot).collect()
+    }
+
+    fn pipeline(&mut self) -> Parsed<Expr> {
+        let (names, declares) = self.targets(1)?;
+        let mut value = self.commands()?;
+        Ok(match self.bind(&names, declares, &mut value)[..] {
+            [slot] => Expr { span: value.span.clone(), kind: Kind::Assign(slot, Box::new(value)) },
+            _ => value,
+        })
+    }
+
+    fn commands(&mut self) -> Parsed<Expr> {
+        let outer = self.depth;
+        let mut value = self.command(None)?;
+        while self.peek()?.token == Token::Pipe {
+            let pipe = self.next()?;
+            if matches!(self.peek()?.token, Token::Close { .. } | Token::Shut) {
+                break;
+            }
+            self.deeper(pipe)?;
+            value = self.command(Some(value))?;
+        }
+        self.depth = outer;
+        Ok(value)
+    }
+
+    fn command(&mut self, piped: Option<Expr>) -> Parsed<Expr> {
+        let first = self.peek()?;
+        let head = self.operand()?;
+        let mut arguments = Arguments { list: Vec::new(), piped: piped.is_some() };
+        loop {
+            let next = self.peek()?;
+            match next.token {
+                Token::Close { .. } | Token::Shut | Token::Pipe => break,
+                _ if !next.after_space => return fault(next, "expected a space before this"),
+                _ => arguments.list.push(self.operand()?),
+            }
+        }
+        arguments.list.extend(piped);
+        let whole = span(first.start, self.at);
+        let kind = match head.kind {
+            Kind::Nil | Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) | Kind::Text(_) | Kind::Dot
+                if arguments.piped =>
+            {
+                return fault(first, "only a function can follow `|`");
+            }
+            Kind::Nil => Kind::Invalid("nil is not a command"),
+            kind if arguments.list.is_empty() => kind,
+            Kind::Call(function, _) => Kind::Call(function, arguments),
+            Kind::Chain(chain) => Kind::Chain(Box::new(Chain { arguments, ..*chain })),
+            Kind::Fields { variable, path } => {
+                let base = Expr { span: head.span, kind: variable.map_or(Kind::Dot, Kind::Variable) };
+                Kind::Chain(Box::new(Chain { base, path, arguments }))
+            }
+            _ => Kind::Invalid("this is not a function, so it takes no arguments"),
+        };
+        Ok(Expr { span: whole, kind })
+    }
+
+    fn operand(&mut self) -> Parsed<Expr> {
+        let first = self.next()?;
+        let term = Expr { kind: self.term(first)?, span: span(first.start, self.at) };
+        let next = self.peek()?;
+        if next.token != Token::Fields || next.after_space {
+            return Ok(term);
+        }
+        self.next()?;
+        let path = span(next.start, next.end);
+        let kind = match term.kind {
+            Kind::Variable(slot) => Kind::Fields { variable: Some(slot), path },
+            Kind::Group(_) | Kind::Call(..) | Kind::Invalid(_) => {
+                Kind::Chain(Box::new(Chain { base: term, path, arguments: Arguments::default() }))
+            }
+            _ => return fault(next, "a constant has no fields"),
+        };
+        Ok(Expr { span: span(first.start, next.end), kind })
+    }
+
+    fn term(&mut self, lexeme: Lexeme) -> Parsed<Kind> {
+        let text = self.text(lexeme);
+        Ok(match lexeme.token {
+            Token::Dot => Kind::Dot,
+            Token::Fields => Kind::Fields { variable: None, path: span(lexeme.start, lexeme.end) },
+            Token::Quoted | Token::Raw => Kind::Text(self.string(lexeme)?),
+            Token::Variable => match self.scope.slot(text) {
+                Some(slot) => Kind::Variable(slot),
+                None if self.scope.variables.iter().any(|(name, _)| *name == text) => {
+                    Kind::Invalid("undefined variable")
+                }
+                None => return fault(lexeme, format!("undefined variable {}", text.as_bstr())),
+            },
+            Token::Word => match (text, functions::find(text)) {
+                (_, Some(function)) => Kind::Call(function, Arguments::default()),
+                (b"nil", _) => Kind::Nil,
+                (b"true" | b"false", _) => Kind::Bool(text == b"true"),
+                _ => return fault(lexeme, format!("function {:?} is not defined", text.as_bstr())),
+            },
+            Token::Number => match lex::parse_number(&text.to_str_lossy()) {
+                Some(Number::Int(value)) => Kind::Int(value),
+                Some(Number::Float(value)) => Kind::Float(value),
+                Some(Number::Overflow) => Kind::Invalid("this number overflows an int"),
+                None => return fault(lexeme, "bad number"),
+            },
+            Token::Character => match lex::unquote(text).map(|bytes| (bstr::decode_utf8(&bytes), bytes)) {
+                Some((_, bytes)) if bytes.len() == 1 => Kind::Int(bytes[0].into()),
+                Some(((Some(character), size), bytes)) if size == bytes.len() => Kind::Int(character as i64),
+                _ => return fault(lexeme, "bad character constant"),
+            },
+            Token::Open => {
+                self.deeper(lexeme)?;
+                let inner = self.pipeline()?;
+                self.depth -= 1;
+                if self.next()?.token != Token::Shut {
+                    return fault(lexeme, "this `(` is never closed");
+                }
+                Kind::Group(Box::new(inner))
+            }
+            _ => return fault(lexeme, "expected a value"),
+        })
+    }
+
+    fn string(&self, lexeme: Lexeme) -> Parsed<Str> {
+        let literal = self.text(lexeme);
+        let inner = &literal[1..literal.len() - 1];
+        match lexeme.token {
+            Token::Raw => Ok(inner.replace(b"\r", b"").into()),
+            _ if !inner.contains(&b'\\') => Ok(inner.into()),
+            _ => lex::unquote(literal)
+                .map_or_else(|| fault(lexeme, "bad escape in a string"), |bytes| Ok(bytes.into())),
+        }
+    }
+}

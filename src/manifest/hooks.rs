@@ -1,0 +1,48 @@
+//! The order that a source gave its objects, as Helm hooks or Argo CD waves.
+
+use super::{Fields, Object};
+
+pub const HELM_HOOK: &str = "helm.sh/hook";
+pub const HELM_WEIGHT: &str = "helm.sh/hook-weight";
+pub const HELM_DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
+pub const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
+pub const ARGO_WAVE: &str = "argocd.argoproj.io/sync-wave";
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Phase {
+    Before,
+    Main,
+    After,
+    /// Only for tests, deletion, rollback or failure: no part of an install.
+    Never,
+}
+
+impl Object {
+    /// The events that it is a hook of, in lower case. Argo CD's annotation overrides Helm's.
+    pub fn hooks(&self) -> Vec<String> {
+        let given = [ARGO_HOOK, HELM_HOOK].into_iter().find_map(|key| self.annotations()[key].as_str());
+        let events = given.unwrap_or_default().split(',').map(|event| event.trim().to_lowercase());
+        events.filter(|event| !event.is_empty() && event != "crd-install").collect()
+    }
+
+    pub fn is_hook(&self) -> bool {
+        !self.hooks().is_empty()
+    }
+
+    /// The first phase of an install or upgrade in which it is applied.
+    pub fn phase(&self) -> Phase {
+        let phase = |event: &String| match event.as_str() {
+            "pre-install" | "pre-upgrade" | "presync" => Phase::Before,
+            "sync" => Phase::Main,
+            "post-install" | "post-upgrade" | "postsync" => Phase::After,
+            _ => Phase::Never,
+        };
+        self.hooks().iter().map(phase).min().unwrap_or(Phase::Main)
+    }
+
+    /// Its place within its phase.
+    pub fn wave(&self) -> i64 {
+        let mut given = [ARGO_WAVE, HELM_WEIGHT].into_iter().map(|key| self.annotations()[key].scalar());
+        given.find_map(|wave| wave.trim().parse::<i32>().ok()).unwrap_or(0).into()
+    }
+}

@@ -1,0 +1,21 @@
+//! A release, its objects, and the questions that rules ask of them.
+
+mod hooks;
+mod json;
+mod object;
+mod rbac;
+mod read;
+mod release;
+mod secret;
+mod selector;
+mod webhook;
+mod workload;
+
+pub use hooks::{ARGO_HOOK, ARGO_WAVE, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Phase};
+pub use json::{Fields, add, child, leaves, remove};
+pub use object::{Identity, Object, Origin, Section, print};
+pub use read::{documents, outline_documents};
+pub use release::Release;
+pub use secret::{Class, SecretKey, names_credential};
+pub use webhook::Client;
+pub use workload::{Pod, SecretVolume};

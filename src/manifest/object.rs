@@ -1,0 +1,223 @@
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use json_patch::PatchOperation;
+use json_patch::jsonptr::Pointer;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+
+use super::{Fields, add, child, remove};
+use crate::error::{Doing, Result};
+use crate::recipe::Expr;
+use crate::yaml;
+
+/// One Kubernetes object, as text and as data.
+#[derive(Clone)]
+pub struct Object {
+    /// Exactly what is printed, down to the final newline.
+    pub text: String,
+    /// A CRD's schemas read as null here, as no rule needs them. See [`Object::whole`].
+    pub body: Json,
+    pub origin: Origin,
+    /// The fields that differ from run to run, and how each is made.
+    pub generated: Vec<(String, Expr)>,
+    /// The `List` that it came in, which is printed as it was while none of its items changes.
+    pub list: Option<Arc<List>>,
+}
+
+pub struct List {
+    pub kind: String,
+    pub text: String,
+    pub length: usize,
+}
+
+#[derive(Clone)]
+pub struct Origin {
+    /// The file as the user can find it.
+    pub path: Arc<str>,
+    /// The file as Helm names it: `chart/templates/a.yaml`.
+    pub name: Arc<str>,
+    pub section: Section,
+    /// The line of the file that wrote a byte of the object's text.
+    pub line_of: Arc<dyn Fn(usize) -> usize + Send + Sync>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Section {
+    /// A chart's `crds/` folder.
+    Definitions,
+    Manifests,
+    Hooks,
+}
+
+impl Origin {
+    /// Text that stands as it is in a file, from this line on.
+    pub fn verbatim(path: &str, name: &str, section: Section, text: Arc<str>) -> Self {
+        let line_of = Arc::new(move |offset| crate::error::line_at(text.as_bytes(), offset));
+        Self { path: path.into(), name: name.into(), section, line_of }
+    }
+
+    /// The origin of text that is `lead` bytes of our own, then this origin's text from `start` on.
+    pub fn shifted(&self, start: usize, lead: usize) -> Self {
+        let line_of = self.line_of.clone();
+        Self { line_of: Arc::new(move |offset| line_of(start + offset.saturating_sub(lead))), ..self.clone() }
+    }
+
+    /// The origin of text that was written anew from what stood at `start`.
+    pub fn pinned(&self, start: usize) -> Self {
+        self.shifted(start, usize::MAX)
+    }
+}
+
+/// What tells one object in a cluster from another.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Identity {
+    pub group: String,
+    pub kind: String,
+    /// Empty for an object that has none.
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.kind, self.name)
+    }
+}
+
+impl Object {
+    pub fn new(text: String, body: Json, origin: Origin) -> Self {
+        Self { text, body, origin, generated: Vec::new(), list: None }
+    }
+
+    /// An object that trueup adds.
+    pub fn ours(body: Json) -> Self {
+        let origin = Origin::verbatim("trueup", "trueup", Section::Manifests, "".into());
+        Self::new(format!("# Source: trueup\n{}", yaml::write_json(&body)), body, origin)
+    }
+
+    pub fn kind(&self) -> &str {
+        self.body["kind"].text()
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.body["apiVersion"].text()
+    }
+
+    pub fn group(&self) -> &str {
+        self.api_version().split_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub fn version(&self) -> &str {
+        self.api_version().rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.body["metadata"]["name"].text()
+    }
+
+    pub fn labels(&self) -> &Json {
+        &self.body["metadata"]["labels"]
+    }
+
+    pub fn annotations(&self) -> &Json {
+        &self.body["metadata"]["annotations"]
+    }
+
+    /// Whether it is of a group that Kubernetes itself serves.
+    pub fn is_built_in(&self) -> bool {
+        let group = self.group();
+        !group.contains('.')
+            || (group.ends_with(".k8s.io") && !group.starts_with("gateway.") && !group.contains("snapshot."))
+    }
+
+    /// Whether it is this built-in kind, and not a custom resource of the same name.
+    pub fn is(&self, kind: &str) -> bool {
+        self.kind() == kind && self.is_built_in()
+    }
+
+    pub fn is_webhook_configuration(&self) -> bool {
+        self.is("ValidatingWebhookConfiguration") || self.is("MutatingWebhookConfiguration")
+    }
+
+    pub fn expr_at(&self, pointer: &str) -> Option<&Expr> {
+        self.generated.iter().find(|(at, _)| at == pointer).map(|(_, expr)| expr)
+    }
+
+    /// The body with its schemas.
+    pub fn whole(&self) -> Result<Cow<'_, Json>> {
+        if !self.text.contains(super::read::SCHEMA) {
+            return Ok(Cow::Borrowed(&self.body));
+        }
+        Ok(Cow::Owned(yaml::read_first(&self.text).doing(format_args!("cannot read {self}"))?.into_json()))
+    }
+
+    /// The line of its source that wrote a field, or the nearest field above it.
+    pub fn line(&self, pointer: &str) -> usize {
+        let steps =
+            Pointer::parse(if pointer.is_empty() { "/kind" } else { pointer }).unwrap_or(Pointer::root());
+        let offset = yaml::read_first(&self.text)
+            .ok()
+            .and_then(|root| root.offset_of(steps.tokens().map(|step| step.decoded().into_owned())));
+        (self.origin.line_of)(offset.unwrap_or_default())
+    }
+
+    pub fn patch(&mut self, operations: &[PatchOperation]) -> Result<()> {
+        if !operations.is_empty() {
+            (self.text, self.body) =
+                yaml::patch_text(&self.text, operations).doing(format_args!("cannot patch {self}"))?;
+            self.list = None;
+        }
+        Ok(())
+    }
+
+    /// Sets annotations, and removes those given as `None`.
+    pub fn annotate(&mut self, changes: &[(&str, Option<&str>)]) -> Result<()> {
+        self.change_metadata("annotations", changes)
+    }
+
+    pub fn change_metadata(&mut self, field: &str, changes: &[(&str, Option<&str>)]) -> Result<()> {
+        let (pointer, current) = (child("/metadata", field), &self.body["metadata"][field]);
+        let changes =
+            changes.iter().filter(|(key, value)| current.get(key).map(Fields::scalar).as_deref() != *value);
+        let operations = if current.as_object().is_some_and(|map| !map.is_empty()) {
+            changes
+                .map(|(key, value)| {
+                    value.map_or(remove(&child(&pointer, key)), |value| add(&child(&pointer, key), value))
+                })
+                .collect()
+        } else {
+            let added: serde_json::Map<_, _> =
+                changes.filter_map(|(key, value)| Some((key.to_string(), (*value)?.into()))).collect();
+            match self.body["metadata"].is_object() {
+                _ if added.is_empty() => Vec::new(),
+                true => vec![add(&pointer, added)],
+                false => vec![add("/metadata", json!({ field: added }))],
+            }
+        };
+        self.patch(&operations)
+    }
+}
+
+impl fmt::Display for Object {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.kind(), self.name())
+    }
+}
+
+/// The objects as one YAML stream.
+pub fn print<'a>(objects: impl IntoIterator<Item = &'a Object>) -> String {
+    let objects: Vec<&Object> = objects.into_iter().collect();
+    let same_list = |a: &&Object, b: &&Object| {
+        a.list.as_ref().zip(b.list.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a, b))
+    };
+    let mut texts = Vec::new();
+    for run in objects.chunk_by(same_list) {
+        match &run[0].list {
+            Some(list) if list.length == run.len() => texts.extend(["---\n", &list.text]),
+            _ => texts.extend(run.iter().flat_map(|object| ["---\n", &object.text])),
+        }
+    }
+    texts.concat()
+}

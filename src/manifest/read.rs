@@ -1,0 +1,139 @@
+//! From YAML text to objects.
+
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use super::object::List;
+use super::{Fields, Object, Origin};
+use crate::error::{Error, Result};
+use crate::yaml::{self, Reader};
+
+pub const SCHEMA: &str = "openAPIV3Schema";
+const DEFINITION: &str = "CustomResourceDefinition";
+
+/// Each document of a stream that holds anything, with `header` put before its text. A `List` stays one document.
+pub fn documents(stream: &str, header: &str, origin: &Origin) -> Result<Vec<Object>> {
+    read(stream, header, origin, |_| None)
+}
+
+/// The same, for files that Helm passes on unread: a CRD's schemas are skipped, not checked.
+pub fn outline_documents(stream: &str, header: &str, origin: &Origin) -> Result<Vec<Object>> {
+    read(stream, header, origin, outline)
+}
+
+fn read(
+    stream: &str,
+    header: &str,
+    origin: &Origin,
+    shortcut: fn(&str) -> Option<Json>,
+) -> Result<Vec<Object>> {
+    let mut objects = Vec::new();
+    for chunk in yaml::split_documents(stream) {
+        let (skipped, content) = match chunk.text.strip_prefix("--- ") {
+            Some(rest) => (4, rest),
+            None => (0, chunk.text),
+        };
+        let content = content.trim_start_matches('\u{feff}');
+        let text = [header, content, if content.ends_with('\n') { "" } else { "\n" }].concat();
+        let origin = origin.shifted(chunk.offset + skipped, header.len());
+        if let Some(body) = shortcut(&text) {
+            objects.push(Object::new(text, body, origin));
+            continue;
+        }
+        let mut bodies = parse(&text).map_err(|error| {
+            Error::new(format!("invalid YAML: {}", error.message))
+                .at(&origin.path, (origin.line_of)(error.offset))
+        })?;
+        match &mut bodies[..] {
+            [(_, body)] if !text.contains("\n...") => objects.push(Object::new(text, body.take(), origin)),
+            // Markers other than a plain `---` part these documents, so each is written anew.
+            _ => objects.extend(bodies.into_iter().map(|(start, body)| {
+                Object::new(header.to_owned() + &yaml::write_json(&body), body, origin.pinned(start))
+            })),
+        }
+    }
+    Ok(objects)
+}
+
+/// Each document that is not empty, and where it starts.
+fn parse(text: &str) -> Result<Vec<(usize, Json)>, yaml::Error> {
+    let all = |mut reader: Reader<'_>| {
+        let documents = std::iter::from_fn(|| reader.next_document().transpose());
+        let bodies = documents
+            .map(|document| document.map(|document| (document.span.start, document.root.into_json())));
+        bodies.filter(|body| !matches!(body, Ok((_, Json::Null)))).collect::<Result<Vec<_>, _>>()
+    };
+    if text.contains("kind: CustomResourceDefinition") && !text.contains("\n...") {
+        let bodies = all(Reader::new(text).hollowing(SCHEMA))?;
+        if matches!(&bodies[..], [(_, body)] if body["kind"] == DEFINITION) {
+            return Ok(bodies);
+        }
+    }
+    all(Reader::new(text))
+}
+
+/// A CRD's body, read without the lines of its schemas, which are nearly all of it.
+fn outline(text: &str) -> Option<Json> {
+    let (mut kept, mut schema_indent) = (String::new(), None);
+    for line in bstr::ByteSlice::lines_with_terminator(text.as_bytes()) {
+        let indent = line.iter().take_while(|byte| **byte == b' ').count();
+        let content = line[indent..].trim_ascii_end();
+        if schema_indent.is_some_and(|schema| indent > schema || content.is_empty() || content[0] == b'#') {
+            continue;
+        }
+        schema_indent = (content.strip_suffix(b":") == Some(SCHEMA.as_bytes())).then_some(indent);
+        kept.push_str(std::str::from_utf8(line).ok()?);
+    }
+    // A lone carriage return is a line break too, and could hide a document among the skipped lines.
+    let is_plain =
+        memchr::memchr_iter(b'\r', text.as_bytes()).all(|at| text.as_bytes().get(at + 1) == Some(&b'\n'));
+    match &mut parse(&kept).ok()?[..] {
+        [(_, body)] if is_plain && body["kind"] == DEFINITION && !kept.contains("\n...") => Some(body.take()),
+        _ => None,
+    }
+}
+
+fn is_list(body: &Json) -> bool {
+    body["kind"].text().ends_with("List") && body["items"].is_array()
+}
+
+impl Object {
+    /// The items of a `List`, however deeply nested, or else the object itself.
+    pub fn flatten(self) -> Vec<Object> {
+        if !is_list(&self.body) || self.body["items"].items().is_empty() {
+            return vec![self];
+        }
+        let mut items = Vec::new();
+        collect_items(&self.body, &mut Vec::new(), &mut items);
+        let root = yaml::read_first(&self.text).ok();
+        let header: String =
+            self.text.split_inclusive('\n').take_while(|line| line.starts_with("# Source:")).collect();
+        let list =
+            Arc::new(List { kind: self.kind().to_owned(), text: self.text.clone(), length: items.len() });
+        let object = |(path, body): (Vec<String>, Json)| {
+            let start = root.as_ref().and_then(|root| root.offset_of(&path)).unwrap_or_default();
+            let text = header.clone() + &yaml::write_json(&body);
+            Object { list: Some(list.clone()), ..Object::new(text, body, self.origin.pinned(start)) }
+        };
+        items.into_iter().map(object).collect()
+    }
+}
+
+fn collect_items(list: &Json, path: &mut Vec<String>, found: &mut Vec<(Vec<String>, Json)>) {
+    for (index, item) in list["items"].items().iter().enumerate() {
+        path.extend(["items".to_owned(), index.to_string()]);
+        if is_list(item) {
+            collect_items(item, path, found);
+        } else if let Json::Object(fields) = item {
+            // The items of a typed list, such as a SecretList, need not repeat their kind.
+            let kind = list["kind"].text().trim_end_matches("List");
+            let implied = [("apiVersion", list["apiVersion"].clone()), ("kind", kind.into())]
+                .map(|(key, value)| (key.to_owned(), value));
+            let given =
+                fields.clone().into_iter().filter(|(key, value)| key != "kind" || !value.text().is_empty());
+            found.push((path.clone(), implied.into_iter().chain(given).collect()));
+        }
+        path.truncate(path.len() - 2);
+    }
+}

@@ -1,0 +1,151 @@
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+
+use super::{Fields, Identity, Object};
+use crate::recipe::Step;
+
+/// Everything that one source renders to, before any rule has changed it.
+#[derive(Default)]
+pub struct Release {
+    pub name: String,
+    pub namespace: String,
+    pub objects: Vec<Object>,
+    /// The calls of generators that the objects' generated fields refer to.
+    pub steps: Vec<Step>,
+    /// Whether generators could be seen. In a stream they cannot.
+    pub is_templated: bool,
+    /// Each hash that the templates took, with its input.
+    pub digests: Vec<(String, crate::gotemplate::Str)>,
+    /// What the user should know of how it was rendered.
+    pub notes: Vec<String>,
+    by_kind: OnceLock<HashMap<String, Vec<usize>>>,
+    by_name: OnceLock<HashMap<String, Vec<usize>>>,
+}
+
+const CLUSTER_WIDE: &[&str] = &[
+    "APIService",
+    "CSIDriver",
+    "CSINode",
+    "CertificateSigningRequest",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "ClusterTrustBundle",
+    "CustomResourceDefinition",
+    "DeviceClass",
+    "FlowSchema",
+    "GatewayClass",
+    "IPAddress",
+    "IngressClass",
+    "MutatingAdmissionPolicy",
+    "MutatingAdmissionPolicyBinding",
+    "MutatingWebhookConfiguration",
+    "Namespace",
+    "Node",
+    "PersistentVolume",
+    "PodSecurityPolicy",
+    "PriorityClass",
+    "PriorityLevelConfiguration",
+    "ResourceSlice",
+    "RuntimeClass",
+    "ServiceCIDR",
+    "StorageClass",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+    "VolumeAttachment",
+    "VolumeAttributesClass",
+    "VolumeSnapshotClass",
+    "VolumeSnapshotContent",
+];
+
+impl Release {
+    pub fn new(name: &str, namespace: &str, objects: Vec<Object>) -> Self {
+        Self { name: name.to_owned(), namespace: namespace.to_owned(), objects, ..Self::default() }
+    }
+
+    pub fn each(&self) -> impl Iterator<Item = (usize, &Object)> {
+        self.objects.iter().enumerate()
+    }
+
+    fn indexed<'a>(
+        &'a self,
+        index: &'a OnceLock<HashMap<String, Vec<usize>>>,
+        key_of: fn(&Object) -> &str,
+        key: &str,
+    ) -> impl Iterator<Item = (usize, &'a Object)> + use<'a> {
+        let index = index.get_or_init(|| {
+            let mut index = HashMap::<String, Vec<usize>>::default();
+            self.each().for_each(|(at, object)| index.entry(key_of(object).to_owned()).or_default().push(at));
+            index
+        });
+        index.get(key).into_iter().flatten().map(|at| (*at, &self.objects[*at]))
+    }
+
+    /// The objects of a built-in kind.
+    pub fn of_kind<'a>(&'a self, kind: &str) -> impl Iterator<Item = (usize, &'a Object)> + use<'a> {
+        self.indexed(&self.by_kind, Object::kind, kind).filter(|(_, object)| object.is_built_in())
+    }
+
+    pub fn named<'a>(&'a self, name: &str) -> impl Iterator<Item = (usize, &'a Object)> + use<'a> {
+        self.indexed(&self.by_name, Object::name, name)
+    }
+
+    pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<(usize, &Object)> {
+        self.named(name).find(|(_, object)| object.kind() == kind && self.namespace_of(object) == namespace)
+    }
+
+    /// The CRD of a custom resource, where the release has it.
+    pub fn definition_of(&self, object: &Object) -> Option<(usize, &Object)> {
+        self.of_kind("CustomResourceDefinition").find(|(_, definition)| {
+            definition.body["spec"]["names"]["kind"] == object.kind()
+                && definition.body["spec"]["group"] == object.group()
+        })
+    }
+
+    /// A custom resource whose CRD is elsewhere counts as namespaced, unless it has no namespace and is named `Cluster…`.
+    pub fn is_namespaced(&self, object: &Object) -> bool {
+        if !object.group().contains('.')
+            || object.group().ends_with(".k8s.io") && CLUSTER_WIDE.contains(&object.kind())
+        {
+            return !CLUSTER_WIDE.contains(&object.kind());
+        }
+        match self.definition_of(object) {
+            Some((_, definition)) => definition.body["spec"]["scope"] != "Cluster",
+            None => {
+                let sounds_global =
+                    object.kind().strip_prefix("Cluster").is_some_and(|rest| !rest.is_empty());
+                !sounds_global || !object.body["metadata"]["namespace"].text().is_empty()
+            }
+        }
+    }
+
+    /// Where the object will be, which is nowhere for one that is not namespaced.
+    pub fn namespace_of<'a>(&'a self, object: &'a Object) -> &'a str {
+        match object.body["metadata"]["namespace"].text() {
+            _ if !self.is_namespaced(object) => "",
+            "" => &self.namespace,
+            given => given,
+        }
+    }
+
+    pub fn identity(&self, object: &Object) -> Identity {
+        let [group, kind, namespace, name] =
+            [object.group(), object.kind(), self.namespace_of(object), object.name()].map(str::to_owned);
+        Identity { group, kind, namespace, name }
+    }
+
+    /// The name of its resource in the API, such as `deployments`.
+    pub fn plural_of(&self, object: &Object) -> String {
+        if let Some((_, definition)) = self.definition_of(object) {
+            return definition.body["spec"]["names"]["plural"].scalar();
+        }
+        let kind = object.kind().to_lowercase();
+        match kind.strip_suffix('y') {
+            Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
+            _ if kind == "endpoints" => kind,
+            _ if kind.ends_with(['s', 'x']) || kind.ends_with("ch") || kind.ends_with("sh") => kind + "es",
+            _ => kind + "s",
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! A Secret's keys, and what kind of content each has.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Fields, Object, Release, child};
+use crate::gotemplate::functions::decode_base64;
+use crate::recipe::Expr;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Class {
+    Empty,
+    /// The same on every run.
+    Static,
+    /// One generator's output, plain or as base64, made from no secret argument.
+    Generated,
+    /// Anything else that varies.
+    Derived,
+}
+
+impl Class {
+    pub fn name(self) -> &'static str {
+        ["empty", "static", "generated", "derived"][self as usize]
+    }
+}
+
+pub struct SecretKey<'a> {
+    pub name: &'a str,
+    pub pointer: String,
+    /// Decoded. Where the key varies, this holds stand-ins.
+    pub content: Vec<u8>,
+    pub class: Class,
+    /// How the decoded content is made, where it varies.
+    pub expr: Option<&'a Expr>,
+    /// False under `data` for what is not base64, which the API server rejects.
+    pub is_valid: bool,
+}
+
+/// Whether a key's name says that it holds a password, a token or a secret.
+pub fn names_credential(key: &str) -> bool {
+    let key = key.to_lowercase();
+    ["passw", "token", "secret"].iter().any(|word| key.contains(word))
+}
+
+impl SecretKey<'_> {
+    pub fn is_certificate_part(&self) -> bool {
+        let holds = |mark: &[u8]| memchr::memmem::find(&self.content, mark).is_some();
+        holds(b"-----BEGIN CERTIFICATE-----")
+            || [".crt", ".cert"].iter().any(|ending| self.name.ends_with(ending))
+    }
+}
+
+impl Object {
+    /// A slip in the kind or API version must not put a Secret into Git, so this is generous.
+    pub fn is_secret(&self) -> bool {
+        self.kind().trim().eq_ignore_ascii_case("Secret")
+            && (self.is_built_in() || self.body.get("spec").is_none())
+    }
+}
+
+impl Release {
+    pub fn secrets(&self) -> impl Iterator<Item = (usize, &Object)> {
+        self.each().filter(|(_, object)| object.is_secret())
+    }
+
+    /// Sorted by name. `stringData` overrides `data`, as in the API server.
+    pub fn keys_of<'a>(&self, secret: &'a Object) -> Vec<SecretKey<'a>> {
+        let mut keys = std::collections::BTreeMap::new();
+        for field in ["data", "stringData"] {
+            for (name, value) in secret.body[field].entries() {
+                let (pointer, text) = (child(&child("", field), name), value.scalar());
+                let decoded = if field == "data" {
+                    decode_base64(text.as_bytes())
+                } else {
+                    Some(text.clone().into_bytes())
+                };
+                let is_valid = decoded.is_some();
+                let content = decoded.unwrap_or_else(|| text.into_bytes());
+                let expr = secret.expr_at(&pointer);
+                let class = match expr {
+                    Some(expr) if expr.is_plain_output(&self.steps) => Class::Generated,
+                    Some(_) => Class::Derived,
+                    None if content.is_empty() => Class::Empty,
+                    None => Class::Static,
+                };
+                keys.insert(name, SecretKey { name, pointer, content, class, expr, is_valid });
+            }
+        }
+        keys.into_values().collect()
+    }
+}

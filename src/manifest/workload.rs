@@ -1,0 +1,138 @@
+//! Objects that run pods.
+
+use serde_json::Value as Json;
+
+use super::selector::has_all;
+use super::{Fields, Object, Release};
+
+/// A workload's pod template.
+#[derive(Clone, Copy)]
+pub struct Pod<'a> {
+    pub labels: &'a Json,
+    pub spec: &'a Json,
+    /// The pointer of `spec` in the object.
+    pub pointer: &'static str,
+}
+
+/// A volume, or a source of a projected one, that shows a Secret.
+pub struct SecretVolume<'a> {
+    pub volume: &'a str,
+    pub secret: &'a str,
+    pub pointer: String,
+    pub is_optional: bool,
+}
+
+impl Object {
+    /// Custom resources that embed a pod template where a Deployment has it count too.
+    pub fn pod(&self) -> Option<Pod<'_>> {
+        let (template, pointer) = match self.kind() {
+            "Pod" => (&self.body, "/spec"),
+            "CronJob" => (
+                &self.body["spec"]["jobTemplate"]["spec"]["template"],
+                "/spec/jobTemplate/spec/template/spec",
+            ),
+            _ => (&self.body["spec"]["template"], "/spec/template/spec"),
+        };
+        let is_pod = template["spec"]["containers"].is_array();
+        is_pod.then(|| Pod { labels: &template["metadata"]["labels"], spec: &template["spec"], pointer })
+    }
+
+    pub fn runs_once(&self) -> bool {
+        self.is("Job") || self.is("Pod")
+    }
+}
+
+impl<'a> Pod<'a> {
+    pub fn containers(self) -> impl Iterator<Item = &'a Json> {
+        ["initContainers", "containers"].into_iter().flat_map(|field| self.spec[field].items())
+    }
+
+    pub fn service_account(self) -> &'a str {
+        let mut given =
+            ["serviceAccountName", "serviceAccount"].into_iter().map(|field| self.spec[field].text());
+        given.find(|name| !name.is_empty()).unwrap_or("default")
+    }
+
+    pub fn secret_volumes(self) -> Vec<SecretVolume<'a>> {
+        let mut found = Vec::new();
+        for (index, volume) in self.spec["volumes"].items().iter().enumerate() {
+            let base = format!("{}/volumes/{index}", self.pointer);
+            let projected = volume["projected"]["sources"].items().iter().enumerate();
+            let projected = projected.map(|(at, source)| {
+                (&source["secret"], "name", format!("{base}/projected/sources/{at}/secret"))
+            });
+            for (source, field, pointer) in
+                projected.chain([(&volume["secret"], "secretName", format!("{base}/secret"))])
+            {
+                if let Some(secret) = source[field].as_str() {
+                    found.push(SecretVolume {
+                        volume: volume["name"].text(),
+                        secret,
+                        pointer,
+                        is_optional: source["optional"] == true,
+                    });
+                }
+            }
+        }
+        found
+    }
+
+    pub fn mounts_by_sub_path(self, volume: &str) -> bool {
+        let mut mounts = self.containers().flat_map(|container| container["volumeMounts"].items());
+        mounts.any(|mount| {
+            mount["name"] == volume
+                && ["subPath", "subPathExpr"].iter().any(|field| !mount[field].scalar().is_empty())
+        })
+    }
+
+    /// The kind and name of each object in its namespace that the pod refers to.
+    pub fn references(self) -> Vec<(&'static str, &'a str)> {
+        let mut found = vec![("ServiceAccount", self.service_account())];
+        found.extend(self.secret_volumes().iter().map(|volume| ("Secret", volume.secret)));
+        found.extend(
+            self.spec["imagePullSecrets"].items().iter().map(|secret| ("Secret", secret["name"].text())),
+        );
+        for volume in self.spec["volumes"].items() {
+            let sources = volume["projected"]["sources"].items().iter().chain([volume]);
+            found.extend(sources.map(|source| ("ConfigMap", source["configMap"]["name"].text())));
+            found.push(("PersistentVolumeClaim", volume["persistentVolumeClaim"]["claimName"].text()));
+        }
+        for container in self.containers() {
+            for from in container["env"].items().iter().map(|variable| &variable["valueFrom"]) {
+                found.extend([
+                    ("Secret", from["secretKeyRef"]["name"].text()),
+                    ("ConfigMap", from["configMapKeyRef"]["name"].text()),
+                ]);
+            }
+            for from in container["envFrom"].items() {
+                found.extend([
+                    ("Secret", from["secretRef"]["name"].text()),
+                    ("ConfigMap", from["configMapRef"]["name"].text()),
+                ]);
+            }
+        }
+        found.retain(|(_, name)| !name.is_empty());
+        found
+    }
+}
+
+impl Release {
+    pub fn workloads(&self) -> impl Iterator<Item = (usize, &Object, Pod<'_>)> {
+        self.each().filter_map(|(index, object)| Some((index, object, object.pod()?)))
+    }
+
+    /// The long-running workloads that a Service routes to.
+    pub fn selected_by(&self, service: &Object) -> Vec<usize> {
+        let selector = &service.body["spec"]["selector"];
+        let serves = |object: &Object, pod: Pod<'_>| {
+            has_all(pod.labels, selector)
+                && !matches!(object.kind(), "Job" | "CronJob")
+                && !(object.is("Pod") && object.is_hook())
+                && self.namespace_of(object) == self.namespace_of(service)
+        };
+        let found = self
+            .workloads()
+            .filter(|(_, object, pod)| selector.entries().next().is_some() && serves(object, *pod));
+        found.map(|(index, ..)| index).collect()
+    }
+}

@@ -1,0 +1,140 @@
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+/// One call of a generator, such as `randAlphaNum 16`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
+    pub generator: String,
+    pub arguments: Vec<Expr>,
+}
+
+/// A value in terms of the steps' outputs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub enum Expr {
+    Text(String),
+    /// Bytes that are not text.
+    Base64(String),
+    Int(i64),
+    Float(f64),
+    Bool(bool),
+    List(Vec<Expr>),
+    Join(Vec<Expr>),
+    /// The output of the step with this index.
+    Output(usize, Part),
+    /// A template function that gives the same result on each run.
+    Call(String, Vec<Expr>),
+    /// It varies in a way that could not be followed.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Part {
+    Whole,
+    Certificate,
+    Key,
+}
+
+impl Step {
+    pub fn makes_certificate(&self) -> bool {
+        self.generator.starts_with("gen") && self.generator != "genPrivateKey"
+    }
+
+    /// Whether its output is only ever a credential, and never a suffix or a timestamp.
+    pub fn makes_credential(&self) -> bool {
+        self.generator.starts_with("gen")
+            || matches!(self.generator.as_str(), "bcrypt" | "htpasswd" | "encryptAES")
+    }
+
+    /// Whether it can be written down without any secret: lengths, names, and other such steps.
+    fn is_public(&self, steps: &[Step]) -> bool {
+        let public_count = match self.generator.as_str() {
+            "genCA" | "genCAWithKey" => 2,
+            "genPrivateKey" => 1,
+            _ if self.makes_certificate() => 4,
+            name if name.starts_with("rand") || name == "uuidv4" => 2,
+            _ => return false,
+        };
+        let (public, others) = self.arguments.split_at(public_count.min(self.arguments.len()));
+        public.iter().all(Expr::is_known) && others.iter().all(|argument| argument.is_plain_output(steps))
+    }
+}
+
+impl Expr {
+    pub fn literal(bytes: &[u8]) -> Self {
+        str::from_utf8(bytes).map_or_else(
+            |_| Expr::Base64(data_encoding::BASE64.encode(bytes)),
+            |text| Expr::Text(text.to_owned()),
+        )
+    }
+
+    pub fn call(function: &str, argument: Expr) -> Self {
+        Expr::Call(function.to_owned(), vec![argument])
+    }
+
+    pub fn parts(&self) -> &[Expr] {
+        match self {
+            Expr::List(parts) | Expr::Join(parts) | Expr::Call(_, parts) => parts,
+            _ => &[],
+        }
+    }
+
+    pub fn is_known(&self) -> bool {
+        *self != Expr::Unknown && self.parts().iter().all(Expr::is_known)
+    }
+
+    pub fn is_hash(&self) -> bool {
+        matches!(self, Expr::Call(function, _) if function.ends_with("sum"))
+    }
+
+    /// The output that this is, apart from base64 and white space around it.
+    pub fn as_output(&self) -> Option<(usize, Part)> {
+        match self {
+            Expr::Output(step, part) => Some((*step, *part)),
+            Expr::Call(function, arguments) if matches!(function.as_str(), "b64enc" | "b64dec" | "trim") => {
+                arguments.first()?.as_output()
+            }
+            Expr::Join(parts) => match &parts[..] {
+                [only, Expr::Text(end)] if end.trim().is_empty() => only.as_output(),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    pub fn is_plain_output(&self, steps: &[Step]) -> bool {
+        self.as_output().is_some_and(|(step, _)| steps[step].is_public(steps))
+    }
+
+    /// The steps that it uses, directly or through other steps.
+    pub fn steps(&self, steps: &[Step]) -> BTreeSet<usize> {
+        let mut found = BTreeSet::new();
+        self.collect(steps, true, &mut found);
+        found
+    }
+
+    /// The same without those that only go into a hash, or `None` where that cannot be told.
+    pub fn steps_shown(&self, steps: &[Step]) -> Option<BTreeSet<usize>> {
+        let mut found = BTreeSet::new();
+        self.collect(steps, false, &mut found).then_some(found)
+    }
+
+    /// Returns whether all that it looked at is known.
+    fn collect(&self, steps: &[Step], through_hashes: bool, found: &mut BTreeSet<usize>) -> bool {
+        let inner = match self {
+            Expr::Unknown => return false,
+            Expr::Output(step, _) if found.insert(*step) => &steps[*step].arguments[..],
+            _ if self.is_hash() && !through_hashes => &[],
+            _ => self.parts(),
+        };
+        inner.iter().filter(|part| !part.collect(steps, through_hashes, found)).count() == 0
+    }
+
+    pub fn size(&self) -> usize {
+        let own = if let Expr::Text(text) | Expr::Base64(text) = self { text.len() } else { 0 };
+        own + 32 + self.parts().iter().map(Expr::size).sum::<usize>()
+    }
+}

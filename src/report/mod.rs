@@ -1,0 +1,7 @@
+//! What trueup tells the user, as text. Nothing here prints.
+
+mod diagnostic;
+mod summary;
+
+pub use diagnostic::{diagnostic, plain, shell_word};
+pub use summary::{Summary, refusals};

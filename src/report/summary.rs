@@ -1,0 +1,79 @@
+//! The few lines that say what a render withheld or changed.
+
+use super::{plain, shell_word};
+use crate::error::Error;
+use crate::manifest::Release;
+use crate::rules::{Finding, Fix, RULES, Rule, Stage};
+
+const MOST_NAMED: usize = 4;
+
+/// Each finding as it will be told, taken down before the release is changed.
+pub struct Summary {
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    rule: &'static str,
+    object: usize,
+    text: String,
+    /// It is told only if the target really moved the object.
+    is_move: bool,
+}
+
+impl Summary {
+    pub fn new(release: &Release, findings: &[(&'static Rule, Finding)]) -> Self {
+        let told =
+            findings.iter().filter(|(_, finding)| !matches!(finding.fix, Fix::Move(Stage::WithBackend)));
+        let entry = |(rule, finding): &(&'static Rule, Finding)| {
+            let object = &release.objects[finding.object];
+            let is_move = matches!(finding.fix, Fix::Move(_));
+            let is_detailed = !is_move && !matches!(rule.id, "generated-value" | "credential-checksum");
+            let text =
+                if is_detailed { format!("{object} ({})", finding.message) } else { object.to_string() };
+            Entry { rule: rule.id, object: finding.object, text, is_move }
+        };
+        Self { entries: told.map(entry).collect() }
+    }
+
+    /// A line for each rule that did something.
+    pub fn lines(&self, was_moved: impl Fn(usize) -> bool) -> Vec<String> {
+        let line = |rule: &Rule| {
+            let entries = self
+                .entries
+                .iter()
+                .filter(|entry| entry.rule == rule.id && (!entry.is_move || was_moved(entry.object)));
+            let mut texts: Vec<&str> = entries.map(|entry| entry.text.as_str()).collect();
+            texts.dedup();
+            let more = if texts.len() > MOST_NAMED {
+                format!(" and {} more", texts.len() - MOST_NAMED)
+            } else {
+                String::new()
+            };
+            texts.truncate(MOST_NAMED);
+            (!texts.is_empty()).then(|| plain(&format!("{} {}{more}", rule.action, texts.join(", "))))
+        };
+        RULES.iter().filter_map(line).collect()
+    }
+}
+
+/// Why nothing can be printed, if that is so.
+pub fn refusals(release: &Release, findings: &[(&'static Rule, Finding)]) -> Vec<Error> {
+    let refusal = |(rule, finding): &(&'static Rule, Finding)| {
+        let (object, pointer) = (&release.objects[finding.object], &finding.pointer);
+        let field = if pointer.is_empty() { object.to_string() } else { format!("{object}:{pointer}") };
+        let error = Error::new(format!("{field} {} [{}]", finding.message, rule.id))
+            .at(&object.origin.path, object.line(pointer));
+        let error = error.note(match rule.id {
+            "generated-value" => "most charts take this from a value or an existing Secret instead: set that",
+            _ => "have the chart read it from a Secret; or, if this output never goes to Git, pass --render-sensitive",
+        });
+        match pointer.is_empty()
+            || finding.message.contains("credential")
+            || finding.message.contains("keys or items")
+        {
+            true => error,
+            false => error.note(format!("if the field is no secret: --harmless {}", shell_word(&field))),
+        }
+    };
+    findings.iter().filter(|(_, finding)| matches!(finding.fix, Fix::Refuse)).map(refusal).collect()
+}

@@ -1,0 +1,67 @@
+//! A caBundle that the render does not own overwrites the live one on every sync.
+
+use super::{Finding, Fix, Rule, Subject};
+use crate::gotemplate::functions::decode_base64;
+use crate::manifest::{Client, Fields, Object, remove};
+use crate::pki::{self, Certificate};
+
+pub const RULE: Rule = Rule { id: "ca-bundle", action: "stripped the caBundle of", check };
+
+/// Where a client's CA comes from.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum BundleSource {
+    /// cert-manager or OpenShift fills it in.
+    Injector,
+    /// The templates make it, or it signed a withheld certificate.
+    Secret,
+    /// The source has a real certificate, which stays.
+    Printed,
+    /// The source has none, or a placeholder, so a pod or a Job is meant to set it.
+    Runtime,
+}
+
+pub fn bundle_source(subject: &Subject<'_>, object: &Object, client: &Client<'_>) -> BundleSource {
+    if object.has_injector() {
+        return BundleSource::Injector;
+    }
+    if object.expr_at(&client.bundle_pointer()).is_some() {
+        return BundleSource::Secret;
+    }
+    let authorities =
+        pki::certificates(&decode_base64(client.config["caBundle"].text().as_bytes()).unwrap_or_default());
+    match &authorities[..] {
+        [] => BundleSource::Runtime,
+        // In a stream, a CA that signed a withheld certificate was probably made with it, on that run of Helm.
+        _ if !subject.release.is_templated && signed_withheld(subject, &authorities) => BundleSource::Secret,
+        _ => BundleSource::Printed,
+    }
+}
+
+fn signed_withheld(subject: &Subject<'_>, authorities: &[Certificate]) -> bool {
+    let keys = subject.withheld.iter().flat_map(|withheld| &withheld.keys);
+    let mut certificates = keys.flat_map(|key| pki::certificates(&key.content));
+    certificates.any(|certificate| {
+        authorities.iter().any(|authority| certificate == *authority || certificate.is_signed_by(authority))
+    })
+}
+
+fn check(subject: &Subject<'_>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (index, object) in subject.printed() {
+        for client in object.clients().iter().filter(|client| client.config.get("caBundle").is_some()) {
+            let reason = match bundle_source(subject, object, client) {
+                BundleSource::Printed => continue,
+                BundleSource::Injector => "an injector sets it",
+                BundleSource::Secret => "generated",
+                BundleSource::Runtime => "not a certificate",
+            };
+            findings.push(Finding::new(
+                index,
+                client.bundle_pointer(),
+                reason,
+                Fix::Patch(vec![remove(&client.bundle_pointer())]),
+            ));
+        }
+    }
+    findings
+}

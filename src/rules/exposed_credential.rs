@@ -1,0 +1,129 @@
+//! Withholding a Secret is of no use if its content stands in another object.
+
+use std::sync::LazyLock;
+
+use data_encoding::BASE64;
+use serde_json::Value as Json;
+
+use super::{Finding, Fix, Rule, Subject};
+use crate::gotemplate::functions::decode_base64;
+use crate::manifest::{Class, Fields, Object, SecretKey, leaves, names_credential};
+
+pub const RULE: Rule = Rule { id: "exposed-credential", action: "found a credential in", check };
+
+const SHORTEST: usize = 8;
+
+/// Endings of keys that say where a credential is, or how it is used, and do not hold it.
+const ABOUT_A_CREDENTIAL: [&str; 12] =
+    ["name", "ref", "file", "path", "url", "uri", "endpoint", "type", "method", "namespace", "header", "id"];
+
+/// The credential in a key, if it holds one that is the same on every run.
+pub fn static_credential<'a>(key: &'a SecretKey<'_>) -> Option<&'a str> {
+    let name = key.name.to_lowercase();
+    let holds = key.class == Class::Static
+        && names_credential(&name)
+        && !ABOUT_A_CREDENTIAL.iter().any(|ending| name.ends_with(ending));
+    str::from_utf8(&key.content).ok().map(str::trim).filter(|_| holds)
+}
+
+struct Credential {
+    /// The Secret and the key that it is from.
+    source: String,
+    spellings: [String; 2],
+}
+
+fn check(subject: &Subject<'_>) -> Vec<Finding> {
+    if subject.policy.render_sensitive {
+        return Vec::new();
+    }
+    let credentials = credentials(subject);
+    let spellings = credentials.iter().flat_map(|credential| &credential.spellings);
+    let finder = aho_corasick::AhoCorasick::new(spellings.filter(|_| !credentials.is_empty())).ok();
+    let repeated = |text: &str| {
+        let is_word = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
+        let stands_alone = |found: &aho_corasick::Match| {
+            // Within a longer word, only a plain word can be a coincidence.
+            !text[found.range()].bytes().all(|byte| byte.is_ascii_lowercase())
+                || !(is_word(text.as_bytes()[..found.start()].last())
+                    || is_word(text.as_bytes().get(found.end())))
+        };
+        let found = finder
+            .as_ref()
+            .filter(|_| !credentials.is_empty())?
+            .find_overlapping_iter(text)
+            .find(stands_alone)?;
+        Some(format!("repeats the content of {}", credentials[found.pattern().as_usize() / 2].source))
+    };
+    let fault = |text: &str| {
+        let decoded = || String::from_utf8(decode_if_base64(text)?).ok();
+        let direct = |text: &str| {
+            holds_private_key(text).then(|| "holds a private key".to_owned()).or_else(|| repeated(text))
+        };
+        direct(text).or_else(|| direct(&decoded()?))
+    };
+    let mut findings = Vec::new();
+    for (index, object) in subject.printed() {
+        let fields = leaves(&object.body, &|value| !value.is_null() && fault(&value_text(value)).is_some());
+        let in_comment = if fields.is_empty() { unseen_text(object).and_then(&fault) } else { None };
+        findings.extend(
+            in_comment
+                .map(|message| Finding::new(index, "", message + ", in a comment or a key", Fix::Refuse)),
+        );
+        for pointer in fields.into_iter().filter(|pointer| {
+            !subject.policy.is_harmless(object, pointer) && object.expr_at(pointer).is_none()
+        }) {
+            let message = object.body.pointer(&pointer).and_then(|value| fault(&value_text(value)));
+            findings.extend(message.map(|message| Finding::new(index, pointer, message, Fix::Refuse)));
+        }
+    }
+    findings
+}
+
+fn value_text(value: &Json) -> std::borrow::Cow<'_, str> {
+    value.as_str().map_or_else(|| value.scalar().into(), Into::into)
+}
+
+/// The text of an object, for what stands in it outside its values. A CRD's is documentation.
+fn unseen_text(object: &Object) -> Option<&str> {
+    (!object.is("CustomResourceDefinition")).then_some(&object.text)
+}
+
+fn credentials(subject: &Subject<'_>) -> Vec<Credential> {
+    let mut found = Vec::new();
+    for withheld in &subject.withheld {
+        for key in &withheld.keys {
+            // The name of a key or an object stands everywhere for other reasons.
+            let is_name = |text: &str| {
+                text == "password"
+                    || withheld.keys.iter().any(|key| key.name == text)
+                    || subject.release.named(text).next().is_some()
+            };
+            if let Some(text) = static_credential(key).filter(|text| text.len() >= SHORTEST && !is_name(text))
+            {
+                let spellings = [text.to_owned(), BASE64.encode(text.as_bytes())];
+                found.push(Credential {
+                    source: format!("the key {} of {}", key.name, withheld.secret),
+                    spellings,
+                });
+            }
+        }
+    }
+    found
+}
+
+fn decode_if_base64(text: &str) -> Option<Vec<u8>> {
+    let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte);
+    (text.len() >= 16 && text.bytes().all(is_base64)).then(|| decode_base64(text.as_bytes()))?
+}
+
+/// The header alone also stands in scripts and examples, so a body must follow it.
+fn holds_private_key(text: &str) -> bool {
+    static KEY: LazyLock<regex_lite::Regex> = LazyLock::new(|| {
+        let headers = r"(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*(?:\s|\\[nr])+)*";
+        regex_lite::Regex::new(&format!(
+            r"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[nr])*{headers}[A-Za-z0-9+/]{{40}}"
+        ))
+        .expect("a fixed pattern")
+    });
+    text.contains("PRIVATE KEY") && KEY.is_match(text)
+}

@@ -1,0 +1,35 @@
+//! A pod must be able to start before its certificates exist, since it may be the one that makes them.
+
+use super::{Finding, Fix, OptionalVolumes, Rule, Subject, Withheld};
+use crate::manifest::{Class, SecretKey, add, names_credential};
+
+pub const RULE: Rule = Rule { id: "optional-volume", action: "made a Secret volume optional in", check };
+
+/// A program may take a missing password for an empty one, so such a pod has to wait.
+fn can_start_without(withheld: &Withheld<'_>) -> bool {
+    let keys = &withheld.keys;
+    !keys.iter().any(|key| names_credential(key.name))
+        && (keys.iter().all(|key| key.class == Class::Empty)
+            || keys.iter().any(SecretKey::is_certificate_part))
+}
+
+fn check(subject: &Subject<'_>) -> Vec<Finding> {
+    let (release, choice) = (subject.release, subject.policy.optional_volumes);
+    let mut findings = Vec::new();
+    for (index, object, pod) in
+        release.workloads().filter(|_| choice != OptionalVolumes::None && !subject.withheld.is_empty())
+    {
+        for volume in pod.secret_volumes().into_iter().filter(|volume| !volume.is_optional) {
+            let secret = release.find("Secret", release.namespace_of(object), volume.secret);
+            let Some(withheld) = secret.and_then(|(at, _)| subject.withholds(at)) else { continue };
+            // A file that is missing from a subPath mount becomes a folder, and stays one.
+            if choice == OptionalVolumes::All
+                || (can_start_without(withheld) && !pod.mounts_by_sub_path(volume.volume))
+            {
+                let patch = vec![add(&format!("{}/optional", volume.pointer), true)];
+                findings.push(Finding::new(index, volume.pointer, volume.volume, Fix::Patch(patch)));
+            }
+        }
+    }
+    findings
+}

@@ -1,0 +1,56 @@
+//! The user's choices that rules take into account.
+
+use std::str::FromStr;
+
+use crate::manifest::{Object, Phase};
+
+#[derive(Clone, Default)]
+pub struct Policy {
+    /// Let content through that is the same on every run.
+    pub render_sensitive: bool,
+    pub optional_volumes: OptionalVolumes,
+    /// Fields that may hold a stand-in, or what looks like a credential.
+    pub harmless: Vec<FieldName>,
+    /// The applier would take a test or uninstall hook for an ordinary object.
+    pub ignores_hooks: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum OptionalVolumes {
+    /// Those of Secrets that are empty or hold certificates
+    #[default]
+    Auto,
+    /// Those of every withheld Secret
+    All,
+    /// Leave every volume as it is
+    None,
+}
+
+/// `Kind/name:/json/pointer`.
+#[derive(Clone, PartialEq)]
+pub struct FieldName {
+    object: String,
+    pointer: String,
+}
+
+impl FromStr for FieldName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (object, pointer) = text
+            .split_once(":/")
+            .filter(|(object, _)| object.contains('/'))
+            .ok_or("expected Kind/name:/json/pointer")?;
+        Ok(Self { object: object.to_owned(), pointer: format!("/{pointer}") })
+    }
+}
+
+impl Policy {
+    pub fn is_harmless(&self, object: &Object, pointer: &str) -> bool {
+        self.harmless.iter().any(|field| field.pointer == pointer && field.object == object.to_string())
+    }
+
+    pub fn drops(&self, object: &Object) -> bool {
+        self.ignores_hooks && object.phase() == Phase::Never
+    }
+}

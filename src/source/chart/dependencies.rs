@@ -1,0 +1,90 @@
+//! Which subcharts take part, under which names, and what they export.
+
+use super::coalesce::{self, Nulls, at};
+use super::load::Chart;
+use super::metadata::Dependency;
+use crate::error::{Error, Result};
+use crate::gotemplate::{Map, Value};
+use crate::limits;
+use crate::semver::Constraint;
+
+pub fn resolve(chart: &mut Chart, given: &Map) -> Result<()> {
+    select(chart, given, "", &mut 0)?;
+    import_values(chart)
+}
+
+fn provides(chart: &Chart, dependency: &Dependency) -> bool {
+    let in_range =
+        || Some(dependency.version.parse::<Constraint>().ok()?.allows(&chart.metadata.version.parse().ok()?));
+    chart.metadata.name == dependency.name && in_range() == Some(true)
+}
+
+/// Gives each dependency its own copy of its chart, and drops those that are switched off.
+fn select(chart: &mut Chart, values: &Map, prefix: &str, count: &mut usize) -> Result<()> {
+    let Some(mut dependencies) = chart.metadata.dependencies.take() else { return Ok(()) };
+    let (declared, undeclared): (Vec<Chart>, _) = chart
+        .subcharts
+        .drain(..)
+        .partition(|subchart| dependencies.iter().any(|dependency| provides(subchart, dependency)));
+    chart.subcharts = undeclared;
+    for dependency in &mut dependencies {
+        let found = declared.iter().find(|subchart| provides(subchart, dependency));
+        dependency.name = dependency.key().to_owned();
+        if let Some(found) = found {
+            *count += found.walk().len();
+            if *count > limits::SUBCHARTS {
+                return Err(Error::new(format!(
+                    "the chart is past the limit of {} subcharts",
+                    limits::SUBCHARTS
+                )));
+            }
+            let mut subchart = found.clone();
+            subchart.metadata.name.clone_from(&dependency.name);
+            chart.subcharts.push(subchart);
+        }
+    }
+    let is_unconditional =
+        |dependency: &Dependency| dependency.condition.is_empty() && dependency.tags.is_empty();
+    let has_choices = !dependencies.iter().all(is_unconditional)
+        || chart.subcharts.iter().any(|subchart| subchart.metadata.dependencies.is_some());
+    let values = if has_choices { coalesce::final_values(chart, values)? } else { Map::default() };
+    for off in dependencies.extract_if(.., |dependency| !is_enabled(dependency, &values, prefix)) {
+        chart.subcharts.retain(|subchart| subchart.metadata.name != off.name);
+    }
+    for subchart in &mut chart.subcharts {
+        let prefix = format!("{prefix}{}.", subchart.metadata.name);
+        select(subchart, &values, &prefix, count)?;
+    }
+    chart.metadata.dependencies = Some(dependencies).filter(|dependencies| !dependencies.is_empty());
+    Ok(())
+}
+
+/// The first condition that is a boolean decides. Failing that, any tag that is on beats those that are off.
+fn is_enabled(dependency: &Dependency, values: &Map, prefix: &str) -> bool {
+    let switch = |value: Option<Value>| if let Some(Value::Bool(on)) = value { Some(on) } else { None };
+    let mut conditions = dependency.condition.trim().split(',').filter(|path| !path.is_empty());
+    let tags = dependency.tags.iter().filter_map(|tag| switch(values.table("tags")?.get(tag)));
+    conditions.find_map(|path| switch(at(values, &format!("{prefix}{path}")))).or(tags.max()).unwrap_or(true)
+}
+
+/// Makes each chart's defaults hold those of its subcharts, and below them what it imports.
+fn import_values(chart: &mut Chart) -> Result<()> {
+    chart.subcharts.iter_mut().try_for_each(import_values)?;
+    let Some(dependencies) = &chart.metadata.dependencies else { return Ok(()) };
+    let (values, imported) = (Map::default(), Map::default());
+    coalesce::fill(chart, &values, Nulls::Keep)?;
+    for dependency in dependencies {
+        for (child, parent) in &dependency.imports {
+            if let Some(Value::Map(table, _)) = at(&values, &format!("{}.{child}", dependency.name)) {
+                let steps = parent.rsplit('.').filter(|_| parent != ".").take(limits::NESTING);
+                let placed = steps.fold(coalesce::copy(&table, Nulls::Keep), |inner, key| {
+                    Map::from_iter([(key, inner.into())])
+                });
+                coalesce::underlay(&imported, &placed, Nulls::Keep);
+            }
+        }
+    }
+    coalesce::underlay(&values, &imported, Nulls::Keep);
+    chart.values = values;
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! Parses a chart's templates once, and evaluates them as often as needed.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::load::Chart;
+use super::order::{self, Document};
+use super::scope::{VALUES, scopes};
+use crate::error::{Error, Result, line_at};
+use crate::gotemplate::functions::Patterns;
+use crate::gotemplate::{self, Context, Executor, Host, Journal, Map, Output, Str, Templates, Value};
+use crate::manifest::{Object, Origin, Section};
+use crate::source::generated::{Program, Sampler};
+use crate::source::{Request, excerpt};
+
+const LONGEST_CHAIN: usize = 12;
+
+struct File {
+    name: Str,
+    path: String,
+    source: Str,
+    /// The `.` of its chart, and that chart's `templates` folder.
+    data: Map,
+    base_path: Str,
+}
+
+pub struct Engine {
+    templates: Templates,
+    /// Those that print something, in the order of evaluation.
+    files: Vec<File>,
+    partials: Vec<File>,
+    journal: Journal,
+    patterns: Patterns,
+}
+
+impl Engine {
+    pub fn new(chart: &Chart, values: &Map, request: &Request) -> Result<Self> {
+        let mut all = Vec::new();
+        for scope in scopes(chart, values, request)? {
+            let base_path = Str::from(format!("{}/templates", scope.prefix));
+            for (name, source) in
+                scope.chart.templates.iter().filter(|(name, _)| is_partial(name) || !scope.chart.is_library())
+            {
+                let (name, path) =
+                    (format!("{}/{name}", scope.prefix).into(), format!("{}/{name}", scope.chart.path));
+                all.push(File {
+                    name,
+                    path,
+                    source: source.clone(),
+                    data: scope.data.clone(),
+                    base_path: base_path.clone(),
+                });
+            }
+        }
+        // Deepest first, so that a chart's definitions replace those of its subcharts.
+        all.sort_by_cached_key(|file| {
+            std::cmp::Reverse((memchr::memchr_iter(b'/', &file.name).count(), file.name.clone()))
+        });
+        let (mut templates, mut parsed) =
+            (Templates::default(), HashMap::<&Str, Arc<gotemplate::File>>::default());
+        for file in &all {
+            if !parsed.contains_key(&file.source) {
+                let tree = gotemplate::parse(Some(&file.name), file.source.clone())
+                    .map_err(|error| explain(error, &[file]))?;
+                parsed.insert(&file.source, Arc::new(tree));
+            }
+            templates.add(&file.name, &parsed[&file.source]);
+        }
+        let (partials, files) = all.into_iter().partition(|file| is_partial(&file.path));
+        Ok(Self { templates, files, partials, journal: Journal::default(), patterns: Patterns::default() })
+    }
+
+    fn run(&mut self, chosen: &[usize], host: &mut dyn Host) -> Result<Vec<Output>> {
+        self.journal.undo();
+        let mut executor =
+            Executor::new(&self.templates, Context::new(host, &mut self.journal, &mut self.patterns));
+        let render = |index: &usize| {
+            let file = &self.files[*index];
+            let about = Map::from_iter([
+                ("Name", file.name.clone().into()),
+                ("BasePath", file.base_path.clone().into()),
+            ]);
+            file.data.insert("Template", Value::Map(about, &VALUES));
+            let output = executor.render(&file.name, Value::Map(file.data.clone(), &VALUES));
+            output.map_err(|error| explain(error, &Vec::from_iter(self.files.iter().chain(&self.partials))))
+        };
+        chosen.iter().map(render).collect()
+    }
+
+    fn documents_of(&mut self, chosen: &[usize], host: &mut dyn Host) -> Result<Vec<Vec<Document>>> {
+        let outputs = self.run(chosen, host)?;
+        let files = chosen.iter().map(|index| &self.files[*index]);
+        let jobs = files
+            .map(|file| (file.name.text().into_owned(), file.path.clone(), file.source.clone()))
+            .zip(outputs);
+        jobs.map(|((name, path, source), output)| read_output(&name, &path, source, output)).collect()
+    }
+
+    /// Every document, with real random values.
+    pub fn documents(&mut self, host: &mut dyn Host) -> Result<Vec<Document>> {
+        Ok(self.documents_of(&Vec::from_iter(0..self.files.len()), host)?.into_iter().flatten().collect())
+    }
+}
+
+impl Program for Engine {
+    fn file_count(&self) -> usize {
+        self.files.len()
+    }
+
+    fn evaluate(&mut self, files: &[usize], sampler: &mut Sampler<'_>) -> Result<Vec<Vec<Object>>> {
+        let objects = |documents: Vec<Document>| {
+            documents.into_iter().flat_map(|document| document.objects).flat_map(Object::flatten).collect()
+        };
+        Ok(self.documents_of(files, sampler)?.into_iter().map(objects).collect())
+    }
+}
+
+fn is_partial(path: &str) -> bool {
+    path.rsplit('/').next().is_some_and(|name| name.starts_with('_'))
+}
+
+fn read_output(name: &str, path: &str, source: Str, output: Output) -> Result<Vec<Document>> {
+    if name.ends_with("NOTES.txt") || output.text.trim_ascii().is_empty() {
+        return Ok(Vec::new());
+    }
+    let (Output { text, map }, template) = (output, source.clone());
+    let line_of = Arc::new(move |offset| line_at(&template, map.source_offset(offset)));
+    let origin = Origin { path: path.into(), name: name.into(), section: Section::Manifests, line_of };
+    let read = || {
+        let not_text = |error: std::str::Utf8Error| {
+            Error::new("this prints bytes that are not UTF-8").at(path, (origin.line_of)(error.valid_up_to()))
+        };
+        order::split(str::from_utf8(&text).map_err(not_text)?, &origin)
+    };
+    read().map_err(|error| {
+        let Some(line) = error.place.as_ref().map(|place| place.line) else { return error };
+        let lines = || source.split_inclusive(|byte| *byte == b'\n');
+        let start: usize = lines().take(line - 1).map(<[u8]>::len).sum();
+        let text = lines().nth(line - 1).unwrap_or_default();
+        let span = start + text.len() - text.trim_ascii_start().len()..start + text.len();
+        error
+            .in_place(excerpt::place(path, &source, span))
+            .note("the fault is in what this line of the template printed, or just above it")
+    })
+}
+
+/// Points at the innermost place that is in a file, and lists the calls that led there.
+fn explain(error: gotemplate::Error, files: &[&File]) -> Error {
+    let path = |name: &Str| files.iter().find(|file| file.name == *name).map_or("?", |file| &file.path);
+    let mut explained = Error::new(error.message);
+    for (depth, frame) in error.frames.iter().enumerate() {
+        let line = line_at(&frame.source, frame.span.start);
+        explained = match &frame.file {
+            None => explained.note(format!("in line {line} of a text given to tpl")),
+            Some(name) if explained.place.is_none() => {
+                explained.in_place(excerpt::place(path(name), &frame.source, frame.span.clone()))
+            }
+            Some(name) => explained.note(format!("included from {}:{line}", path(name))),
+        };
+        if depth == LONGEST_CHAIN {
+            return explained.note(format!("and {} more calls", error.frames.len() - depth - 1));
+        }
+    }
+    explained
+}

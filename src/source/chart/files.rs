@@ -1,0 +1,87 @@
+//! `.Files`.
+
+use bstr::ByteSlice;
+use data_encoding::BASE64;
+
+use super::unpack::Files;
+use crate::gotemplate::functions::{Args, Function, Outcome, moves, yaml_or_empty};
+use crate::gotemplate::{GoType, Map, Str, Value};
+
+static FILES: GoType = GoType::new("engine.files", &METHODS);
+
+static METHODS: [Function; 6] = [
+    moves("Get", "as", |_, a| Ok(content(a).into())),
+    moves("GetBytes", "as", |_, a| Ok(Value::Bytes(content(a)))),
+    moves("Lines", "as", |_, a| {
+        let content = content(a);
+        let lines = content.strip_suffix(b"\n").unwrap_or(&content).split_str("\n");
+        Ok(Value::strings(lines.filter(|_| !content.is_empty())))
+    }),
+    moves("Glob", "as", |_, a| Ok(glob(&a.map(0), &a.text(1)))),
+    moves("AsConfig", "a", |_, a| by_base_name(a, |content| content.into())),
+    moves("AsSecrets", "a", |_, a| by_base_name(a, |content| BASE64.encode(content).into())),
+];
+
+pub fn value(files: &Files) -> Value {
+    Value::Map(
+        files.iter().map(|(name, content)| (name.as_str(), Value::Bytes(content.clone()))).collect(),
+        &FILES,
+    )
+}
+
+fn content(a: Args<'_>) -> Str {
+    if let Some(Value::Bytes(content)) = a.map(0).get(a.str(1)) { content } else { Str::default() }
+}
+
+/// A pattern that is not valid matches everything, as in Helm.
+fn glob(files: &Map, pattern: &str) -> Value {
+    let regex = regex_lite::Regex::new(&glob_to_regex(pattern)).ok();
+    let matching = files
+        .snapshot()
+        .into_iter()
+        .filter(|(name, _)| regex.as_ref().is_none_or(|regex| regex.is_match(&name.text())));
+    Value::Map(matching.collect(), &FILES)
+}
+
+/// Here `**` crosses slashes wherever it stands, as in `files/**.yaml`, which glob libraries do not allow.
+fn glob_to_regex(pattern: &str) -> String {
+    let (mut regex, mut characters, mut braces) = ("^(?s:".to_owned(), pattern.chars().peekable(), 0);
+    let literal = |character: char| regex_lite::escape(character.encode_utf8(&mut [0; 4]));
+    while let Some(character) = characters.next() {
+        regex += &match character {
+            '*' if characters.next_if_eq(&'*').is_some() => ".*".to_owned(),
+            '*' => "[^/]*".to_owned(),
+            '?' => "[^/]".to_owned(),
+            '\\' => characters.next().map(literal).unwrap_or_default(),
+            '[' => {
+                let opening = if characters.next_if_eq(&'!').is_some() { "[^" } else { "[" };
+                let members = characters.by_ref().take_while(|member| *member != ']');
+                format!(
+                    "{opening}{}]",
+                    members
+                        .map(|member| if member == '-' { "-".to_owned() } else { literal(member) })
+                        .collect::<String>()
+                )
+            }
+            '{' => {
+                braces += 1;
+                "(?:".to_owned()
+            }
+            ',' if braces > 0 => "|".to_owned(),
+            '}' if braces > 0 => {
+                braces -= 1;
+                ")".to_owned()
+            }
+            _ => literal(character),
+        };
+    }
+    regex + ")$"
+}
+
+fn by_base_name(a: Args<'_>, convert: fn(&[u8]) -> Value) -> Outcome {
+    let entry = |(name, content): (Str, Value)| {
+        let Value::Bytes(content) = content else { return None };
+        Some((Str::from(name.rsplit_str("/").next()?), convert(&content)))
+    };
+    yaml_or_empty(&a.map(0).snapshot().into_iter().filter_map(entry).collect::<Map>().into())
+}

@@ -1,0 +1,112 @@
+//! Sorts a chart's files into its parts and its subcharts.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::metadata::Metadata;
+use super::unpack::{Files, Unpacker};
+use crate::error::{Doing, Error, Result};
+use crate::gotemplate::{Map, Str};
+use crate::limits;
+use crate::source::values;
+
+#[derive(Clone)]
+pub struct Chart {
+    /// Where the user can find it.
+    pub path: String,
+    pub metadata: Metadata,
+    pub values: Map,
+    pub schema: Option<Str>,
+    pub templates: Files,
+    /// What templates see as `.Files`.
+    pub files: Files,
+    pub subcharts: Vec<Chart>,
+}
+
+/// A file of `crds/`.
+pub struct Definition {
+    pub name: String,
+    pub path: String,
+    pub content: Str,
+}
+
+pub fn load(path: &Path) -> Result<Chart> {
+    let (mut unpacker, shown) = (Unpacker::default(), path.display().to_string());
+    let files = match path.is_dir() {
+        true => unpacker.folder(path)?,
+        false => {
+            unpacker.archive(&shown, std::fs::File::open(path).doing(format_args!("cannot read {shown}"))?)?
+        }
+    };
+    assemble(shown.trim_end_matches('/').to_owned(), files, &mut unpacker, 0)
+}
+
+fn assemble(path: String, all: Files, unpacker: &mut Unpacker, depth: usize) -> Result<Chart> {
+    if depth > limits::CHART_DEPTH {
+        return Err(Error::new(format!("subcharts nest past the limit of {} levels", limits::CHART_DEPTH)));
+    }
+    let find =
+        |wanted: &str| all.iter().rfind(|(name, _)| name == wanted).map(|(_, content)| content.clone());
+    let chart_yaml = find("Chart.yaml").ok_or_else(|| format!("{path} has no Chart.yaml"))?;
+    let mut chart = Chart {
+        metadata: Metadata::parse(&chart_yaml, find("requirements.yaml").as_deref(), &path)?,
+        values: values::parse(&find("values.yaml").unwrap_or_default(), &format!("{path}/values.yaml"))?,
+        schema: find("values.schema.json"),
+        templates: Vec::new(),
+        files: Vec::new(),
+        subcharts: Vec::new(),
+        path,
+    };
+    let mut nested = BTreeMap::<String, Files>::new();
+    for (name, content) in all {
+        match name.as_str() {
+            "Chart.yaml" | "Chart.lock" | "values.yaml" | "values.schema.json" => {}
+            "requirements.yaml" | "requirements.lock" if chart.metadata.api_version != "v1" => {}
+            _ if name.starts_with("templates/") => chart.templates.push((name, content)),
+            _ if let Some(inside) = name.strip_prefix("charts/").filter(|_| !name.ends_with(".prov")) => {
+                let (folder, rest) = inside.split_once('/').unwrap_or((inside, ""));
+                nested.entry(folder.to_owned()).or_default().push((rest.to_owned(), content));
+            }
+            _ => chart.files.push((name, content)),
+        }
+    }
+    for (name, mut files) in nested.into_iter().filter(|(name, _)| !name.starts_with(['_', '.'])) {
+        let path = format!("{}/charts/{name}", chart.path);
+        if name.ends_with(".tgz") {
+            files = unpacker.archive(&path, &files[0].1[..])?;
+        }
+        chart.subcharts.push(assemble(path, files, unpacker, depth + 1)?);
+    }
+    Ok(chart)
+}
+
+impl Chart {
+    pub fn is_library(&self) -> bool {
+        self.metadata.chart_type == "library"
+    }
+
+    /// Itself and all charts below it.
+    pub fn walk(&self) -> Vec<&Chart> {
+        std::iter::once(self).chain(self.subcharts.iter().flat_map(Chart::walk)).collect()
+    }
+
+    pub fn definitions(&self) -> Vec<Definition> {
+        let is_manifest = |name: &str| {
+            [".yaml", ".yml", ".json"].iter().any(|ending| name.to_lowercase().ends_with(ending))
+        };
+        let own = self.files.iter().filter(|(name, _)| name.starts_with("crds/") && is_manifest(name));
+        let own = own.map(|(name, content)| Definition {
+            name: name.clone(),
+            path: format!("{}/{name}", self.path),
+            content: content.clone(),
+        });
+        let nested = self
+            .subcharts
+            .iter()
+            .flat_map(Chart::definitions)
+            .map(|file| Definition { name: format!("charts/{}", file.name), ..file });
+        own.chain(nested)
+            .map(|file| Definition { name: format!("{}/{}", self.metadata.name, file.name), ..file })
+            .collect()
+    }
+}

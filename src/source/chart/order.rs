@@ -1,0 +1,165 @@
+//! How Helm cuts a template's output into documents, and the order in which it prints them.
+
+use serde_json::Value as Json;
+
+use super::load::Definition;
+use crate::error::{Error, Result};
+use crate::manifest::{self, Fields, HELM_HOOK, Object, Origin, Section};
+use crate::source::Request;
+
+const KINDS: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
+    PodDisruptionBudget ServiceAccount Secret SecretList ConfigMap StorageClass PersistentVolume \
+    PersistentVolumeClaim CustomResourceDefinition ClusterRole ClusterRoleList ClusterRoleBinding \
+    ClusterRoleBindingList Role RoleList RoleBinding RoleBindingList Service DaemonSet Pod ReplicationController \
+    ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService \
+    MutatingWebhookConfiguration ValidatingWebhookConfiguration";
+
+const EVENTS: &str = "pre-install post-install pre-delete post-delete pre-upgrade post-upgrade pre-rollback post-rollback test test-success";
+
+/// What Helm takes for one manifest. It may hold only comments, or more than one YAML document.
+pub struct Document {
+    content: String,
+    place: Place,
+    pub objects: Vec<Object>,
+}
+
+/// What Helm sorts a manifest by.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    section: Section,
+    rank: usize,
+    kind: String,
+    file: std::sync::Arc<str>,
+    is_test: bool,
+}
+
+pub fn header(name: &str) -> String {
+    format!("# Source: {}\n", name.replace(char::is_control, " "))
+}
+
+/// The offset and text of each manifest. Helm cuts at any line that starts with `---`, unless it follows another.
+fn cut(output: &str) -> Vec<(usize, &str)> {
+    let is_space = |character: char| character.is_ascii_whitespace();
+    let mut rest = output.trim_start();
+    rest = rest.strip_prefix("---").map_or(rest, |after| after.trim_start_matches(is_space));
+    let mut pieces = Vec::new();
+    while !rest.is_empty() {
+        let (piece, after) = match memchr::memmem::find(rest.as_bytes(), b"\n---") {
+            Some(at) => (rest[..at].trim_end_matches(is_space), rest[at + 4..].trim_start_matches(is_space)),
+            None => (rest, ""),
+        };
+        if !piece.trim().is_empty() {
+            pieces.push((output.len() - rest.trim_start().len(), piece.trim_start()));
+        }
+        rest = after;
+    }
+    pieces
+}
+
+pub fn split(output: &str, origin: &Origin) -> Result<Vec<Document>> {
+    let mut documents = Vec::new();
+    for (offset, content) in cut(output) {
+        let content = format!("{content}\n");
+        let mut objects = manifest::documents(&content, &header(&origin.name), &origin.shifted(offset, 0))?;
+        objects.iter().try_for_each(check_head)?;
+        // Helm drops a hook of an event that it does not know.
+        let Some(place) = place(objects.first().map_or(&Json::Null, |object| &object.body), origin) else {
+            continue;
+        };
+        objects.iter_mut().for_each(|object| object.origin.section = place.section);
+        documents.push(Document { content, place, objects });
+    }
+    Ok(documents)
+}
+
+fn check_head(object: &Object) -> Result<()> {
+    let (body, is_scalar) = (&object.body, |value: &Json| !value.is_array() && !value.is_object());
+    let is_map = |value: &Json| value.is_object() || value.is_null();
+    let (pointer, expected) = match () {
+        () if !is_map(body) => ("", "a document must be a map of keys to values"),
+        () if !is_scalar(&body["kind"]) || !is_scalar(&body["apiVersion"]) => {
+            ("/kind", "`apiVersion` and `kind` must be strings")
+        }
+        () if !is_map(&body["metadata"]) => ("/metadata", "`metadata` must be a map"),
+        () if !is_scalar(&body["metadata"]["name"]) => ("/metadata/name", "`name` must be a string"),
+        () if !is_map(object.annotations())
+            || !object.annotations().entries().all(|(_, value)| is_scalar(value)) =>
+        {
+            ("/metadata/annotations", "`annotations` must be a map of strings")
+        }
+        () => return Ok(()),
+    };
+    Err(Error::new(expected).at(&object.origin.path, object.line(pointer)))
+}
+
+fn place(body: &Json, origin: &Origin) -> Option<Place> {
+    let hook = body["metadata"]["annotations"].get(HELM_HOOK).map(|events| events.scalar().to_lowercase());
+    let events = || hook.iter().flat_map(|events| events.split(',')).map(str::trim);
+    let kind = body["kind"].scalar();
+    events().all(|event| EVENTS.split(' ').any(|known| known == event)).then(|| Place {
+        section: if hook.is_some() { Section::Hooks } else { Section::Manifests },
+        rank: KINDS.split(' ').position(|known| known == kind).unwrap_or(usize::MAX),
+        kind,
+        file: origin.name.clone(),
+        is_test: events().any(|event| event.starts_with("test")),
+    })
+}
+
+fn arrange<T>(mut placed: Vec<(Place, T)>, request: &Request) -> Vec<(Place, T)> {
+    placed.retain(|(place, _)| {
+        !(request.no_hooks && place.section == Section::Hooks || request.skip_tests && place.is_test)
+    });
+    placed.sort_by(|(a, _), (b, _)| {
+        (a.section, a.rank, &a.kind, &a.file).cmp(&(b.section, b.rank, &b.kind, &b.file))
+    });
+    placed
+}
+
+pub fn arrange_objects(files: Vec<Vec<Object>>, request: &Request) -> Result<Vec<Object>> {
+    let place_of = |object: &Object| {
+        // A List is sorted as a whole, and its items are no hooks whatever they say.
+        let list = object.list.as_ref().map(|list| serde_json::json!({ "kind": list.kind }));
+        place(list.as_ref().unwrap_or(&object.body), &object.origin)
+    };
+    let placed = files.into_iter().flatten().filter_map(|object| Some((place_of(&object)?, object)));
+    let mut objects: Vec<Object> =
+        arrange(placed.collect(), request).into_iter().map(|(_, object)| object).collect();
+    // Helm trims the end of the last manifest, which a block scalar there can feel.
+    if let Some(last) = objects.iter_mut().rfind(|object| object.origin.section == Section::Manifests) {
+        let trimmed = last.text.trim_end().len();
+        let is_felt =
+            last.text[trimmed..].contains(' ') || last.text.contains("|+") || last.text.contains(">+");
+        last.text.replace_range(trimmed.., "\n");
+        if is_felt && let Some(again) = manifest::documents(&last.text, "", &last.origin)?.pop() {
+            last.body = again.body;
+        }
+    }
+    Ok(objects)
+}
+
+pub fn print_as_helm(
+    definitions: &[Definition],
+    documents: Vec<Document>,
+    request: &Request,
+) -> Result<String> {
+    let mut out = String::new();
+    for file in definitions {
+        out.extend([
+            "---\n",
+            &header(&file.name),
+            crate::source::text::as_text(&file.content, &file.path)?,
+            "\n",
+        ]);
+    }
+    let documents =
+        arrange(documents.into_iter().map(|document| (document.place, document.content)).collect(), request);
+    for section in [Section::Manifests, Section::Hooks] {
+        for (place, content) in documents.iter().filter(|(place, _)| place.section == section) {
+            out.extend(["---\n", &header(&place.file), content]);
+        }
+        if section == Section::Manifests {
+            out.replace_range(out.trim_end().len().., "\n");
+        }
+    }
+    Ok(out)
+}

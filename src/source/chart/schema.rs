@@ -1,0 +1,57 @@
+//! `values.schema.json`.
+
+use jsonschema::{Retrieve, Uri};
+use serde_json::Value as Json;
+
+use super::load::Chart;
+use crate::error::{Error, Result};
+use crate::gotemplate::{Map, to_json_value};
+
+const MOST_SHOWN: usize = 20;
+
+pub fn validate(chart: &Chart, values: &Map) -> Result<()> {
+    if let Some(schema) = &chart.schema {
+        check(schema, &format!("{}/values.schema.json", chart.path), values)?;
+    }
+    let mut subcharts = chart
+        .subcharts
+        .iter()
+        .filter_map(|subchart| Some((subchart, values.table(&subchart.metadata.name)?)));
+    subcharts.try_for_each(|(subchart, values)| validate(subchart, &values))
+}
+
+/// A render uses no network, and a chart reads no file outside itself.
+struct Offline;
+
+impl Retrieve for Offline {
+    fn retrieve(&self, uri: &Uri<String>) -> Result<Json, Box<dyn std::error::Error + Send + Sync>> {
+        match uri.scheme().as_str() {
+            "urn" => Ok(Json::Bool(true)),
+            _ => Err("trueup fetches no schemas; --skip-schema-validation renders without the check".into()),
+        }
+    }
+}
+
+fn check(schema: &[u8], file: &str, values: &Map) -> Result<()> {
+    let mut schema: Json = serde_json::from_slice(schema)
+        .map_err(|error| Error::new(format!("invalid JSON: {error}")).at(file, error.line()))?;
+    // The address without a draft means the latest, which is also the default.
+    if schema["$schema"]
+        .as_str()
+        .is_some_and(|draft| draft.trim_end_matches('#').ends_with("://json-schema.org/schema"))
+    {
+        schema.as_object_mut().map(|fields| fields.shift_remove("$schema"));
+    }
+    let validator = jsonschema::options().with_retriever(Offline).build(&schema);
+    let validator =
+        validator.map_err(|error| Error::new(format!("{file} is not a valid schema: {error}")))?;
+    let values = to_json_value(&values.clone().into())?;
+    if validator.is_valid(&values) {
+        return Ok(());
+    }
+    let faults = validator.iter_errors(&values).take(MOST_SHOWN).map(|fault| {
+        let key = fault.instance_path().as_str().replace('/', ".");
+        format!("{}: {}", key.get(1..).unwrap_or("at the top"), fault.masked_with("the value"))
+    });
+    Err(faults.fold(Error::new(format!("the values do not fit {file}")), Error::note))
+}

@@ -1,0 +1,118 @@
+//! The files of a chart, from a folder or an archive, within Helm's limits.
+
+use std::fs;
+use std::io::Read;
+use std::path::Path;
+
+use super::ignore::Ignore;
+use crate::error::{Doing, Error, Result};
+use crate::gotemplate::Str;
+use crate::gotemplate::functions::clean_path;
+use crate::limits;
+use crate::source::text::as_text;
+
+/// Paths within the chart, and their content.
+pub type Files = Vec<(String, Str)>;
+
+/// Counts all that one chart unpacks to, its subcharts' archives included.
+#[derive(Default)]
+pub struct Unpacker {
+    bytes: usize,
+    entries: usize,
+    buffer: Vec<u8>,
+}
+
+impl Unpacker {
+    fn count(&mut self, bytes: usize) -> Result<()> {
+        self.bytes += bytes;
+        self.entries += 1;
+        if self.bytes > limits::CHART_BYTES || self.entries > limits::CHART_FILES {
+            return Err(Error::new(format!(
+                "the chart is past the limit of {} MiB or {} files",
+                limits::CHART_BYTES >> 20,
+                limits::CHART_FILES
+            )));
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, name: &str, reader: impl Read) -> Result<Str> {
+        self.buffer.clear();
+        reader
+            .take(limits::CHART_FILE_BYTES as u64 + 1)
+            .read_to_end(&mut self.buffer)
+            .doing(format_args!("cannot read {name}"))?;
+        if self.buffer.len() > limits::CHART_FILE_BYTES {
+            return Err(Error::new(format!(
+                "{name} is past the limit of {} MiB for a chart's file",
+                limits::CHART_FILE_BYTES >> 20
+            )));
+        }
+        self.count(self.buffer.len())?;
+        Ok(self.buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.buffer).into())
+    }
+
+    pub fn folder(&mut self, root: &Path) -> Result<Files> {
+        let ignore_file = root.join(".helmignore").display().to_string();
+        let rules = match fs::read(&ignore_file) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
+            other => other.doing(format_args!("cannot read {ignore_file}"))?,
+        };
+        let mut files = Vec::new();
+        self.walk(root, "", &Ignore::parse(as_text(&rules, &ignore_file)?, &ignore_file)?, &mut files)?;
+        Ok(files)
+    }
+
+    fn walk(&mut self, folder: &Path, prefix: &str, ignore: &Ignore, files: &mut Files) -> Result<()> {
+        self.count(0)?;
+        let entries = fs::read_dir(folder).and_then(|entries| entries.collect::<Result<Vec<_>, _>>());
+        let mut entries = entries.doing(format_args!("cannot read {}", folder.display()))?;
+        entries.sort_by_cached_key(fs::DirEntry::file_name);
+        for entry in entries {
+            let (path, name) = (entry.path(), format!("{prefix}{}", entry.file_name().to_string_lossy()));
+            let kind = entry.file_type().and_then(|kind| {
+                if kind.is_symlink() { Ok(fs::metadata(&path)?.file_type()) } else { Ok(kind) }
+            });
+            let kind = kind.doing(format_args!("cannot read {}", path.display()))?;
+            if ignore.ignores(&name, kind.is_dir()) {
+                continue;
+            }
+            if kind.is_dir() {
+                self.walk(&path, &format!("{name}/"), ignore, files)?;
+            } else if kind.is_file() {
+                let file = fs::File::open(&path).doing(format_args!("cannot read {}", path.display()))?;
+                let content = self.read(&name, file)?;
+                files.push((name, content));
+            } else {
+                return Err(Error::new(format!("{} is not a regular file", path.display())));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn archive(&mut self, path: &str, compressed: impl Read) -> Result<Files> {
+        let failure = format!("cannot unpack {path}");
+        // Headers and padding count too, so that nothing in an archive can grow without bound.
+        let mut archive = tar::Archive::new(
+            flate2::read::MultiGzDecoder::new(compressed).take(2 * limits::CHART_BYTES as u64),
+        );
+        let mut files = Vec::new();
+        for entry in archive.entries().doing(&failure)? {
+            let entry = entry.doing(&failure)?;
+            self.count(0)?;
+            if entry.header().entry_type().is_dir() || entry.header().entry_type().is_pax_global_extensions()
+            {
+                continue;
+            }
+            let written = String::from_utf8_lossy(&entry.path_bytes()).replace('\\', "/");
+            let name = clean_path(written.split_once('/').map_or("", |(_, inside)| inside));
+            if name == "." || name.starts_with("..") || name.starts_with('/') || name.get(1..3) == Some(":/")
+            {
+                return Err(Error::new(format!("{failure}: {written:?} is outside the chart's folder")));
+            }
+            let content = self.read(&name, entry)?;
+            files.push((name, content));
+        }
+        Ok(files)
+    }
+}

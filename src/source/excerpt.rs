@@ -1,0 +1,53 @@
+//! A line of a template, for an error to point at.
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+
+use crate::error::{Place, line_at};
+
+const WIDEST: usize = 400;
+
+pub fn place(file: &str, source: &[u8], span: Range<usize>) -> Place {
+    let at = span.start.min(source.len());
+    let start = source[..at].rfind_byte(b'\n').map_or(0, |newline| newline + 1);
+    let end = source[at..].find_byte(b'\n').map_or(source.len(), |newline| at + newline);
+    let mut line = source[start..end].trim_end().to_vec();
+    if source.contains_str("Secret") && source.lines().any(declares_secret) {
+        mask(&mut line);
+    }
+    let line = String::from_utf8(line).ok().filter(|line| line.len() <= WIDEST);
+    let excerpt = line.map(|line| {
+        let within = |offset: usize| line.floor_char_boundary(offset - start);
+        let marked = within(at)..within(span.end.max(at));
+        (line, marked)
+    });
+    Place { file: file.to_owned(), line: line_at(source, at), excerpt }
+}
+
+fn declares_secret(line: &[u8]) -> bool {
+    line.split_once_str("kind").is_some_and(|(_, rest)| {
+        rest.trim_start_with(|character| "\"': ".contains(character)).starts_with(b"Secret")
+    })
+}
+
+/// A Secret's template may spell out its content, so only a leading key and the actions stay.
+fn mask(line: &mut [u8]) {
+    let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b" -._/".contains(byte);
+    let name = line.iter().take_while(|byte| is_name(byte)).count();
+    let mut at = if matches!(&line[name..], [b':'] | [b':', b' ', ..]) { name + 1 } else { 0 };
+    let (mut in_action, mut in_quotes) = (false, false);
+    while at < line.len() {
+        match &line[at..] {
+            [b'{', b'{', ..] | [b'}', b'}', ..] if !in_quotes => {
+                in_action = line[at] == b'{';
+                at += 1;
+            }
+            [b'"' | b'`', ..] if in_action => in_quotes = !in_quotes,
+            [b' ', ..] => {}
+            _ if in_action && !in_quotes => {}
+            _ => line[at] = b'*',
+        }
+        at += 1;
+    }
+}

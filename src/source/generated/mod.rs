@@ -1,0 +1,101 @@
+//! Finds the fields that differ from run to run, without making any real key or password.
+//!
+//! Generators return fixed stand-ins. If one ran, the files that it touched are evaluated again with other
+//! stand-ins. What differs is generated, and the calls seen in both runs tell how it was made.
+
+mod compare;
+mod explain;
+mod sampler;
+mod stand_in;
+
+use std::collections::BTreeSet;
+
+use sha2::{Digest, Sha256};
+
+pub use sampler::Sampler;
+use sampler::{Salt, Trace};
+
+use super::World;
+use crate::error::Result;
+use crate::gotemplate::Str;
+use crate::manifest::Object;
+use crate::recipe::Step;
+
+/// Two runs can agree by chance once a value has been cut down to a character or a branch.
+const SAMPLES_WHEN_NARROWED: u32 = 32;
+
+/// Templates that can be evaluated more than once.
+pub trait Program {
+    fn file_count(&self) -> usize;
+
+    /// The objects of each of these files, evaluated in order from the release's first state.
+    fn evaluate(&mut self, files: &[usize], sampler: &mut Sampler<'_>) -> Result<Vec<Vec<Object>>>;
+}
+
+pub struct Analysis {
+    /// The objects of each file, with stand-ins, and with their generated fields marked.
+    pub files: Vec<Vec<Object>>,
+    pub steps: Vec<Step>,
+    pub digests: Vec<(String, Str)>,
+    /// For each step, the call that it came from.
+    sites: Vec<u64>,
+}
+
+pub fn analyse(program: &mut impl Program, world: &mut World) -> Result<Analysis> {
+    let analysis = sample(program, world, &Salt::default())?;
+    // A Job cannot be updated, so a chart gives it a random name to have it run again. That name must follow the inputs.
+    let names = analysis
+        .files
+        .iter()
+        .flatten()
+        .filter(|object| object.runs_once())
+        .filter_map(|job| job.expr_at("/metadata/name"));
+    let sites: BTreeSet<u64> =
+        names.flat_map(|name| name.steps(&analysis.steps)).map(|step| analysis.sites[step]).collect();
+    if sites.is_empty() {
+        return Ok(analysis);
+    }
+    sample(program, world, &Salt { sites, digest: public_digest(&analysis) })
+}
+
+fn sample(program: &mut impl Program, world: &mut World, salt: &Salt) -> Result<Analysis> {
+    let all = Vec::from_iter(0..program.file_count());
+    let mut run = |files: &[usize], number: u32| -> Result<_> {
+        let mut sampler = Sampler::new(world, number, salt);
+        let objects = program.evaluate(files, &mut sampler)?;
+        Ok((objects, sampler.traces, sampler.digests))
+    };
+    let (mut files, traces, digests) = run(&all, 0)?;
+    let mut explainer = explain::Explainer::default();
+    if let Some(last) = traces.iter().rposition(Trace::may_vary) {
+        let again: Vec<usize> = (0..=last)
+            .filter(|file| traces[*file].may_vary() || traces[*file].changed_shared_values)
+            .collect();
+        let (others, other_traces, _) = run(&again, 1)?;
+        for (file, other) in again.iter().zip(&other_traces) {
+            explainer.learn(&traces[*file].events, &other.events);
+        }
+        for (file, other) in again.iter().zip(&others) {
+            compare::mark(&mut files[*file], other, Some(&explainer))?;
+        }
+        for number in (2..SAMPLES_WHEN_NARROWED).filter(|_| explainer.saw_narrowing) {
+            for (file, other) in again.iter().zip(run(&again, number)?.0) {
+                compare::mark(&mut files[*file], &other, None)?;
+            }
+        }
+    }
+    Ok(Analysis { files, steps: explainer.steps, digests, sites: explainer.sites })
+}
+
+/// A digest of all that is printed, less the lines that hold a hash, which may be one of a Secret.
+fn public_digest(analysis: &Analysis) -> [u8; 32] {
+    let holds_hash = |line: &str| {
+        !line.contains("@sha256:")
+            && line.split(|character: char| !character.is_ascii_hexdigit()).any(|run| run.len() >= 32)
+    };
+    let hashes: Vec<&str> = analysis.digests.iter().map(|(hash, _)| hash.get(..8).unwrap_or(hash)).collect();
+    let public = analysis.files.iter().flatten().filter(|object| !object.is_secret());
+    let lines = public.flat_map(|object| object.text.split_inclusive('\n'));
+    let lines = lines.filter(|line| !holds_hash(line) && !hashes.iter().any(|hash| line.contains(hash)));
+    lines.fold(Sha256::new(), Sha256::chain_update).finalize().into()
+}

@@ -1,0 +1,134 @@
+//! The host of one evaluation: hands out stand-ins, and writes down what is done with them.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use sha2::{Digest, Sha256};
+
+use super::stand_in::{self, Seed};
+use crate::gotemplate::functions::Function;
+use crate::gotemplate::{Call, Host, Str, Value, text_of};
+use crate::source::World;
+
+/// The calls whose stand-ins follow the release's inputs, and a digest of those inputs.
+#[derive(Default)]
+pub struct Salt {
+    pub sites: BTreeSet<u64>,
+    pub digest: [u8; 32],
+}
+
+pub struct Event {
+    pub function: &'static str,
+    pub arguments: Vec<Value>,
+    pub result: Value,
+    /// For a generator, what tells this call from the others.
+    pub site: Option<u64>,
+}
+
+/// What happened in one file.
+#[derive(Default)]
+pub struct Trace {
+    /// The calls from the first moment at which a generated value was within reach.
+    pub events: Vec<Event>,
+    watching: bool,
+    pub changed_shared_values: bool,
+}
+
+impl Trace {
+    pub fn may_vary(&self) -> bool {
+        self.watching
+    }
+}
+
+pub struct Sampler<'a> {
+    world: &'a mut World,
+    number: u32,
+    salt: &'a Salt,
+    current: Trace,
+    /// A generated value may have been stored where any later file can read it.
+    spread: bool,
+    calls: HashMap<[u8; 32], u32>,
+    pub(super) traces: Vec<Trace>,
+    pub(super) digests: Vec<(String, Str)>,
+}
+
+impl<'a> Sampler<'a> {
+    pub(super) fn new(world: &'a mut World, number: u32, salt: &'a Salt) -> Self {
+        let (current, calls, traces, digests) = Default::default();
+        Self { world, number, salt, current, spread: false, calls, traces, digests }
+    }
+
+    /// Names a call by where it stands and how often that place has run, so that edits elsewhere leave it alone.
+    fn site(&mut self, call: &Call<'_>) -> u64 {
+        let names = call.stack.iter().map(|name| &**name).chain([call.function.name.as_bytes()]);
+        let place: [u8; 32] = names
+            .fold(Sha256::new(), |hash, name| hash.chain_update(name).chain_update([0]))
+            .finalize()
+            .into();
+        let count = self.calls.entry(place).or_default();
+        *count += 1;
+        Seed::of(&[&place, &count.to_le_bytes()]).next()
+    }
+}
+
+impl Host for Sampler<'_> {
+    fn generate(&mut self, call: &Call<'_>) -> Result<Option<Value>, String> {
+        if let Some(fixed) = self.world.generate(call)? {
+            return Ok(Some(fixed));
+        }
+        let site = self.site(call);
+        let salt: &[u8] = if self.salt.sites.contains(&site) { &self.salt.digest } else { &[] };
+        let arguments = text_of(&Value::list(call.arguments.iter().cloned()))?;
+        // The first two runs share a seed, from which they are made to differ in every character.
+        let seed = Seed::of(&[&site.to_le_bytes(), salt, &arguments, &self.number.max(1).to_le_bytes()]);
+        let Some(result) = stand_in::make(call, seed, self.number)? else { return Ok(None) };
+        self.current.watching = true;
+        let (function, arguments) = (call.function.name, call.arguments.to_vec());
+        self.current.events.push(Event { function, arguments, result: result.clone(), site: Some(site) });
+        Ok(Some(result))
+    }
+
+    fn observe(&mut self, function: &'static Function, arguments: &[Value], result: &Value) {
+        if function.name.ends_with("sum")
+            && let ([Value::Str(input)], Value::Str(hash)) = (arguments, result)
+        {
+            self.digests.push((hash.text().into_owned(), input.clone()));
+        }
+        // A map may have changed by the time the event is read.
+        if self.current.watching
+            && self.number < 2
+            && arguments.iter().all(|argument| argument.as_map().is_none())
+        {
+            self.current.events.push(Event {
+                function: function.name,
+                arguments: arguments.to_vec(),
+                result: result.clone(),
+                site: None,
+            });
+        }
+    }
+
+    fn end_file(&mut self, changed_shared_values: bool) {
+        self.spread |= changed_shared_values && self.current.watching;
+        let next = Trace { watching: self.spread, ..Trace::default() };
+        self.traces.push(Trace { changed_shared_values, ..std::mem::replace(&mut self.current, next) });
+    }
+
+    fn lookup(
+        &mut self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Value, String> {
+        self.world.lookup(api_version, kind, namespace, name)
+    }
+
+    fn resolve_host(&mut self, name: &str) -> Result<String, String> {
+        self.world.resolve_host(name)
+    }
+
+    fn missing_capability(&mut self, name: &str) {
+        self.world.missing_capability(name);
+    }
+}

@@ -1,0 +1,15 @@
+//! Reading and writing YAML as Helm and Kubernetes do: YAML 1.1 scalars, go-yaml's layout.
+
+mod edit;
+mod node;
+mod read;
+mod scalar;
+mod split;
+mod write;
+
+pub use edit::patch_text;
+pub use node::{Entry, Node};
+pub use read::{Document, Error, Reader, read_first};
+pub use scalar::{format_float, parse_go_int};
+pub use split::{Chunk, split_documents};
+pub use write::{Layout, sort_keys, write, write_json};

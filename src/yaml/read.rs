@@ -1,0 +1,297 @@
+//! Builds trees from the parser's events.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use granit_parser::{Event, Parser, ScalarStyle, Span, StrInput, Tag};
+
+use super::scalar::{format_float, resolve};
+use super::{Entry, Node};
+use crate::error::line_at;
+use crate::limits;
+
+/// Why a text is not YAML. The message never quotes the text, which may be a Secret.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("line {line}: {message}")]
+pub struct Error {
+    pub message: String,
+    pub line: usize,
+    pub offset: usize,
+}
+
+#[derive(Debug)]
+pub struct Document<'a> {
+    pub root: Node<'a>,
+    pub span: Range<usize>,
+}
+
+/// The first document of a text, which is all that Helm looks at.
+pub fn read_first(text: &str) -> Result<Node<'_>, Error> {
+    Ok(Reader::new(text).next_document()?.map_or(Node::Null, |document| document.root))
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    nodes: usize,
+    bytes: usize,
+}
+
+struct Anchored<'a> {
+    node: Node<'a>,
+    size: Size,
+    depth: usize,
+}
+
+pub struct Reader<'a> {
+    text: &'a str,
+    parser: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Anchored<'a>>,
+    /// What has been built so far, and the part of it that was copied for aliases.
+    built: Size,
+    copied: Size,
+    deepest: usize,
+    /// The end of the last event that stands for text.
+    end: usize,
+    hollow: Option<&'static str>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let options = granit_parser::options! {
+            emit_comments: false,
+            block_scalar_eof_without_line_feed: true,
+            block_scalar_indent_at_least_one: true,
+            flow_nesting_limit: limits::NESTING,
+            block_nesting_limit: limits::NESTING,
+        };
+        Self {
+            text,
+            parser: Parser::new_from_str_with_options(text, options),
+            anchors: HashMap::default(),
+            built: Size::default(),
+            copied: Size::default(),
+            deepest: 0,
+            end: 0,
+            hollow: None,
+        }
+    }
+
+    /// Checks the value of every key of this name, but reads it as null.
+    pub fn hollowing(mut self, key: &'static str) -> Self {
+        self.hollow = Some(key);
+        self
+    }
+
+    pub fn next_document(&mut self) -> Result<Option<Document<'a>>, Error> {
+        loop {
+            match self.try_event()? {
+                None => return Ok(None),
+                Some((Event::DocumentStart { .. }, span)) => {
+                    let first = self.event()?;
+                    let root = self.node(first, 0, true)?;
+                    let (_, end) = self.event()?;
+                    return Ok(Some(Document { root, span: bytes(span).start..bytes(end).start }));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn event(&mut self) -> Result<(Event<'a>, Span), Error> {
+        self.try_event()?.ok_or_else(|| self.error(self.end, "the text ends too soon"))
+    }
+
+    fn try_event(&mut self) -> Result<Option<(Event<'a>, Span)>, Error> {
+        match self.parser.next_event() {
+            Some(Ok(event)) => Ok(Some(event)),
+            Some(Err(error)) => {
+                let info = error.info();
+                // Some messages end in the offending text.
+                let message = match info.find(": ") {
+                    Some(colon) if info[colon..].contains(['`', '\'']) => &info[..colon],
+                    _ => &info,
+                };
+                Err(self.error(error.marker().byte_offset().unwrap_or(self.end), message))
+            }
+            None => Ok(None),
+        }
+    }
+
+    fn error(&self, offset: usize, message: &str) -> Error {
+        let offset = offset.min(self.text.len());
+        let line = line_at(self.text.as_bytes(), offset);
+        Error { message: message.to_owned(), line, offset }
+    }
+
+    fn node(
+        &mut self,
+        (event, span): (Event<'a>, Span),
+        depth: usize,
+        keep: bool,
+    ) -> Result<Node<'a>, Error> {
+        let (span, before) = (bytes(span), self.built);
+        let anchor = event.anchor_id().filter(|id| *id != 0);
+        let keep = keep || anchor.is_some();
+        let outer_deepest = std::mem::replace(&mut self.deepest, depth);
+        self.built.nodes += 1;
+        let node = match event {
+            Event::Scalar { value, style, tag, .. } => {
+                if !value.is_empty() || !style.is_plain() {
+                    self.end = span.end;
+                }
+                self.built.bytes += value.len();
+                scalar(value, style, tag.as_deref()).map_err(|message| self.error(span.start, message))?
+            }
+            Event::Alias { anchor_id, .. } => self.alias(anchor_id, &span, depth)?,
+            Event::SequenceStart { .. } => self.list(depth, keep)?,
+            Event::MappingStart { .. } => self.map(depth, keep)?,
+            _ => return Err(self.error(span.start, "a value is missing")),
+        };
+        if let Some(id) = anchor {
+            let size =
+                Size { nodes: self.built.nodes - before.nodes, bytes: self.built.bytes - before.bytes };
+            self.anchors.insert(id, Anchored { node: node.clone(), size, depth: self.deepest - depth });
+            // Anchors within anchors multiply the copies, as aliases do.
+            self.charge(size, span.start)?;
+        }
+        self.deepest = self.deepest.max(outer_deepest);
+        Ok(node)
+    }
+
+    fn charge(&mut self, size: Size, offset: usize) -> Result<(), Error> {
+        self.copied.nodes += size.nodes;
+        self.copied.bytes += size.bytes;
+        if self.copied.nodes > limits::ALIAS_NODES || self.copied.bytes > limits::ALIAS_BYTES {
+            return Err(self.error(offset, "aliases expand past the limit of 500,000 nodes or 32 MiB"));
+        }
+        Ok(())
+    }
+
+    fn alias(&mut self, id: usize, span: &Range<usize>, depth: usize) -> Result<Node<'a>, Error> {
+        let Some(&Anchored { size, depth: height, .. }) = self.anchors.get(&id) else {
+            return Err(self.error(span.start, "an anchor holds an alias of itself"));
+        };
+        self.charge(size, span.start)?;
+        self.deepest = depth + height;
+        if self.deepest > limits::NESTING {
+            return Err(self.error(span.start, "aliases nest past the limit of 500 levels"));
+        }
+        self.built.nodes += size.nodes;
+        self.built.bytes += size.bytes;
+        self.end = span.end;
+        Ok(self.anchors[&id].node.clone())
+    }
+
+    /// A flow collection ends with its bracket; a block one with its last value.
+    fn close(&mut self, span: Span) {
+        let span = bytes(span);
+        if !span.is_empty() && matches!(self.text.as_bytes().get(span.start), Some(b']' | b'}')) {
+            self.end = span.start + 1;
+        }
+    }
+
+    fn list(&mut self, depth: usize, keep: bool) -> Result<Node<'a>, Error> {
+        let mut items = Vec::new();
+        loop {
+            match self.event()? {
+                (Event::SequenceEnd { .. }, span) => {
+                    self.close(span);
+                    return Ok(Node::List(items));
+                }
+                event => {
+                    let item = self.node(event, depth + 1, keep)?;
+                    if keep {
+                        items.push(item);
+                    }
+                }
+            }
+        }
+    }
+
+    fn map(&mut self, depth: usize, keep: bool) -> Result<Node<'a>, Error> {
+        let mut entries = Vec::new();
+        loop {
+            let event = self.event()?;
+            let start = bytes(event.1).start;
+            let merges = match &event.0 {
+                Event::MappingEnd { .. } => {
+                    self.close(event.1);
+                    return Ok(Node::Map(entries));
+                }
+                Event::Scalar { value, style, tag, .. } if value == "<<" => {
+                    tag.as_ref().map_or(style.is_plain(), |tag| tag.suffix() == "merge")
+                }
+                _ => false,
+            };
+            let key = key_text(self.node(event, depth + 1, true)?);
+            let key =
+                key.ok_or_else(|| self.error(start, "a key must be a string, a number or a boolean"))?;
+            let hollow = self.hollow == Some(&key);
+            let event = self.event()?;
+            let value = self.node(event, depth + 1, keep && !hollow)?;
+            if merges {
+                merge(value, &mut entries)
+                    .ok_or_else(|| self.error(start, "`<<` takes a map or a list of maps"))?;
+            } else if keep {
+                entries.push(Entry {
+                    key,
+                    value: if hollow { Node::Null } else { value },
+                    span: start..self.end,
+                });
+            }
+        }
+    }
+}
+
+fn bytes(span: Span) -> Range<usize> {
+    span.byte_range().unwrap_or_default()
+}
+
+/// Earlier maps of a list win, so they go in last.
+fn merge<'a>(value: Node<'a>, entries: &mut Vec<Entry<'a>>) -> Option<()> {
+    let maps = if let Node::List(items) = value { items } else { vec![value] };
+    for map in maps.into_iter().rev() {
+        let Node::Map(merged) = map else { return None };
+        entries.extend(merged);
+    }
+    Some(())
+}
+
+fn key_text(key: Node<'_>) -> Option<Cow<'_, str>> {
+    Some(match key {
+        Node::Text(text) => text,
+        Node::Bool(value) => value.to_string().into(),
+        Node::Int(value) => value.to_string().into(),
+        // Helm keeps only single precision in a key.
+        Node::Float(value) => format_float((value as f32).to_string().parse().ok()?, 6).into(),
+        _ => return None,
+    })
+}
+
+fn scalar<'a>(text: Cow<'a, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Node<'a>, &'static str> {
+    let resolved = match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")) {
+        None if style.is_plain() => resolve(&text),
+        Some(Some(name)) => match (&*name, resolve(&text)) {
+            ("binary", _) => {
+                let encoded: Vec<u8> = text.bytes().filter(|byte| !b"\r\n".contains(byte)).collect();
+                let decoded =
+                    data_encoding::BASE64.decode(&encoded).map_err(|_| "a !!binary value is not base64")?;
+                Some(Node::Text(String::from_utf8_lossy(&decoded).into_owned().into()))
+            }
+            ("float", Some(Node::Int(whole))) => Some(Node::Float(whole as f64)),
+            ("null", node @ Some(Node::Null))
+            | ("bool", node @ Some(Node::Bool(_)))
+            | ("int", node @ Some(Node::Int(_) | Node::Big(_)))
+            | ("float", node @ Some(Node::Float(_))) => node,
+            ("null" | "bool" | "int" | "float", _) => return Err("a value does not fit its tag"),
+            _ => None,
+        },
+        _ => None,
+    };
+    match resolved {
+        Some(Node::Float(value)) if !value.is_finite() => Err("infinity and NaN cannot be written as JSON"),
+        Some(node) => Ok(node),
+        None => Ok(Node::Text(text)),
+    }
+}

@@ -1,0 +1,31 @@
+//! Cuts a stream at its `---` lines without parsing it.
+
+/// The text between two separators.
+#[derive(Debug, PartialEq)]
+pub struct Chunk<'a> {
+    pub text: &'a str,
+    pub offset: usize,
+    pub line: usize,
+}
+
+/// The non-blank chunks of a stream. A bare separator is dropped; one with content on its line stays.
+pub fn split_documents(stream: &str) -> Vec<Chunk<'_>> {
+    let bytes = stream.as_bytes();
+    let separators = std::iter::once(0)
+        .chain(memchr::memmem::find_iter(bytes, b"\n---").map(|newline| newline + 1))
+        .filter(|&at| matches!(&bytes[at..], b"---" | [b'-', b'-', b'-', b' ' | b'\t' | b'\r' | b'\n', ..]));
+    let (mut chunks, mut start, mut counted, mut line) = (Vec::new(), 0, 0, 1);
+    for end in separators.chain([stream.len()]) {
+        let text = &stream[start..end];
+        let is_directive = text.starts_with('%') && end < stream.len();
+        if !text.trim().is_empty() && !is_directive {
+            line += memchr::memchr_iter(b'\n', &bytes[counted..start]).count();
+            counted = start;
+            chunks.push(Chunk { text, offset: start, line });
+        }
+        let separator = stream[end..].split_inclusive('\n').next().unwrap_or_default();
+        let rest = separator.get(3..).unwrap_or_default().trim();
+        start = if rest.is_empty() || rest.starts_with('#') { end + separator.len() } else { end };
+    }
+    chunks
+}
