@@ -8,6 +8,7 @@ pub mod error;
 pub mod gotemplate;
 pub mod limits;
 pub mod manifest;
+mod parallel;
 pub mod pki;
 pub mod recipe;
 pub mod report;

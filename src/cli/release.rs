@@ -80,6 +80,7 @@ impl ReleaseArguments {
             no_hooks: self.no_hooks,
             skip_tests: self.skip_tests,
             skip_schema_validation: self.skip_schema_validation,
+            is_last: true,
         }
     }
 

@@ -234,7 +234,7 @@ impl JsonWriter {
                 }
                 '<' | '>' | '&' if !self.escape_html => self.out.push(character),
                 ..' ' | '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => {
-                    drop(write!(self.out, "\\u{:04x}", character as u32))
+                    let _ = write!(self.out, "\\u{:04x}", character as u32);
                 }
                 _ => self.out.push(character),
             }

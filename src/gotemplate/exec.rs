@@ -479,7 +479,10 @@ fn field(context: &mut Context<'_>, receiver: &Value, name: &[u8]) -> Result<Val
         Value::Record(record) if name[0].is_ascii_uppercase() => record.get(name).cloned(),
         Value::Missing => Some(Value::Missing),
         Value::Nil => {
-            return Err(format!("nil pointer evaluating .{}: the value before it is not set", name.as_bstr()));
+            return Err(format!(
+                "nil pointer evaluating .{}: the value before it is not set",
+                name.as_bstr()
+            ));
         }
         _ => None,
     };

@@ -10,7 +10,7 @@ use crate::yaml::format_float;
 
 const LARGEST_WIDTH: usize = 1_000_000;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Spec {
     verb: char,
     left: bool,
@@ -214,6 +214,15 @@ fn part(out: &mut Vec<u8>, value: &Value, spec: Spec, walk: &mut Walk) -> Result
         Value::Float(number) if "veEfFgG".contains(spec.verb) => float(out, *number, spec),
         Value::Str(text) if takes_text => string(out, text, spec),
         Value::Bytes(bytes) if takes_text && spec.verb != 'v' => string(out, bytes, spec),
+        Value::Bytes(bytes) if spec == Spec::of('v') => {
+            // Charts print their whole context, `.Files` and all, to see if it holds a template.
+            out.push(b'[');
+            for (index, byte) in bytes.iter().enumerate() {
+                out.extend((index > 0).then_some(b' '));
+                itoa::Buffer::new().format(*byte).bytes().for_each(|digit| out.push(digit));
+            }
+            out.push(b']');
+        }
         Value::Bytes(bytes) => {
             let numbers = Value::list(bytes.iter().map(|byte| Value::Int((*byte).into(), IntType::Uint8)));
             part(out, &numbers, spec, walk)?;

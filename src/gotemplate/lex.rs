@@ -164,9 +164,22 @@ pub fn parse_number(text: &str) -> Option<Number> {
         Some(whole) => {
             i64::try_from(whole).map(Number::Int).ok().or(u64::try_from(whole).ok().map(|_| Number::Overflow))
         }
+        None if text.contains(['x', 'X']) => {
+            hex_float(&text.to_lowercase().replace('_', "")).map(Number::Float)
+        }
         None if text.contains(['.', 'e', 'E']) => {
             text.replace('_', "").parse().ok().filter(|value: &f64| value.is_finite()).map(Number::Float)
         }
         None => None,
     }
+}
+
+/// `0x1.8p10`.
+fn hex_float(text: &str) -> Option<f64> {
+    let (sign, rest) = text.split_once("0x").filter(|(sign, _)| matches!(*sign, "" | "+" | "-"))?;
+    let (digits, exponent) = rest.split_once('p')?;
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let mantissa = i128::from_str_radix(&[sign, whole, fraction].concat(), 16).ok()? as f64;
+    let exponent = exponent.parse::<i32>().ok()?.checked_sub(4 * fraction.len() as i32)?;
+    Some(mantissa * 2f64.powi(exponent)).filter(|value| value.is_finite())
 }

@@ -181,7 +181,12 @@ impl Object {
         let (pointer, current) = (child("/metadata", field), &self.body["metadata"][field]);
         let changes =
             changes.iter().filter(|(key, value)| current.get(key).map(Fields::scalar).as_deref() != *value);
-        let operations = if current.as_object().is_some_and(|map| !map.is_empty()) {
+        let is_removed = |key: &String| changes.clone().any(|(name, value)| name == key && value.is_none());
+        let operations = if current.entries().all(|(key, _)| is_removed(key))
+            && changes.clone().all(|(_, value)| value.is_none())
+        {
+            Vec::from_iter(changes.clone().next().map(|_| remove(&pointer)))
+        } else if current.entries().any(|(key, _)| !is_removed(key)) {
             changes
                 .map(|(key, value)| {
                     value.map_or(remove(&child(&pointer, key)), |value| add(&child(&pointer, key), value))

@@ -33,6 +33,8 @@ pub struct Request {
     pub no_hooks: bool,
     pub skip_tests: bool,
     pub skip_schema_validation: bool,
+    /// The process ends after this render, so its memory need not be freed.
+    pub is_last: bool,
 }
 
 fn is_chart(path: &Path) -> bool {

@@ -11,6 +11,7 @@ use crate::error::{Error, Result, line_at};
 use crate::gotemplate::functions::Patterns;
 use crate::gotemplate::{self, Context, Executor, Host, Journal, Map, Output, Str, Templates, Value};
 use crate::manifest::{Object, Origin, Section};
+use crate::parallel;
 use crate::source::generated::{Program, Sampler};
 use crate::source::{Request, excerpt};
 
@@ -94,7 +95,10 @@ impl Engine {
         let jobs = files
             .map(|file| (file.name.text().into_owned(), file.path.clone(), file.source.clone()))
             .zip(outputs);
-        jobs.map(|((name, path, source), output)| read_output(&name, &path, source, output)).collect()
+        let read = |((name, path, source), output): ((String, String, Str), Output)| {
+            read_output(&name, &path, source, output)
+        };
+        parallel::map(jobs.collect(), |(_, output)| output.text.len(), read).into_iter().collect()
     }
 
     /// Every document, with real random values.

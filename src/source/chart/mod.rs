@@ -58,8 +58,12 @@ fn with_engine<T>(request: &Request, render: impl FnOnce(&Chart, &mut Engine) ->
     let given = request.values.read()?;
     let mut chart = load::load(&request.source)?;
     check(&chart, request)?;
-    let rendered = prepare(&mut chart, &given, request).and_then(|mut engine| render(&chart, &mut engine));
-    rendered.map_err(|error| {
+    let rendered = prepare(&mut chart, &given, request).and_then(|mut engine| {
+        let rendered = render(&chart, &mut engine);
+        discard(request, engine);
+        rendered
+    });
+    let rendered = rendered.map_err(|error| {
         let is_public = |text: &str| {
             chart
                 .walk()
@@ -68,7 +72,16 @@ fn with_engine<T>(request: &Request, render: impl FnOnce(&Chart, &mut Engine) ->
                 .any(|(_, source)| source.contains_str(text))
         };
         redact(error, &given, &chart.values, is_public)
-    })
+    });
+    discard(request, chart);
+    rendered
+}
+
+/// Freeing a chart piece by piece takes a tenth of its render.
+fn discard<T>(request: &Request, value: T) {
+    if request.is_last {
+        std::mem::forget(value);
+    }
 }
 
 fn prepare(chart: &mut Chart, given: &Map, request: &Request) -> Result<Engine> {

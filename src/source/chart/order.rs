@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 use super::load::Definition;
 use crate::error::{Error, Result};
 use crate::manifest::{self, Fields, HELM_HOOK, Object, Origin, Section};
+use crate::parallel;
 use crate::source::Request;
 
 const KINDS: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
@@ -57,19 +58,21 @@ fn cut(output: &str) -> Vec<(usize, &str)> {
 }
 
 pub fn split(output: &str, origin: &Origin) -> Result<Vec<Document>> {
-    let mut documents = Vec::new();
-    for (offset, content) in cut(output) {
+    let read = |(offset, content): (usize, &str)| {
         let content = format!("{content}\n");
         let mut objects = manifest::documents(&content, &header(&origin.name), &origin.shifted(offset, 0))?;
         objects.iter().try_for_each(check_head)?;
         // Helm drops a hook of an event that it does not know.
         let Some(place) = place(objects.first().map_or(&Json::Null, |object| &object.body), origin) else {
-            continue;
+            return Ok(None);
         };
         objects.iter_mut().for_each(|object| object.origin.section = place.section);
-        documents.push(Document { content, place, objects });
-    }
-    Ok(documents)
+        Ok(Some(Document { content, place, objects }))
+    };
+    parallel::map(cut(output), |(_, content)| content.len(), read)
+        .into_iter()
+        .filter_map(Result::transpose)
+        .collect()
 }
 
 fn check_head(object: &Object) -> Result<()> {

@@ -1,0 +1,140 @@
+//! Where a generated value may land, and what is printed for it.
+
+use insta::assert_snapshot;
+
+use crate::parts::*;
+use crate::support::{Folder, TRUEUP, assert_has, find, objects, run};
+
+#[test]
+fn a_stand_in_is_refused_outside_metadata_whatever_was_done_to_it() {
+    let expressions = [
+        "randAlphaNum 16",
+        "randAlphaNum 16 | trunc 1",
+        "uuidv4 | sha256sum | trunc 1",
+        "randAlpha 8 | sha256sum | regexFind `[0-9]` | int | lt 4",
+        "mod (randInt 0 1000) 2",
+        "ternary `a` `b` (lt (randInt 0 1000) 1)",
+        "dict (randAlpha 4) 1 | toJson | b64enc",
+        "shuffle `abc`",
+        "(genCA `a` 1).Cert | b64enc",
+        "bcrypt `a`",
+        "now | date `2006`",
+        "encryptAES `a` `b`",
+    ];
+    for expression in expressions {
+        for name in ["a", "b", "c", "d"] {
+            let folder = Folder::chart("").with(
+                &format!("app/templates/{name}.yaml"),
+                config_map("c", &format!("k: {{{{ {expression} | quote }}}}")),
+            );
+            let refused = folder.trueup("render app --render-sensitive");
+            assert_eq!(refused.status, 1, "{expression} gave {refused:?}");
+            assert_has(&refused.fails(1), "ConfigMap/c:/data/k");
+        }
+    }
+}
+
+#[test]
+fn the_refusal_names_the_field_and_the_template() {
+    let folder = Folder::chart(&config_map("c", "seed: {{ randNumeric 6 | quote }}"));
+    assert_snapshot!(folder.trueup("render app").fails(1));
+    assert_eq!(
+        folder.trueup("render app --harmless ConfigMap/c:/data/seed").ok(),
+        folder.trueup("render app --harmless ConfigMap/c:/data/seed").ok()
+    );
+}
+
+#[test]
+fn a_generated_key_or_object_is_refused() {
+    assert_has(
+        &Folder::chart(&config_map("c", "{{ randAlpha 5 }}: v")).trueup("render app").fails(1),
+        "keys or items",
+    );
+    let sometimes = format!(
+        "{}{{{{ if lt (randInt 0 9) 1 }}}}\n{}{{{{ end }}}}",
+        config_map("a", "k: v"),
+        config_map("b", "k: v")
+    );
+    Folder::chart(&sometimes).trueup("render app").fails(1);
+}
+
+#[test]
+fn metadata_may_not_repeat_a_secret() {
+    let chart = |value: &str, annotation: &str| {
+        let parts = [
+            "{{ $p := randAlphaNum 20 }}\n",
+            &secret("s", &format!("stringData: {{k: {value} }}")),
+            &annotated(&config_map("c", "a: b"), annotation),
+        ];
+        Folder::chart(&parts.concat()).trueup("render app").status
+    };
+    assert_eq!(chart("{{ $p }}", "note: {{ $p }} "), 1);
+    assert_eq!(chart("{{ $p }}", "note: {{ $p | trunc 4 | b64enc }} "), 1);
+    assert_eq!(chart("{{ sha1sum $p }}", "note: {{ sha1sum $p }} "), 1);
+    assert_eq!(chart("{{ $p }}", "api-token: {{ randAlpha 9 }} "), 1);
+    assert_eq!(chart("{{ $p }}", "checksum: {{ sha1sum $p }} "), 0);
+    assert_eq!(chart("{{ $p }}", "rollme: {{ randAlpha 5 }} "), 0);
+}
+
+#[test]
+fn a_value_stored_by_one_template_is_followed_into_another() {
+    let folder = Folder::chart(&config_map("c", "k: {{ .Values.shared }}")).with(
+        "app/templates/z.yaml",
+        "{{ $_ := set .Values `shared` (.Values.shared | default (randAlpha 9)) }}",
+    );
+    assert_has(&folder.trueup("render app").fails(1), "ConfigMap/c:/data/k");
+}
+
+#[test]
+fn a_checksum_changes_only_with_its_real_inputs() {
+    let consumer = annotated(
+        &config_map("c", "other: '{{ .Values.other }}'"),
+        "sum: {{ include `app/templates/s.yaml` . | sha256sum }} ",
+    );
+    let folder = Folder::chart(&consumer).with(
+        "app/templates/s.yaml",
+        secret("s", "stringData: {user: '{{ .Values.user }}', k: {{ randAlpha 9 }} }"),
+    );
+    let sum = |flags: &str| {
+        find(&folder.trueup(&format!("render app {flags}")).ok(), "ConfigMap/c")["metadata"]["annotations"]["sum"].clone()
+    };
+    assert_eq!(sum(""), sum("--set other=1"));
+    assert_ne!(sum(""), sum("--set user=1"));
+}
+
+#[test]
+fn a_random_job_name_follows_the_inputs_but_no_secret() {
+    let parts = [
+        "{{ $name := printf `migrate-%s` (randAlphaNum 5 | lower) }}\n",
+        &job("{{ $name }}"),
+        &annotated(
+            &config_map("c", "job: {{ $name }}\n  other: '{{ .Values.other }}'"),
+            "sum: {{ .Values.password | toString | sha256sum }} ",
+        ),
+        &secret("s", "stringData: {password: '{{ .Values.password }}'}"),
+    ];
+    let folder = Folder::chart(&parts.concat());
+    let name = |flags: &str| {
+        let objects = objects(&folder.trueup(&format!("render app {flags}")).ok());
+        assert_eq!(objects[0]["data"]["job"], objects[1]["metadata"]["name"]);
+        objects[1]["metadata"]["name"].clone()
+    };
+    assert_eq!(name(""), name(""));
+    assert_eq!(name(""), name("--set password=changed"));
+    assert_ne!(name(""), name("--set other=1"));
+}
+
+#[test]
+fn the_clock_is_source_date_epoch() {
+    let folder = Folder::chart(&config_map("c", "at: {{ now | date `2006-01-02 15:04` }}"));
+    let rendered = run(
+        folder
+            .command(TRUEUP)
+            .args(["render", "app"])
+            .env("SOURCE_DATE_EPOCH", "86400")
+            .env("TZ", "Asia/Tokyo"),
+        "",
+    )
+    .ok();
+    assert_has(&rendered, "at: 1970-01-02 00:00");
+}
