@@ -4,6 +4,7 @@
 //! result for the tool that applies it. `docs/architecture.md` has the whole picture.
 
 pub mod cli;
+pub mod cluster;
 pub mod error;
 pub mod gotemplate;
 pub mod limits;

@@ -1,5 +1,9 @@
 //! The command line: one file a command, and the only code that prints or exits.
 
+mod bootstrap;
+mod delivery;
+mod gate;
+mod recipe;
 mod release;
 mod render;
 
@@ -13,17 +17,24 @@ use crate::{limits, report};
 
 /// Renders Helm charts and Kubernetes manifests that are safe to commit and to apply again and again.
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 fine, 1 refused as unsafe, 2 error.")]
+#[command(version, after_help = "Exit status: 0 fine, 1 refused as unsafe or timed out, 2 error.")]
 enum Command {
     /// Print safe manifests
     #[command(after_help = render::EXAMPLES)]
     Render(render::Arguments),
+    /// Create a release's withheld Secrets in the cluster, and keep the live ones from being pruned
+    #[command(after_help = bootstrap::EXAMPLES)]
+    Bootstrap(bootstrap::Arguments),
+    /// Wait until a release's webhooks answer
+    #[command(after_help = gate::EXAMPLES)]
+    Gate(recipe::RecipeArguments),
 }
 
 /// Why a command did not succeed.
 enum Failure {
     /// The input is sound, but printing it would be unsafe.
     Refused(Vec<Error>),
+    TimedOut(Error),
     Error(Error),
 }
 
@@ -37,6 +48,8 @@ pub fn main() -> ExitCode {
     let command = Command::parse();
     let run = move || match command {
         Command::Render(arguments) => render::run(&arguments),
+        Command::Bootstrap(arguments) => bootstrap::run(&arguments),
+        Command::Gate(arguments) => gate::run(&arguments),
     };
     // Templates may nest deeper than the main thread's stack allows.
     let worker =
@@ -44,6 +57,7 @@ pub fn main() -> ExitCode {
     let (label, errors, status) = match worker.map(std::thread::JoinHandle::join) {
         Ok(Ok(Ok(()))) => return ExitCode::SUCCESS,
         Ok(Ok(Err(Failure::Refused(reasons)))) => ("refused", reasons, 1),
+        Ok(Ok(Err(Failure::TimedOut(error)))) => ("error", vec![error], 1),
         Ok(Ok(Err(Failure::Error(error)))) | Err(error) => ("error", vec![error], 2),
         Ok(Err(_)) => ("error", vec![Error::new("this is a fault in trueup; please report it")], 2),
     };

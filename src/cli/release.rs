@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
+use crate::cluster::{Api, Connection};
 use crate::error::{Error, Result};
 use crate::rules::{FieldName, OptionalVolumes, Policy};
 use crate::source::{Cluster, Request, ValueOptions, World};
@@ -13,13 +14,16 @@ use crate::target::Target;
 pub struct ReleaseArguments {
     /// The release's name [default: release-name], or SOURCE where it stands alone
     #[arg(value_name = "NAME")]
-    first: PathBuf,
+    first: Option<PathBuf>,
     /// A chart (folder or .tgz), a manifest file or folder, or - for standard input
     #[arg(value_name = "SOURCE")]
     second: Option<PathBuf>,
-    /// The release's namespace
-    #[arg(short, long, env = "HELM_NAMESPACE", default_value = "default")]
-    namespace: String,
+    /// The release's namespace [default: default, or the context's where a cluster is used]
+    #[arg(short, long, env = "HELM_NAMESPACE")]
+    namespace: Option<String>,
+    /// Say nothing on standard error but errors
+    #[arg(short, long)]
+    pub quiet: bool,
     #[command(flatten)]
     values: ValueOptions,
     /// The Kubernetes version that the chart sees [default: 1.36.0]
@@ -58,18 +62,32 @@ pub struct ReleaseArguments {
     /// Print a field that would be refused, as it is no secret
     #[arg(long, value_name = "KIND/NAME:/POINTER", help_heading = "Safety")]
     harmless: Vec<FieldName>,
-    /// Say nothing on standard error but errors
-    #[arg(short, long)]
-    pub quiet: bool,
+    /// Leave each CRD's conversion out, for the gate Job to write once its backend answers
+    #[arg(long, help_heading = "Safety")]
+    defer_conversion: bool,
+    #[command(flatten)]
+    pub connection: Connection,
 }
 
 impl ReleaseArguments {
-    pub fn request(&self) -> Request {
-        let name = self.second.as_ref().map_or("release-name".into(), |_| self.first.to_string_lossy());
-        Request {
-            name: name.into_owned(),
-            namespace: if self.namespace.is_empty() { "default" } else { &self.namespace }.to_owned(),
-            source: self.second.as_ref().unwrap_or(&self.first).clone(),
+    pub fn request(&self, api: Option<&Api>) -> Result<Request> {
+        let first = self
+            .first
+            .as_ref()
+            .ok_or("name a SOURCE: a chart, a manifest file or folder, or - for standard input")?;
+        let namespace = self
+            .namespace
+            .as_deref()
+            .filter(|namespace| !namespace.is_empty())
+            .or(api.map(|api| api.namespace.as_str()));
+        Ok(Request {
+            name: self
+                .second
+                .as_ref()
+                .map_or("release-name".into(), |_| first.to_string_lossy())
+                .into_owned(),
+            namespace: namespace.unwrap_or("default").to_owned(),
+            source: self.second.as_ref().unwrap_or(first).clone(),
             values: self.values.clone(),
             cluster: Cluster {
                 kube_version: self.kube_version.clone(),
@@ -81,7 +99,36 @@ impl ReleaseArguments {
             skip_tests: self.skip_tests,
             skip_schema_validation: self.skip_schema_validation,
             is_last: true,
+        })
+    }
+
+    /// The words that give another command the same release. A `--set` may hold a password, so it is only pointed to.
+    pub fn words(&self) -> Vec<String> {
+        let text = |path: &PathBuf| path.display().to_string();
+        let mut words: Vec<String> = self.first.iter().chain(&self.second).map(text).collect();
+        let mut add = |flag: &str, value: String| words.extend([flag.to_owned(), value]);
+        add("-n", self.namespace.clone().unwrap_or_else(|| "default".to_owned()));
+        self.values.files.iter().for_each(|file| add("-f", text(file)));
+        self.kube_version.iter().for_each(|version| add("--kube-version", version.clone()));
+        self.api_versions.iter().for_each(|version| add("-a", version.clone()));
+        if self.target != Target::Kubectl {
+            add("--target", format!("{:?}", self.target).to_lowercase());
         }
+        let switches = [
+            (self.include_crds, "--include-crds"),
+            (self.skip_crds, "--skip-crds"),
+            (self.render_sensitive, "--render-sensitive"),
+        ];
+        let has_sets =
+            self.values != ValueOptions { files: self.values.files.clone(), ..ValueOptions::default() };
+        words.extend(
+            switches
+                .into_iter()
+                .chain([(has_sets, "<the same --set flags>")])
+                .filter(|(is_on, _)| *is_on)
+                .map(|(_, word)| word.to_owned()),
+        );
+        words
     }
 
     pub fn policy(&self) -> Policy {
@@ -90,6 +137,8 @@ impl ReleaseArguments {
             optional_volumes: self.optional_volumes,
             harmless: self.harmless.clone(),
             ignores_hooks: self.target.ignores_hooks(),
+            defer_conversion: self.defer_conversion,
+            ..Policy::default()
         }
     }
 }

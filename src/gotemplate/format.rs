@@ -211,7 +211,7 @@ fn part(out: &mut Vec<u8>, value: &Value, spec: Spec, walk: &mut Walk) -> Result
         Value::Missing | Value::Nil => out.push_str(if go_syntax { "interface {}(nil)" } else { "<nil>" }),
         Value::Bool(truth) if matches!(spec.verb, 'v' | 't') => pad(out, truth.to_string().as_bytes(), spec),
         Value::Int(number, of) if "vdboOxXcqU".contains(spec.verb) => integer(out, *number, *of, spec),
-        Value::Float(number) if "veEfFgG".contains(spec.verb) => float(out, *number, spec),
+        Value::Float(number) if "veEfFgGxX".contains(spec.verb) => float(out, *number, spec),
         Value::Str(text) if takes_text => string(out, text, spec),
         Value::Bytes(bytes) if takes_text && spec.verb != 'v' => string(out, bytes, spec),
         Value::Bytes(bytes) if spec == Spec::of('v') => {
@@ -391,6 +391,7 @@ fn float(out: &mut Vec<u8>, number: f64, spec: Spec) {
     // Rust's formatter takes no more, and a float has no more.
     let precision = spec.precision.map(|precision| precision.min(1100));
     let digits = match (spec.verb.to_ascii_lowercase(), precision) {
+        ('x', _) => hexadecimal(size),
         ('f', _) => format!("{size:.*}", precision.unwrap_or(6)),
         ('e', _) => {
             let (mantissa, exponent) = scientific(size, precision.unwrap_or(6));
@@ -429,4 +430,16 @@ fn significant(size: f64, count: usize) -> String {
         }
         (_, exponent) => trim(&format!("{size:.*}", (count as i32 - 1 - exponent) as usize)),
     }
+}
+
+fn hexadecimal(size: f64) -> String {
+    if size == 0.0 {
+        return "0x0p+00".to_owned();
+    }
+    let fraction = format!(".{:013x}", size.to_bits() & ((1 << 52) - 1));
+    format!(
+        "0x1{}p{:+03}",
+        fraction.trim_end_matches('0').trim_end_matches('.'),
+        (size.to_bits() >> 52) as i64 - 1023
+    )
 }

@@ -46,3 +46,15 @@ impl Object {
         given.find_map(|wave| wave.trim().parse::<i32>().ok()).unwrap_or(0).into()
     }
 }
+
+const KINDS: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
+    PodDisruptionBudget ServiceAccount Secret SecretList ConfigMap StorageClass PersistentVolume \
+    PersistentVolumeClaim CustomResourceDefinition ClusterRole ClusterRoleList ClusterRoleBinding \
+    ClusterRoleBindingList Role RoleList RoleBinding RoleBindingList Service DaemonSet Pod ReplicationController \
+    ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService \
+    MutatingWebhookConfiguration ValidatingWebhookConfiguration";
+
+/// A kind's place in the order in which Helm installs, where it has one.
+pub fn install_rank(kind: &str) -> Option<usize> {
+    KINDS.split(' ').position(|known| known == kind)
+}

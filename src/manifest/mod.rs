@@ -11,9 +11,9 @@ mod selector;
 mod webhook;
 mod workload;
 
-pub use hooks::{ARGO_HOOK, ARGO_WAVE, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Phase};
+pub use hooks::{ARGO_HOOK, ARGO_WAVE, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Phase, install_rank};
 pub use json::{Fields, add, child, leaves, remove};
-pub use object::{Identity, Object, Origin, Section, print};
+pub use object::{Identity, LAST_APPLIED, Object, Origin, Section, print};
 pub use read::{documents, outline_documents};
 pub use release::Release;
 pub use secret::{Class, SecretKey, names_credential};

@@ -12,6 +12,9 @@ use crate::error::{Doing, Result};
 use crate::recipe::Expr;
 use crate::yaml;
 
+/// Where a client-side apply keeps a copy of what it applied.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 /// One Kubernetes object, as text and as data.
 #[derive(Clone)]
 pub struct Object {

@@ -43,6 +43,10 @@ impl Step {
         self.generator.starts_with("gen") && self.generator != "genPrivateKey"
     }
 
+    pub fn makes_authority(&self) -> bool {
+        self.generator.starts_with("genCA")
+    }
+
     /// Whether its output is only ever a credential, and never a suffix or a timestamp.
     pub fn makes_credential(&self) -> bool {
         self.generator.starts_with("gen")
@@ -50,7 +54,7 @@ impl Step {
     }
 
     /// Whether it can be written down without any secret: lengths, names, and other such steps.
-    fn is_public(&self, steps: &[Step]) -> bool {
+    pub fn is_public(&self, steps: &[Step]) -> bool {
         let public_count = match self.generator.as_str() {
             "genCA" | "genCAWithKey" => 2,
             "genPrivateKey" => 1,
@@ -80,6 +84,22 @@ impl Expr {
             Expr::List(parts) | Expr::Join(parts) | Expr::Call(_, parts) => parts,
             _ => &[],
         }
+    }
+
+    pub fn visit_steps(&mut self, visit: &mut impl FnMut(&mut usize)) {
+        match self {
+            Expr::Output(step, _) => visit(step),
+            Expr::List(parts) | Expr::Join(parts) | Expr::Call(_, parts) => {
+                parts.iter_mut().for_each(|part| part.visit_steps(visit))
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether it joins a varying value with other text.
+    pub fn is_composite(&self) -> bool {
+        self.as_output().is_none()
+            && (matches!(self, Expr::Join(_)) || self.parts().iter().any(Expr::is_composite))
     }
 
     pub fn is_known(&self) -> bool {

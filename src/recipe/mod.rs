@@ -1,5 +1,9 @@
-//! How generated values are made, as data: a source writes it down, and bootstrap carries it out.
+//! What a release needs in the cluster beyond its manifests, as data: a render writes it, bootstrap and the gate follow it.
 
 mod expr;
+mod format;
+mod values;
 
 pub use expr::{Expr, Part, Step};
+pub use format::{Bundle, Call, Caller, CallerKind, Key, Recipe, SecretRecipe, Service};
+pub use values::{Lack, Values};

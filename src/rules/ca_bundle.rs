@@ -2,10 +2,10 @@
 
 use super::{Finding, Fix, Rule, Subject};
 use crate::gotemplate::functions::decode_base64;
-use crate::manifest::{Client, Fields, Object, remove};
+use crate::manifest::{Client, Fields, Object, add, remove};
 use crate::pki::{self, Certificate};
 
-pub const RULE: Rule = Rule { id: "ca-bundle", action: "stripped the caBundle of", check };
+pub const RULE: Rule = Rule { id: "ca-bundle", action: "left to the cluster the caBundle of", check };
 
 /// Where a client's CA comes from.
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -47,20 +47,20 @@ fn signed_withheld(subject: &Subject<'_>, authorities: &[Certificate]) -> bool {
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (index, object) in subject.printed() {
-        for client in object.clients().iter().filter(|client| client.config.get("caBundle").is_some()) {
-            let reason = match bundle_source(subject, object, client) {
+    for (index, object) in subject.printed().filter(|(_, object)| !subject.policy.defers(object)) {
+        for client in &object.clients() {
+            let pointer = client.bundle_pointer();
+            let (reason, operation) = match bundle_source(subject, object, client) {
                 BundleSource::Printed => continue,
-                BundleSource::Injector => "an injector sets it",
-                BundleSource::Secret => "generated",
-                BundleSource::Runtime => "not a certificate",
+                _ if let Some(live) = subject.policy.live_bundle(object, client) => {
+                    ("printed as it is live", add(&pointer, live.as_str()))
+                }
+                _ if client.config.get("caBundle").is_none() => continue,
+                BundleSource::Injector => ("an injector sets it", remove(&pointer)),
+                BundleSource::Secret => ("generated", remove(&pointer)),
+                BundleSource::Runtime => ("not a certificate", remove(&pointer)),
             };
-            findings.push(Finding::new(
-                index,
-                client.bundle_pointer(),
-                reason,
-                Fix::Patch(vec![remove(&client.bundle_pointer())]),
-            ));
+            findings.push(Finding::new(index, pointer, reason, Fix::Patch(vec![operation])));
         }
     }
     findings

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::{Finding, Fix, Rule, Subject};
 use crate::gotemplate::functions::decode_base64;
-use crate::manifest::{Class, Fields, Object, SecretKey, leaves, names_credential};
+use crate::manifest::{Class, Fields, LAST_APPLIED, Object, SecretKey, child, leaves, names_credential};
 
 pub const RULE: Rule = Rule { id: "exposed-credential", action: "found a credential in", check };
 
@@ -62,6 +62,18 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
         direct(text).or_else(|| direct(&decoded()?))
     };
     let mut findings = Vec::new();
+    for withheld in subject.withheld.iter().filter(|_| subject.policy.prints_recipe) {
+        let labels = ["labels", "annotations"]
+            .map(|field| withheld.secret.body["metadata"][field].entries().map(move |entry| (field, entry)));
+        for (field, (key, value)) in labels.into_iter().flatten().filter(|(_, (key, _))| *key != LAST_APPLIED)
+        {
+            let pointer = child(&child("/metadata", field), key);
+            findings.extend(
+                fault(&value_text(value))
+                    .map(|message| Finding::new(withheld.index, pointer, message, Fix::Refuse)),
+            );
+        }
+    }
     for (index, object) in subject.printed() {
         let fields = leaves(&object.body, &|value| !value.is_null() && fault(&value_text(value)).is_some());
         let in_comment = if fields.is_empty() { unseen_text(object).and_then(&fault) } else { None };

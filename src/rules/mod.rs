@@ -3,6 +3,7 @@
 mod aggregated_rules;
 mod ca_bundle;
 mod credential_checksum;
+mod deferred_conversion;
 mod exposed_credential;
 mod generated_value;
 mod optional_volume;
@@ -11,8 +12,10 @@ mod secret;
 mod stray_hook;
 mod webhook_order;
 
+pub use ca_bundle::{BundleSource, bundle_source};
 use json_patch::PatchOperation;
 pub use policy::{FieldName, OptionalVolumes, Policy};
+pub use webhook_order::{gets_ca_late, needed_by_backends};
 
 use crate::manifest::{Object, Release, SecretKey};
 
@@ -22,6 +25,7 @@ pub static RULES: &[Rule] = &[
     exposed_credential::RULE,
     credential_checksum::RULE,
     ca_bundle::RULE,
+    deferred_conversion::RULE,
     optional_volume::RULE,
     webhook_order::RULE,
     aggregated_rules::RULE,
@@ -59,6 +63,7 @@ pub enum Fix {
 /// When an object is applied, relative to the webhooks of its release.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Stage {
+    Bootstrap,
     Install,
     /// A webhook configuration that its backend may need in order to start.
     WithBackend,
@@ -117,12 +122,9 @@ impl<'a> Subject<'a> {
     }
 
     /// The objects that will be printed.
-    fn printed(&self) -> impl Iterator<Item = (usize, &'a Object)> {
+    pub fn printed(&self) -> impl Iterator<Item = (usize, &'a Object)> {
         self.release
             .each()
             .filter(|(index, object)| self.withholds(*index).is_none() && !self.policy.drops(object))
     }
 }
-
-pub use ca_bundle::{BundleSource, bundle_source};
-pub use webhook_order::needed_by_backends;

@@ -1,8 +1,9 @@
 //! The user's choices that rules take into account.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use crate::manifest::{Object, Phase};
+use crate::manifest::{Client, Fields, Object, Phase};
 
 #[derive(Clone, Default)]
 pub struct Policy {
@@ -13,6 +14,12 @@ pub struct Policy {
     pub harmless: Vec<FieldName>,
     /// The applier would take a test or uninstall hook for an ordinary object.
     pub ignores_hooks: bool,
+    /// Leave conversions for the gate to write.
+    pub defer_conversion: bool,
+    /// The render holds a recipe, and in it the withheld Secrets' metadata.
+    pub prints_recipe: bool,
+    /// The caBundles to print as the cluster has them, by object and webhook.
+    pub live_bundles: BTreeMap<(String, String), String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -48,6 +55,14 @@ impl FromStr for FieldName {
 impl Policy {
     pub fn is_harmless(&self, object: &Object, pointer: &str) -> bool {
         self.harmless.iter().any(|field| field.pointer == pointer && field.object == object.to_string())
+    }
+
+    pub fn live_bundle(&self, object: &Object, client: &Client<'_>) -> Option<&String> {
+        self.live_bundles.get(&(object.to_string(), client.webhook["name"].scalar()))
+    }
+
+    pub fn defers(&self, object: &Object) -> bool {
+        self.defer_conversion && object.is("CustomResourceDefinition") && !object.clients().is_empty()
     }
 
     pub fn drops(&self, object: &Object) -> bool {

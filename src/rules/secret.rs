@@ -1,7 +1,7 @@
 //! A printed Secret either leaks its content or overwrites the live one on every sync.
 
 use super::{Finding, Fix, Policy, Rule, Subject, Withheld};
-use crate::manifest::Class;
+use crate::manifest::{Class, LAST_APPLIED};
 
 pub const RULE: Rule = Rule { id: "secret", action: "withheld", check };
 
@@ -13,9 +13,7 @@ pub fn must_withhold(found: &Withheld<'_>, policy: &Policy) -> bool {
     let is_plain =
         found.secret.body.as_object().into_iter().flatten().all(|(field, value)| match field.as_str() {
             "apiVersion" | "kind" | "type" | "immutable" => true,
-            "metadata" => {
-                value["annotations"].get("kubectl.kubernetes.io/last-applied-configuration").is_none()
-            }
+            "metadata" => value["annotations"].get(LAST_APPLIED).is_none(),
             _ => value.is_null() || (value.is_object() && matches!(field.as_str(), "data" | "stringData")),
         });
     let is_token_request =

@@ -60,24 +60,30 @@ fn is_served_in_time(release: &Release, client: &Client<'_>) -> bool {
 fn stage_of(subject: &Subject<'_>, configuration: &Object) -> (Stage, &'static str) {
     let (release, clients) = (subject.release, configuration.clients());
     let mut backends = clients.iter().flat_map(|client| release.backends_of(client));
-    let lacks_ca =
-        clients.iter().any(|client| bundle_source(subject, configuration, client) == BundleSource::Runtime);
-    let mut late_jobs =
-        release.workloads().filter(|(_, job, _)| job.runs_once() && job.phase() == Phase::After);
     if backends.any(|backend| release.may_patch(&release.objects[backend], configuration)) {
         (Stage::WithBackend, "its backend may need it to start")
-    } else if lacks_ca && late_jobs.any(|(_, job, _)| release.may_patch(job, configuration)) {
+    } else if gets_ca_late(subject, configuration) {
         (Stage::LateWebhooks, "its CA comes from a later Job")
     } else {
         (Stage::Webhooks, "its backend must serve first")
     }
 }
 
+/// Whether an object has no CA until a post-install Job of the release sets it.
+pub fn gets_ca_late(subject: &Subject<'_>, object: &Object) -> bool {
+    let mut late_jobs =
+        subject.release.workloads().filter(|(_, job, _)| job.runs_once() && job.phase() == Phase::After);
+    object.clients().iter().any(|client| bundle_source(subject, object, client) == BundleSource::Runtime)
+        && late_jobs.any(|(_, job, _)| subject.release.may_patch(job, object))
+}
+
 /// The objects that have to wait for a webhook or a conversion, and why.
 fn waiting(subject: &Subject<'_>, webhooks: &[(&Object, &Json)]) -> BTreeMap<usize, String> {
     let release = subject.release;
-    let is_converted =
-        |definition: &Object| definition.clients().iter().any(|client| is_served_in_time(release, client));
+    let is_converted = |definition: &Object| {
+        !gets_ca_late(subject, definition)
+            && definition.clients().iter().any(|client| is_served_in_time(release, client))
+    };
     let converted: BTreeSet<usize> = release
         .of_kind("CustomResourceDefinition")
         .filter(|(_, crd)| is_converted(crd))

@@ -3,6 +3,7 @@
 pub mod chart;
 mod excerpt;
 mod generated;
+mod printed;
 mod redact;
 mod set;
 mod stream;
@@ -13,11 +14,12 @@ mod world;
 use std::path::{Path, PathBuf};
 
 pub use chart::Cluster;
+pub use printed::{Printed, PrintedManifest};
 pub use values::ValueOptions;
 pub use world::World;
 
 use crate::error::{Error, Result};
-use crate::manifest::Release;
+use crate::manifest::{Object, Release, Section};
 
 /// What to render, and for which release.
 #[derive(Clone, Default)]
@@ -62,9 +64,17 @@ pub fn load(request: &Request, world: &mut World) -> Result<Release> {
 }
 
 /// What `helm template` prints, with real random values.
-pub fn raw(request: &Request, world: &mut World) -> Result<String> {
+pub fn raw(request: &Request, world: &mut World) -> Result<Printed> {
     if is_chart(&request.source) {
         return chart::raw(request, world);
     }
-    Ok(crate::manifest::print(&load(request, world)?.objects))
+    let print = |object: &Object| {
+        let file = Path::new(&*object.origin.name)
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .replace("<stdin>", "stdin.yaml");
+        PrintedManifest { file, section: Section::Manifests, text: format!("---\n{}", object.text) }
+    };
+    Ok(Printed { manifests: load(request, world)?.objects.iter().map(print).collect() })
 }

@@ -2,29 +2,41 @@
 
 use std::collections::BTreeMap;
 
-use super::Placed;
+use super::{Placed, before_hooks};
 use crate::error::Result;
 use crate::manifest::{ARGO_HOOK, ARGO_WAVE, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Phase};
 use crate::rules::Stage;
 
-const HOOK_ANNOTATIONS: [&str; 5] =
-    [HELM_HOOK, HELM_WEIGHT, HELM_DELETE_POLICY, ARGO_HOOK, "argocd.argoproj.io/hook-delete-policy"];
+const DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
+const HOOK_ANNOTATIONS: [&str; 5] = [HELM_HOOK, HELM_WEIGHT, HELM_DELETE_POLICY, ARGO_HOOK, DELETE_POLICY];
 
 /// Sorts as the waves will: the wave that an object follows or is in, then its stage, then the wave that it had.
 type Slot = (i64, Stage, i64);
 
 /// Inserts waves where they are missing, and shifts the source's later ones only as far as needed.
 pub fn assign_waves(placed: &mut [Placed]) -> Result<()> {
+    let first = before_hooks(placed, Phase::Before).to_string();
+    for placed in placed.iter_mut().filter(|placed| matches!(placed.stage, Stage::Bootstrap | Stage::Gate)) {
+        let (hook, wave) =
+            if placed.stage == Stage::Gate { ("Sync", None) } else { ("PreSync", Some(first.as_str())) };
+        placed.object.annotate(&[
+            (ARGO_HOOK, Some(hook)),
+            (ARGO_WAVE, wave),
+            (DELETE_POLICY, Some("BeforeHookCreation,HookSucceeded")),
+        ])?;
+    }
     if placed.iter().all(|placed| placed.stage == Stage::Install) {
         return Ok(());
     }
-    let ranks: BTreeMap<usize, (Phase, i64)> =
-        placed.iter().map(|placed| (placed.index, (placed.object.phase(), placed.object.wave()))).collect();
+    let ranks: BTreeMap<usize, (Phase, i64)> = placed
+        .iter()
+        .filter_map(|placed| Some((placed.index?, (placed.object.phase(), placed.object.wave()))))
+        .collect();
     let mut is_waved = Vec::new();
     for placed in placed.iter_mut() {
         is_waved.push(settle_phase(
             placed,
-            placed.backends.iter().filter_map(|backend| ranks.get(backend)).max().copied(),
+            placed.facts.backends.iter().filter_map(|backend| ranks.get(backend)).max().copied(),
         )?);
     }
     let in_main = placed.iter().zip(&is_waved).filter(|(_, is_waved)| **is_waved).map(|(placed, _)| placed);
@@ -72,7 +84,7 @@ fn settle_phase(placed: &mut Placed, backend: Option<(Phase, i64)>) -> Result<bo
 fn slots(placed: &[&Placed], ranks: &BTreeMap<usize, (Phase, i64)>) -> Vec<Slot> {
     let own = |placed: &Placed| (placed.object.wave(), Stage::Install, 0);
     let mut slots: Vec<Slot> = placed.iter().map(|placed| own(placed)).collect();
-    let needed = placed.iter().filter(|placed| placed.is_needed).map(|placed| own(placed));
+    let needed = placed.iter().filter(|placed| placed.facts.is_needed).map(|placed| own(placed));
     let mut floor = needed.max().unwrap_or((0, Stage::Install, 0));
     for stage in [Stage::WithBackend, Stage::Webhooks, Stage::Gate, Stage::Intercepted, Stage::LateWebhooks] {
         if stage == Stage::LateWebhooks {
@@ -83,7 +95,7 @@ fn slots(placed: &[&Placed], ranks: &BTreeMap<usize, (Phase, i64)>) -> Vec<Slot>
         let before = floor;
         for (slot, placed) in slots.iter_mut().zip(placed).filter(|(_, placed)| placed.stage == stage) {
             if stage == Stage::WithBackend {
-                let backends = placed.backends.iter().filter_map(|backend| ranks.get(backend));
+                let backends = placed.facts.backends.iter().filter_map(|backend| ranks.get(backend));
                 slot.0 = backends
                     .filter(|(phase, _)| *phase == Phase::Main)
                     .map(|(_, wave)| *wave)

@@ -1,12 +1,26 @@
 //! Applies the rules' fixes, and spells the stages for the tool that will apply the result.
 
+mod access;
 mod argocd;
+mod delivery;
+mod flux;
+mod folder;
+mod helm;
+mod jobs;
+mod layout;
 
 use std::collections::BTreeSet;
 
+pub use delivery::{Contents, recipe};
+pub use flux::{FluxOptions, flux_files};
+pub use folder::Folder;
+pub use jobs::Jobs;
+use jobs::Task;
+pub use layout::{Files, object_files};
+
 use crate::error::Result;
-use crate::manifest::{Object, Release};
-use crate::rules::{Finding, Fix, Rule, Stage, needed_by_backends};
+use crate::manifest::{Identity, Object, Release};
+use crate::rules::{Finding, Fix, Rule, Stage, Subject, needed_by_backends};
 
 #[derive(Clone, Copy, Default, PartialEq, Debug, clap::ValueEnum)]
 pub enum Target {
@@ -15,18 +29,19 @@ pub enum Target {
     Kubectl,
     /// Sync waves
     Argocd,
+    /// A folder and a Kustomization for each stage, under --output-dir
+    Flux,
+    /// Hooks, for output that Helm installs
+    Helm,
 }
 
 impl Target {
     pub fn name(self) -> &'static str {
-        match self {
-            Target::Kubectl => "kubectl",
-            Target::Argocd => "Argo CD",
-        }
+        ["kubectl", "Argo CD", "Flux", "Helm"][self as usize]
     }
 
     pub fn ignores_hooks(self) -> bool {
-        self == Target::Kubectl
+        matches!(self, Target::Kubectl | Target::Flux)
     }
 
     /// Whether it deletes a live object that leaves the render.
@@ -35,63 +50,128 @@ impl Target {
     }
 
     pub fn includes_crds(self) -> bool {
-        self == Target::Argocd
+        matches!(self, Target::Argocd | Target::Flux)
     }
 }
 
 /// An object that will be printed.
 pub struct Placed {
     pub object: Object,
+    pub identity: Identity,
     pub stage: Stage,
-    /// Its index in the release.
-    pub index: usize,
-    /// Whether a webhook's backend may need it in order to become ready.
-    pub is_needed: bool,
-    /// For a webhook configuration, the indices of its backends.
-    pub backends: BTreeSet<usize>,
+    /// Its index in the release, unless trueup added it.
+    pub index: Option<usize>,
     /// Whether the target put it somewhere else than the source had it.
     pub moved: bool,
+    facts: Facts,
 }
 
-/// The objects that remain once the fixes are applied, in the order in which they are printed.
-pub fn arrange(release: Release, findings: &[(&Rule, Finding)], target: Target) -> Result<Vec<Placed>> {
-    let mut fixes = vec![Vec::new(); release.objects.len()];
-    findings.iter().for_each(|(_, finding)| fixes[finding.object].push(&finding.fix));
-    let has_stages = findings.iter().any(|(_, finding)| matches!(finding.fix, Fix::Move(_)));
-    let needed = if has_stages { needed_by_backends(&release) } else { BTreeSet::new() };
-    let backends_of =
-        |object: &Object| object.clients().iter().flat_map(|client| release.backends_of(client)).collect();
-    let backends: Vec<BTreeSet<usize>> = release.objects.iter().map(backends_of).collect();
-    let mut placed = Vec::new();
-    for (index, ((mut object, fixes), backends)) in
-        release.objects.into_iter().zip(fixes).zip(backends).enumerate()
-    {
-        let (mut stage, mut patch) = (Some(Stage::Install), Vec::new());
-        for fix in fixes {
-            match fix {
-                Fix::Withhold | Fix::Drop | Fix::Refuse => stage = None,
-                Fix::Move(later) => stage = stage.and(Some(*later)),
-                Fix::Patch(operations) => patch.extend_from_slice(operations),
-                Fix::None => {}
+/// What the targets need to know of an object's place in its release.
+#[derive(Clone, Default)]
+struct Facts {
+    /// A webhook's backend may need it in order to become ready.
+    is_needed: bool,
+    /// For a webhook configuration: its backends, and whether Helm can have it as a hook.
+    backends: BTreeSet<usize>,
+    suits_hook: bool,
+}
+
+/// What the rules made of a release, ready to be applied to it.
+pub struct Arrangement {
+    target: Target,
+    jobs: Option<Jobs>,
+    objects: Vec<(Identity, Facts)>,
+}
+
+impl Arrangement {
+    pub fn new(
+        subject: &Subject<'_>,
+        findings: &[(&Rule, Finding)],
+        target: Target,
+        jobs: Option<Jobs>,
+    ) -> Result<Self> {
+        let release = subject.release;
+        // A render that has been through trueup has its Jobs already.
+        let jobs = jobs
+            .filter(|_| !release.of_kind("Job").any(|(_, job)| job.labels()[jobs::MANAGED_BY] == "trueup"));
+        let has_stages =
+            jobs.is_some() || findings.iter().any(|(_, finding)| matches!(finding.fix, Fix::Move(_)));
+        let needed = if has_stages && target == Target::Argocd {
+            needed_by_backends(release)
+        } else {
+            BTreeSet::new()
+        };
+        let describe = |(index, object): (usize, &Object)| {
+            let backends = object.clients().iter().flat_map(|client| release.backends_of(client)).collect();
+            let suits_hook = target == Target::Helm
+                && object.is_webhook_configuration()
+                && helm::suits_hook(subject, object, jobs.as_ref())?;
+            Ok((release.identity(object), Facts { is_needed: needed.contains(&index), backends, suits_hook }))
+        };
+        Ok(Self { objects: release.each().map(describe).collect::<Result<_>>()?, target, jobs })
+    }
+
+    /// The objects that remain once the fixes are applied, in the order in which they are printed.
+    pub fn apply(self, release: Release, findings: &[(&Rule, Finding)]) -> Result<Vec<Placed>> {
+        let mut fixes = vec![Vec::new(); release.objects.len()];
+        findings.iter().for_each(|(_, finding)| fixes[finding.object].push(&finding.fix));
+        let mut placed = Vec::new();
+        for (index, ((mut object, fixes), (identity, facts))) in
+            release.objects.into_iter().zip(fixes).zip(self.objects).enumerate()
+        {
+            let (mut stage, mut patch) = (Some(Stage::Install), Vec::new());
+            for fix in fixes {
+                match fix {
+                    Fix::Withhold | Fix::Drop | Fix::Refuse => stage = None,
+                    Fix::Move(later) => stage = stage.and(Some(*later)),
+                    Fix::Patch(operations) => patch.extend_from_slice(operations),
+                    Fix::None => {}
+                }
+            }
+            if let Some(stage) = stage {
+                object.patch(&patch)?;
+                placed.push(Placed { object, identity, stage, index: Some(index), moved: false, facts });
             }
         }
-        if let Some(stage) = stage {
-            object.patch(&patch)?;
-            placed.push(Placed {
-                object,
-                stage,
-                index,
-                is_needed: needed.contains(&index),
-                backends,
-                moved: false,
-            });
+        if let Some(jobs) = &self.jobs {
+            add_jobs(&mut placed, jobs, self.target);
         }
+        match self.target {
+            Target::Kubectl => put_webhooks_last(&mut placed),
+            Target::Argocd => argocd::assign_waves(&mut placed)?,
+            Target::Flux => flux::prepare(&mut placed)?,
+            Target::Helm => helm::make_hooks(&mut placed, &release.name, &release.namespace)?,
+        }
+        Ok(placed)
     }
-    match target {
-        Target::Kubectl => put_webhooks_last(&mut placed),
-        Target::Argocd => argocd::assign_waves(&mut placed)?,
+}
+
+fn add_jobs(placed: &mut Vec<Placed>, jobs: &Jobs, target: Target) {
+    let place = |stage: Stage| {
+        move |object: Object| {
+            let namespace = object.body["metadata"]["namespace"].as_str().unwrap_or_default().to_owned();
+            let identity = Identity {
+                group: object.group().to_owned(),
+                kind: object.kind().to_owned(),
+                namespace,
+                name: object.name().to_owned(),
+            };
+            Placed { object, identity, stage, index: None, moved: false, facts: Facts::default() }
+        }
+    };
+    if jobs.has(Task::Gate) {
+        placed.extend(jobs.support(Task::Gate).into_iter().map(place(Stage::Install)));
+        placed.push(place(Stage::Gate)(jobs.job(Task::Gate, target)));
+    } else if target == Target::Argocd && jobs.has(Task::Bootstrap) {
+        // Argo CD starts no sync for a change to hooks alone, so an ordinary object has to change with the recipe.
+        placed.push(place(Stage::Install)(jobs.carrier(Task::Gate)));
     }
-    Ok(placed)
+    if jobs.has(Task::Bootstrap) {
+        let start =
+            placed.iter().rposition(|placed| placed.object.is("Namespace")).map_or(0, |last| last + 1);
+        let objects = jobs.support(Task::Bootstrap).into_iter().chain([jobs.job(Task::Bootstrap, target)]);
+        placed.splice(start..start, objects.map(place(Stage::Bootstrap)));
+    }
 }
 
 fn put_webhooks_last(placed: &mut [Placed]) {
@@ -100,4 +180,10 @@ fn put_webhooks_last(placed: &mut [Placed]) {
         .iter_mut()
         .for_each(|placed| placed.moved = placed.object.is_webhook_configuration());
     placed.sort_by_key(|placed| placed.object.is_webhook_configuration());
+}
+
+/// A wave or weight before all of the source's own hooks of a phase.
+fn before_hooks(placed: &[Placed], phase: crate::manifest::Phase) -> i64 {
+    let hooks = placed.iter().filter(|placed| placed.object.phase() == phase);
+    hooks.map(|placed| placed.object.wave()).fold(0, i64::min) - 1
 }

@@ -202,10 +202,7 @@ impl Writer {
             (Some(true), _) => "+",
             _ => "-",
         });
-        // go-yaml v3 lets a leading newline end the header, and so loses it.
-        if self.layout != Layout::Pretty {
-            self.end_line();
-        }
+        self.end_line();
         for line in text.split_inclusive(is_break) {
             if !line.starts_with(is_break) {
                 self.start_line(indent);

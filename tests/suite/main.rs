@@ -1,9 +1,12 @@
 //! All tests, in one binary. Those that need Helm or a cluster are ignored unless asked for.
 
 mod charts;
+mod cluster;
 mod conformance;
+mod delivery;
 mod errors;
 mod failures;
+mod folders;
 mod generated;
 mod helm;
 mod ordering;

@@ -182,7 +182,13 @@ fn a_safe_render_has_no_secret_and_passes_through_unchanged() {
     };
     runner(120)
         .run(
-            &(subsequence(parts.clone(), 0..parts.len()).prop_shuffle(), select(&["kubectl", "argocd"][..])),
+            &(
+                subsequence(parts.clone(), 0..parts.len()).prop_shuffle(),
+                select(
+                    &["kubectl", "argocd", "helm", "argocd --job-image trueup", "kubectl --job-image trueup"]
+                        [..],
+                ),
+            ),
             property,
         )
         .unwrap();

@@ -51,6 +51,10 @@ pub const TABLE: &[Function] = &[
     moves("slice", "aa*", |_, a| slice(a)),
     moves("chunk", "ia", |_, a| match usize::try_from(a.int(0)) {
         Ok(size @ 1..) => Ok(Value::list_of(&types::LISTS, a.list(1)?.chunks(size).map(copy))),
+        // Sprig's count of chunks comes out as none here.
+        Err(_) if (2..=a.int(0).unsigned_abs() as usize + 1).contains(&a.list(1)?.len()) => {
+            Ok(Value::list_of(&types::LISTS, []))
+        }
         _ => Err("chunk needs a size of 1 or more".to_owned()),
     }),
 ];

@@ -72,7 +72,9 @@ pub const TABLE: &[Function] = &[
     reads("replace", "sss", |_, a| replace(a)),
     reads("plural", "ssi", |_, a| Ok(a[usize::from(a.int(2) != 1)].clone())),
     reads("toString", "a", |_, a| Ok(text_of(&a[0])?.into())),
-    reads("toStrings", "a", |_, a| Ok(Value::strings(texts(&a[0])?))),
+    reads("toStrings", "a", |_, a| {
+        Ok(if is_nil_strings(&a[0]) { a[0].clone() } else { Value::strings(texts(&a[0])?) })
+    }),
     reads("join", "sa", |_, a| {
         let parts = texts(&a[1])?;
         check_size(parts.iter().map(|part| part.len() + a.str(0).len()).sum())?;
@@ -87,6 +89,10 @@ pub const TABLE: &[Function] = &[
     reads("split", "ss", |_, a| Ok(numbered(split(a.str(1), a.str(0), -1)?))),
     reads("splitn", "sis", |_, a| Ok(numbered(split(a.str(2), a.str(0), a.int(1))?))),
 ];
+
+fn is_nil_strings(value: &Value) -> bool {
+    matches!(value, Value::NilOf(of) if of.is(&types::STRINGS))
+}
 
 fn count(number: i64) -> Result<usize, String> {
     number.try_into().map_err(|_| "a count cannot be negative".to_owned())

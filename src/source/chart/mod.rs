@@ -20,7 +20,7 @@ use load::Chart;
 
 use super::generated::analyse;
 use super::redact::redact;
-use super::{Request, World};
+use super::{Printed, Request, World};
 use crate::error::{Error, Result};
 use crate::gotemplate::Map;
 use crate::manifest::{self, Object, Origin, Release, Section};
@@ -47,7 +47,7 @@ pub fn release(request: &Request, world: &mut World) -> Result<Release> {
     })
 }
 
-pub fn raw(request: &Request, world: &mut World) -> Result<String> {
+pub fn raw(request: &Request, world: &mut World) -> Result<Printed> {
     with_engine(request, |chart, engine| {
         let definitions = if request.include_crds { chart.definitions() } else { Vec::new() };
         order::print_as_helm(&definitions, engine.documents(world)?, request)

@@ -6,14 +6,7 @@ use super::load::Definition;
 use crate::error::{Error, Result};
 use crate::manifest::{self, Fields, HELM_HOOK, Object, Origin, Section};
 use crate::parallel;
-use crate::source::Request;
-
-const KINDS: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
-    PodDisruptionBudget ServiceAccount Secret SecretList ConfigMap StorageClass PersistentVolume \
-    PersistentVolumeClaim CustomResourceDefinition ClusterRole ClusterRoleList ClusterRoleBinding \
-    ClusterRoleBindingList Role RoleList RoleBinding RoleBindingList Service DaemonSet Pod ReplicationController \
-    ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService \
-    MutatingWebhookConfiguration ValidatingWebhookConfiguration";
+use crate::source::{Printed, PrintedManifest, Request};
 
 const EVENTS: &str = "pre-install post-install pre-delete post-delete pre-upgrade post-upgrade pre-rollback post-rollback test test-success";
 
@@ -101,7 +94,7 @@ fn place(body: &Json, origin: &Origin) -> Option<Place> {
     let kind = body["kind"].scalar();
     events().all(|event| EVENTS.split(' ').any(|known| known == event)).then(|| Place {
         section: if hook.is_some() { Section::Hooks } else { Section::Manifests },
-        rank: KINDS.split(' ').position(|known| known == kind).unwrap_or(usize::MAX),
+        rank: manifest::install_rank(&kind).unwrap_or(usize::MAX),
         kind,
         file: origin.name.clone(),
         is_test: events().any(|event| event.starts_with("test")),
@@ -144,25 +137,22 @@ pub fn print_as_helm(
     definitions: &[Definition],
     documents: Vec<Document>,
     request: &Request,
-) -> Result<String> {
-    let mut out = String::new();
+) -> Result<Printed> {
+    let print = |file: &str, section: Section, content: &[&str]| PrintedManifest {
+        text: ["---\n", &header(file), &content.concat()].concat(),
+        file: file.to_owned(),
+        section,
+    };
+    let mut manifests = Vec::new();
     for file in definitions {
-        out.extend([
-            "---\n",
-            &header(&file.name),
-            crate::source::text::as_text(&file.content, &file.path)?,
-            "\n",
-        ]);
+        manifests.push(print(
+            &file.name,
+            Section::Definitions,
+            &[crate::source::text::as_text(&file.content, &file.path)?, "\n"],
+        ));
     }
     let documents =
         arrange(documents.into_iter().map(|document| (document.place, document.content)).collect(), request);
-    for section in [Section::Manifests, Section::Hooks] {
-        for (place, content) in documents.iter().filter(|(place, _)| place.section == section) {
-            out.extend(["---\n", &header(&place.file), content]);
-        }
-        if section == Section::Manifests {
-            out.replace_range(out.trim_end().len().., "\n");
-        }
-    }
-    Ok(out)
+    manifests.extend(documents.iter().map(|(place, content)| print(&place.file, place.section, &[content])));
+    Ok(Printed { manifests })
 }

@@ -1,0 +1,51 @@
+//! The arguments of the commands that follow a recipe: from a release, or from the file that a Job mounts.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::release::{ReleaseArguments, world};
+use crate::cluster::Api;
+use crate::error::{Doing, Result};
+use crate::recipe::Recipe;
+use crate::rules::Subject;
+use crate::source;
+use crate::target::{self, Contents};
+
+#[derive(clap::Args)]
+pub struct RecipeArguments {
+    /// Follow this recipe, as the Jobs do, and not a release
+    #[arg(long, value_name = "FILE", conflicts_with = "first")]
+    recipe: Option<PathBuf>,
+    /// How long to keep trying
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    pub timeout: Duration,
+    #[command(flatten)]
+    pub release: ReleaseArguments,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
+    parsed
+        .filter(|duration| *duration < Duration::from_secs(1 << 32))
+        .ok_or("expected a duration such as 90s or 5m")
+}
+
+impl RecipeArguments {
+    pub fn load(&self) -> Result<(Api, Recipe)> {
+        let api = Api::connect(&self.release.connection)?;
+        let recipe = match &self.recipe {
+            Some(file) => {
+                Recipe::parse(&std::fs::read(file).doing(format_args!("cannot read {}", file.display()))?)?
+            }
+            None => {
+                let release = source::load(&self.release.request(Some(&api))?, &mut world()?)?;
+                target::recipe(
+                    &Subject::new(&release, &self.release.policy()),
+                    self.release.target,
+                    Contents::All,
+                )
+            }
+        };
+        Ok((api, recipe))
+    }
+}

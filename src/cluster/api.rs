@@ -1,0 +1,222 @@
+//! Requests to the API server, as blocking calls on untyped objects.
+
+use std::time::Duration;
+
+use http::Method;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value as Json;
+
+use super::Connection;
+use crate::error::{Doing, Error, Result};
+use crate::manifest::Fields;
+
+pub const MANAGER: &str = "trueup";
+const PATIENCE: Duration = Duration::from_secs(35);
+const TRIES: u32 = 6;
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+pub struct Api {
+    client: kube::Client,
+    runtime: tokio::runtime::Runtime,
+    server: String,
+    /// The namespace of the kubeconfig's context, or of the pod.
+    pub namespace: String,
+}
+
+/// Where an object, or with an empty name its collection, is in the API.
+#[derive(Clone)]
+pub struct Address {
+    pub api_version: String,
+    pub plural: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Address {
+    pub fn new(api_version: &str, plural: &str, namespace: &str, name: &str) -> Self {
+        let [api_version, plural, namespace, name] =
+            [api_version, plural, namespace, name].map(str::to_owned);
+        Self { api_version, plural, namespace, name }
+    }
+
+    pub fn secret(namespace: &str, name: &str) -> Self {
+        Self::new("v1", "secrets", namespace, name)
+    }
+
+    pub fn collection(&self) -> Self {
+        Self { name: String::new(), ..self.clone() }
+    }
+
+    pub fn path(&self) -> String {
+        let root = if self.api_version.contains('/') { "apis" } else { "api" };
+        let scope = if self.namespace.is_empty() { [""; 2] } else { ["namespaces", &self.namespace] };
+        let steps = [root]
+            .into_iter()
+            .chain(self.api_version.split('/'))
+            .chain(scope)
+            .chain([&*self.plural, &self.name]);
+        steps.filter(|step| !step.is_empty()).map(|step| format!("/{}", escape(step))).collect()
+    }
+}
+
+impl std::fmt::Display for Address {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}/{}", self.plural, self.name)?;
+        if self.namespace.is_empty() { Ok(()) } else { write!(formatter, " in {}", self.namespace) }
+    }
+}
+
+pub fn escape(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+pub struct Request<'a> {
+    pub method: Method,
+    pub path: String,
+    pub body: Option<&'a Json>,
+    pub content_type: &'static str,
+    pub accept: &'static str,
+}
+
+impl<'a> Request<'a> {
+    pub fn get(path: String) -> Self {
+        Self {
+            method: Method::GET,
+            path,
+            body: None,
+            content_type: "application/json",
+            accept: "application/json",
+        }
+    }
+
+    /// Creates an object that has no `resourceVersion`, and replaces one that has, unless it has changed since.
+    pub fn store(address: &Address, body: &'a Json, dry_run: bool) -> Self {
+        let is_new = body["metadata"]["resourceVersion"].is_null();
+        let (method, path) =
+            if is_new { (Method::POST, address.collection().path()) } else { (Method::PUT, address.path()) };
+        let path = format!("{path}?fieldManager={MANAGER}{}", if dry_run { "&dryRun=All" } else { "" });
+        Self { method, body: Some(body), ..Self::get(path) }
+    }
+}
+
+pub struct Reply {
+    pub status: u16,
+    /// Null where it is not JSON.
+    pub body: Json,
+    retry_after: Option<Duration>,
+}
+
+impl Reply {
+    pub fn is_ok(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// Why the server refused. About a Secret it may quote the content, so there only the fields are named.
+    pub fn reason(&self, address: &Address) -> String {
+        let message = self.body["message"].text();
+        let is_about_access = self.status == 401 || (self.status == 403 && message.contains("\" cannot "));
+        if !message.is_empty() && (address.plural != "secrets" || is_about_access) {
+            return message.to_owned();
+        }
+        let fields = self.body["details"]["causes"]
+            .items()
+            .iter()
+            .map(|cause| format!(", {} at {}", cause["reason"].text(), cause["field"].text()));
+        format!(
+            "the API server answered {} {}{}",
+            self.status,
+            self.body["reason"].text(),
+            fields.collect::<String>()
+        )
+    }
+
+    pub fn or_error(self, verb: &str, address: &Address) -> Result<Json> {
+        if self.is_ok() {
+            Ok(self.body)
+        } else {
+            Err(Error::new(format!("cannot {verb} {address}: {}", self.reason(address))))
+        }
+    }
+}
+
+impl Api {
+    pub fn connect(connection: &Connection) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .doing("cannot start the network")?;
+        let mut config = runtime.block_on(connection.config())?;
+        let (server, namespace) = (config.cluster_url.to_string(), config.default_namespace.clone());
+        (config.default_retry, config.connect_timeout) = (false, Some(Duration::from_secs(10)));
+        // An exec plugin's error holds its output, which may be a token.
+        let client =
+            runtime.block_on(async { kube::Client::try_from(config) }).map_err(|error| match error {
+                kube::Error::Auth(_) => {
+                    Error::new("cannot get the kubeconfig's credentials").note("kubectl version tells why")
+                }
+                other => Error::new(format!("cannot set up the connection: {other}")),
+            })?;
+        Ok(Self { client, runtime, server, namespace })
+    }
+
+    /// One try, with any answer that comes in time.
+    pub fn send_once(&self, request: &Request<'_>, patience: Duration) -> Result<Reply> {
+        let message = http::Request::builder().method(&request.method).uri(&request.path);
+        let message = message.header("content-type", request.content_type).header("accept", request.accept);
+        let message = message
+            .body(request.body.map(Json::to_string).unwrap_or_default().into_bytes().into())
+            .doing("cannot form a request")?;
+        let exchange = async {
+            let (head, body) = self.client.send(message).await?.into_parts();
+            let retry_after = head
+                .headers
+                .get("retry-after")
+                .and_then(|seconds| seconds.to_str().ok()?.parse().ok())
+                .map(Duration::from_secs);
+            Ok::<_, kube::Error>((head.status.as_u16(), retry_after, body.collect_bytes().await?))
+        };
+        let unreachable =
+            |cause: String| Error::new(format!("cannot reach the cluster at {}: {cause}", self.server));
+        let answer = self.runtime.block_on(async { tokio::time::timeout(patience, exchange).await });
+        let (status, retry_after, body) = answer
+            .map_err(|_| unreachable(format!("no answer in {} s", patience.as_secs())))?
+            .map_err(|error| {
+                let causes =
+                    std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+                unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
+            })?;
+        Ok(Reply { status, body: serde_json::from_slice(&body).unwrap_or_default(), retry_after })
+    }
+
+    /// Tries again while the server is busy or restarting. Every write of ours is safe to repeat.
+    pub fn send(&self, request: &Request<'_>) -> Result<Reply> {
+        for attempt in 0..TRIES - 1 {
+            let backoff = Duration::from_millis(100 << attempt);
+            let started = std::time::Instant::now();
+            let pause = match self.send_once(request, PATIENCE) {
+                Ok(reply) if reply.status == 429 => reply.retry_after.unwrap_or(backoff),
+                // A webhook that is down fails the same way each time.
+                Ok(reply) if reply.status >= 500 && !reply.body["message"].text().contains("webhook") => {
+                    reply.retry_after.unwrap_or(backoff)
+                }
+                Err(_) if started.elapsed() < Duration::from_secs(5) => backoff,
+                answer => return answer,
+            };
+            std::thread::sleep(pause.min(LONGEST_PAUSE));
+        }
+        self.send_once(request, PATIENCE)
+    }
+
+    pub fn get(&self, address: &Address) -> Result<Option<Json>> {
+        let reply = self.send(&Request::get(address.path()))?;
+        if reply.status == 404 { Ok(None) } else { reply.or_error("read", address).map(Some) }
+    }
+
+    /// The stored object, or `None` if someone else created, changed or deleted it first.
+    pub fn store(&self, address: &Address, body: &Json) -> Result<Option<Json>> {
+        let reply = self.send(&Request::store(address, body, false))?;
+        let is_gone = reply.status == 404 && !body["metadata"]["resourceVersion"].is_null();
+        if reply.status == 409 || is_gone { Ok(None) } else { reply.or_error("write", address).map(Some) }
+    }
+}

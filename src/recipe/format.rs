@@ -1,0 +1,214 @@
+//! The recipe's JSON form, which `docs/bootstrap.md` describes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::{Expr, Step};
+use crate::error::{Doing, Error, Result};
+use crate::manifest::Class;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Recipe {
+    pub version: u32,
+    pub release: String,
+    pub namespace: String,
+    /// False under Helm, which refuses to install over an object that it did not create.
+    pub creates_webhooks: bool,
+    pub steps: Vec<Step>,
+    pub secrets: Vec<SecretRecipe>,
+    pub callers: Vec<Caller>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SecretRecipe {
+    pub namespace: String,
+    pub name: String,
+    /// The Secret to create, without its data. `None` for one that is only to be marked against pruning.
+    pub shell: Option<Json>,
+    pub keys: BTreeMap<String, Key>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Key {
+    pub class: Class,
+    pub value: Expr,
+}
+
+/// An object that can have the API server call out.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Caller {
+    pub kind: CallerKind,
+    pub name: String,
+    /// Empty for a CRD without a conversion.
+    pub calls: Vec<Call>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
+pub enum CallerKind {
+    MutatingWebhookConfiguration,
+    ValidatingWebhookConfiguration,
+    CustomResourceDefinition,
+    APIService,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Call {
+    /// The webhook's name, which is empty for a conversion or an APIService.
+    pub name: String,
+    /// What the gate waits for, if anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service: Option<Service>,
+    pub bundle: Bundle,
+    /// The webhook without its rules, to be created ahead of the render; or the conversion, where it is deferred.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub body: Option<Json>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Service {
+    pub namespace: String,
+    pub name: String,
+    pub port: u64,
+}
+
+/// Who sets a caBundle.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Bundle {
+    Render,
+    /// An injector, or a pod of the release.
+    Other,
+    /// trueup, to this PEM text.
+    Made(Expr),
+}
+
+impl Recipe {
+    pub const VERSION: u32 = 1;
+
+    pub fn parse(text: &[u8]) -> Result<Self> {
+        let json: Json = serde_json::from_slice(text).doing("the recipe is not JSON")?;
+        if json["version"] != Self::VERSION {
+            return Err(Error::new(format!(
+                "this trueup reads recipes of version {}: use the image of the trueup that rendered it",
+                Self::VERSION
+            )));
+        }
+        // Serde's own message would quote the field, and a recipe may be a Secret.
+        let mut recipe: Self = serde_json::from_value(json)
+            .map_err(|_| "the recipe has a field that is unknown or of the wrong type")?;
+        let mut is_sound = true;
+        for (index, step) in recipe.steps.iter_mut().enumerate() {
+            step.arguments
+                .iter_mut()
+                .for_each(|argument| argument.visit_steps(&mut |used| is_sound &= *used < index));
+        }
+        let count = recipe.steps.len();
+        recipe.exprs().for_each(|expr| expr.visit_steps(&mut |used| is_sound &= *used < count));
+        if is_sound {
+            Ok(recipe)
+        } else {
+            Err(Error::new("the recipe refers to a step that it does not have"))
+        }
+    }
+
+    fn exprs(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let keys =
+            self.secrets.iter_mut().flat_map(|secret| secret.keys.values_mut()).map(|key| &mut key.value);
+        let calls = self.callers.iter_mut().flat_map(|caller| &mut caller.calls);
+        keys.chain(
+            calls
+                .filter_map(|call| if let Bundle::Made(expr) = &mut call.bundle { Some(expr) } else { None }),
+        )
+    }
+
+    /// Drops the steps that nothing in the recipe uses. Their arguments may be secret.
+    pub fn drop_unused_steps(&mut self) {
+        let steps = std::mem::take(&mut self.steps);
+        let used: BTreeSet<usize> = self.exprs().flat_map(|expr| expr.steps(&steps)).collect();
+        let renumber = |expr: &mut Expr| expr.visit_steps(&mut |step| *step = used.range(..*step).count());
+        self.exprs().for_each(renumber);
+        self.steps = used.iter().map(|step| steps[*step].clone()).collect();
+        self.steps.iter_mut().flat_map(|step| &mut step.arguments).for_each(renumber);
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = (&Caller, &Call)> {
+        self.callers.iter().flat_map(|caller| caller.calls.iter().map(move |call| (caller, call)))
+    }
+
+    pub fn has_state(&self) -> bool {
+        !self.steps.is_empty()
+            || self
+                .secrets
+                .iter()
+                .flat_map(|secret| secret.keys.values())
+                .any(|key| key.class != Class::Empty)
+    }
+
+    /// The Secret in which bootstrap keeps what it cannot read back from the others.
+    pub fn state_name(&self) -> String {
+        format!("{}-trueup-state", self.release)
+    }
+
+    /// The Secrets that the caBundles are read from.
+    pub fn secrets_behind_bundles(&self) -> impl Iterator<Item = &SecretRecipe> {
+        let steps: BTreeSet<usize> = self
+            .calls()
+            .filter_map(|(_, call)| call.made())
+            .flat_map(|expr| expr.steps(&self.steps))
+            .collect();
+        self.secrets.iter().filter(move |secret| {
+            secret.keys.values().any(|key| !key.value.steps(&self.steps).is_disjoint(&steps))
+        })
+    }
+}
+
+impl Call {
+    pub fn made(&self) -> Option<&Expr> {
+        if let Bundle::Made(expr) = &self.bundle { Some(expr) } else { None }
+    }
+}
+
+impl Caller {
+    pub fn deferred_conversion(&self) -> Option<&Json> {
+        self.calls.first()?.body.as_ref().filter(|_| self.kind == CallerKind::CustomResourceDefinition)
+    }
+}
+
+impl std::fmt::Display for Caller {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{:?}/{}", self.kind, self.name)
+    }
+}
+
+impl CallerKind {
+    pub fn group(self) -> &'static str {
+        match self {
+            Self::CustomResourceDefinition => "apiextensions.k8s.io",
+            Self::APIService => "apiregistration.k8s.io",
+            _ => "admissionregistration.k8s.io",
+        }
+    }
+
+    pub fn plural(self) -> String {
+        format!("{self:?}s").to_lowercase()
+    }
+
+    pub fn has_webhooks(self) -> bool {
+        matches!(self, Self::MutatingWebhookConfiguration | Self::ValidatingWebhookConfiguration)
+    }
+}
+
+impl Service {
+    /// Its name in `services/proxy`, which is also what RBAC checks.
+    pub fn proxy_name(&self) -> String {
+        format!("https:{}:{}", self.name, self.port)
+    }
+}

@@ -1,0 +1,232 @@
+//! The values of a recipe's expressions: read back from live content, or made.
+
+use bstr::ByteSlice;
+use data_encoding::BASE64;
+
+use super::{Expr, Part, Step};
+use crate::gotemplate::functions::{self, Patterns, certificate_value, decode_base64, time_value};
+use crate::gotemplate::{Context, Journal, Value, method, text_of};
+use crate::pki::Pair;
+
+/// Why an expression has no value.
+pub enum Lack {
+    /// This step's output is not known.
+    Step(usize),
+    Failed(String),
+}
+
+pub struct Values<'a> {
+    steps: &'a [Step],
+    known: Vec<(Expr, Vec<u8>)>,
+}
+
+fn call(name: &str, arguments: &[Value]) -> Result<Value, Lack> {
+    let function = functions::find(name.as_bytes()).or_else(|| method(arguments.first()?, name.as_bytes()));
+    let function = function.ok_or_else(|| Lack::Failed(format!("there is no function {name}")))?;
+    let (mut host, mut journal, mut patterns) = ((), Journal::default(), Patterns::default());
+    let fit = |(index, argument): (usize, &Value)| match argument {
+        Value::Int(number, _) if name == "duration" || name == "durationRound" => Value::int64(*number),
+        Value::Int(number, _) => function.fit_constant(index, Value::int(*number)),
+        other => other.clone(),
+    };
+    let arguments: Vec<Value> = arguments.iter().enumerate().map(fit).collect();
+    function.call(&mut Context::new(&mut host, &mut journal, &mut patterns), &arguments).map_err(Lack::Failed)
+}
+
+impl<'a> Values<'a> {
+    pub fn new(steps: &'a [Step]) -> Self {
+        Self { steps, known: Vec::new() }
+    }
+
+    pub fn output(&self, step: usize, part: Part) -> Option<&[u8]> {
+        self.get(&Expr::Output(step, part))
+    }
+
+    fn get(&self, expr: &Expr) -> Option<&[u8]> {
+        self.known.iter().find(|(known, _)| known == expr).map(|(_, content)| &content[..])
+    }
+
+    /// Takes note of what `content` tells about the parts of `expr`. What is already known stays.
+    pub fn learn(&mut self, expr: &Expr, content: &[u8]) {
+        let inner = match expr {
+            Expr::Join(parts) => {
+                return self
+                    .split(parts, content)
+                    .into_iter()
+                    .flatten()
+                    .for_each(|(part, piece)| self.learn(part, piece));
+            }
+            Expr::Call(function, arguments) => match (function.as_str(), &arguments[..]) {
+                ("b64enc", [inner]) => decode_base64(content).map(|decoded| (inner, decoded)),
+                ("b64dec", [inner]) => Some((inner, BASE64.encode(content).into_bytes())),
+                ("trim", [inner]) if content.ends_with(b"-----") => Some((inner, [content, b"\n"].concat())),
+                _ => None,
+            },
+            Expr::Output(..) => None,
+            _ => return,
+        };
+        match inner {
+            Some((inner, content)) => self.learn(inner, &content),
+            None if self.get(expr).is_none() => self.known.push((expr.clone(), content.to_vec())),
+            None => {}
+        }
+    }
+
+    /// The piece of `content` that each varying part stands for, as far as the text around it still matches.
+    fn split<'e, 'c>(&self, parts: &'e [Expr], content: &'c [u8]) -> Option<Vec<(&'e Expr, &'c [u8])>> {
+        let (mut pieces, mut rest) = (Vec::<(&Expr, &[u8])>::new(), content);
+        for (index, part) in parts.iter().enumerate() {
+            let length = match (part, parts.get(index + 1)) {
+                (Expr::Text(text), _) if rest.starts_with(text.as_bytes()) => Some(text.len()),
+                (Expr::Text(_), _) => None,
+                (_, Some(Expr::Text(next))) => self
+                    .fixed_length(part)
+                    .or_else(|| rest.find(next))
+                    .filter(|length| rest.get(*length) == next.as_bytes().first()),
+                (_, Some(_)) => self.fixed_length(part),
+                (_, None) => Some(rest.len()),
+            };
+            let Some((piece, after)) = length.and_then(|length| rest.split_at_checked(length)) else {
+                // A changed host follows the password in a URL. Only a piece of a known length is sure without its end.
+                return Some(
+                    pieces.into_iter().filter(|(part, _)| self.fixed_length(part).is_some()).collect(),
+                );
+            };
+            pieces.push((part, piece));
+            rest = after;
+        }
+        rest.is_empty().then_some(pieces)
+    }
+
+    fn fixed_length(&self, expr: &Expr) -> Option<usize> {
+        let step = match expr {
+            Expr::Output(step, Part::Whole) => step,
+            Expr::Call(function, arguments) => {
+                return match (function.as_str(), &arguments[..]) {
+                    ("lower" | "upper", [inner]) => self.fixed_length(inner),
+                    ("b64enc", [inner]) => Some(self.fixed_length(inner)?.div_ceil(3) * 4),
+                    ("sha256sum", _) => Some(64),
+                    _ => None,
+                };
+            }
+            _ => return None,
+        };
+        match (self.steps[*step].generator.as_str(), &self.steps[*step].arguments[..]) {
+            ("randAlphaNum" | "randAlpha" | "randNumeric" | "randAscii", [Expr::Int(length)]) => {
+                (*length).try_into().ok()
+            }
+            ("uuidv4", _) => Some(36),
+            _ => None,
+        }
+    }
+
+    /// Forgets a step's output, and everything that was made from it.
+    pub fn forget(&mut self, step: usize) {
+        self.known.retain(|(expr, _)| !expr.steps(self.steps).contains(&step));
+    }
+
+    pub fn content(&self, expr: &Expr) -> Result<Vec<u8>, Lack> {
+        Ok(text_of(&self.value(expr)?).map_err(Lack::Failed)?.to_vec())
+    }
+
+    fn all(&self, exprs: &[Expr]) -> Result<Vec<Value>, Lack> {
+        exprs.iter().map(|expr| self.value(expr)).collect()
+    }
+
+    pub fn arguments(&self, step: usize) -> Result<Vec<Value>, Lack> {
+        self.all(&self.steps[step].arguments)
+    }
+
+    pub fn leading_arguments(&self, step: usize, count: usize) -> Result<Vec<Value>, Lack> {
+        self.all(self.steps[step].arguments.get(..count).unwrap_or_default())
+    }
+
+    fn value(&self, expr: &Expr) -> Result<Value, Lack> {
+        Ok(match expr {
+            Expr::Text(text) => text.as_str().into(),
+            Expr::Base64(text) => {
+                decode_base64(text.as_bytes()).ok_or(Lack::Failed("it is not base64".to_owned()))?.into()
+            }
+            Expr::Int(number) => Value::int(*number),
+            Expr::Float(number) => (*number).into(),
+            Expr::Bool(truth) => (*truth).into(),
+            Expr::List(items) => Value::list(self.all(items)?),
+            Expr::Join(parts) => {
+                parts.iter().map(|part| self.content(part)).collect::<Result<Vec<_>, _>>()?.concat().into()
+            }
+            Expr::Output(step, part) => self.typed_output(*step, *part).ok_or(Lack::Step(*step))?,
+            Expr::Call(function, arguments) => match self.all(arguments) {
+                Ok(arguments) => call(function, &arguments)?,
+                // A call that cannot be undone is known by its result alone.
+                Err(lack) => self.get(expr).ok_or(lack)?.into(),
+            },
+            Expr::Unknown => {
+                return Err(Lack::Failed("trueup cannot follow how the chart makes it".to_owned()));
+            }
+        })
+    }
+
+    fn typed_output(&self, step: usize, part: Part) -> Option<Value> {
+        let text = |part| Some(self.output(step, part)?.to_str_lossy().into_owned());
+        if part == Part::Whole && self.steps[step].makes_certificate() {
+            return Some(certificate_value(Pair {
+                certificate: text(Part::Certificate)?,
+                key: text(Part::Key).or_else(|| self.given_key(step))?,
+            }));
+        }
+        Some(match self.steps[step].generator.as_str() {
+            "randInt" if let Ok(number) = text(part)?.parse() => Value::int(number),
+            "now" if let Ok(instant) = text(part)?.parse() => time_value(instant),
+            _ => self.output(step, part)?.into(),
+        })
+    }
+
+    fn given_key(&self, step: usize) -> Option<String> {
+        let key =
+            self.steps[step].arguments.last().filter(|_| self.steps[step].generator.ends_with("WithKey"))?;
+        String::from_utf8(self.content(key).ok()?).ok()
+    }
+
+    /// Runs a step's generator for real.
+    pub fn make(&mut self, step: usize) -> Result<(), Lack> {
+        let made = match self.steps[step].generator.as_str() {
+            "now" => jiff::Timestamp::now().to_string().into(),
+            generator => call(generator, &self.arguments(step)?)?,
+        };
+        let parts = match made.as_record() {
+            Some(pair) => vec![
+                (Part::Certificate, pair.text("Cert").into_bytes()),
+                (Part::Key, pair.text("Key").into_bytes()),
+            ],
+            None => vec![(Part::Whole, text_of(&made).map_err(Lack::Failed)?.to_vec())],
+        };
+        self.known.extend(parts.into_iter().map(|(part, content)| (Expr::Output(step, part), content)));
+        Ok(())
+    }
+
+    /// Whether a known output was made from other arguments than the step has now, such as the hash of an old password.
+    pub fn is_stale(&self, step: usize) -> bool {
+        let (Some(output), Ok(arguments)) = (self.output(step, Part::Whole), self.arguments(step)) else {
+            return false;
+        };
+        let verifies =
+            |password: &[u8], hash: &[u8]| bcrypt::verify(password, &hash.to_str_lossy()).unwrap_or(false);
+        let sorted = |text: &[u8]| {
+            let mut characters: Vec<char> = text.chars().collect();
+            characters.sort_unstable();
+            characters
+        };
+        match (self.steps[step].generator.as_str(), &arguments[..]) {
+            ("bcrypt", [Value::Str(password)]) => !verifies(password, output),
+            ("htpasswd", [Value::Str(user), Value::Str(password)]) => !output
+                .split_once_str(":")
+                .is_some_and(|(name, hash)| name == &**user && verifies(password, hash)),
+            ("encryptAES", [password, Value::Str(text)]) => {
+                !call("decryptAES", &[password.clone(), output.into()])
+                    .is_ok_and(|opened| opened.as_str() == Some(text))
+            }
+            ("shuffle", [Value::Str(text)]) => sorted(text) != sorted(output),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Writes down the recipe of a release.
+
+use serde_json::{Value as Json, json};
+
+use crate::gotemplate::functions::decode_base64;
+use crate::manifest::{Class, Client, Fields, LAST_APPLIED, Object, Phase};
+use crate::recipe::{Bundle, Call, Caller, CallerKind, Expr, Key, Recipe, SecretRecipe, Service};
+use crate::rules::{BundleSource, Subject, Withheld, bundle_source, gets_ca_late};
+
+use super::Target;
+
+/// How much of the Secrets a recipe may hold.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Contents {
+    All,
+    /// Only generators and their parameters. The other Secrets are named, to be marked against pruning.
+    NothingSecret,
+}
+
+impl Contents {
+    pub fn covers(self, withheld: &Withheld<'_>) -> bool {
+        self == Contents::All
+            || withheld.keys.iter().all(|key| matches!(key.class, Class::Empty | Class::Generated))
+    }
+}
+
+pub fn recipe(subject: &Subject<'_>, target: Target, contents: Contents) -> Recipe {
+    let release = subject.release;
+    let mut recipe = Recipe {
+        version: Recipe::VERSION,
+        release: release.name.clone(),
+        namespace: release.namespace.clone(),
+        creates_webhooks: target != Target::Helm,
+        steps: release.steps.clone(),
+        secrets: Vec::new(),
+        callers: subject.printed().filter_map(|(_, object)| caller(subject, object, contents)).collect(),
+    };
+    for withheld in &subject.withheld {
+        let secret = secret(subject, withheld, contents);
+        // Of two Secrets with one name, the one that is applied last counts.
+        recipe
+            .secrets
+            .retain(|earlier| (&earlier.namespace, &earlier.name) != (&secret.namespace, &secret.name));
+        recipe.secrets.push(secret);
+    }
+    recipe.drop_unused_steps();
+    recipe
+}
+
+fn secret(subject: &Subject<'_>, withheld: &Withheld<'_>, contents: Contents) -> SecretRecipe {
+    let (object, is_covered) = (withheld.secret, contents.covers(withheld));
+    let key = |key: &crate::manifest::SecretKey<'_>| {
+        let value = key
+            .expr
+            .cloned()
+            .unwrap_or_else(|| if key.is_valid { Expr::literal(&key.content) } else { Expr::Unknown });
+        (key.name.to_owned(), Key { class: key.class, value })
+    };
+    // It is no hook any more, and kubectl's copy of it holds its content.
+    let stays = |key: &str| {
+        key != LAST_APPLIED && !key.starts_with("helm.sh/hook") && !key.starts_with("argocd.argoproj.io/hook")
+    };
+    let strings = |map: &Json| -> Json {
+        map.entries().filter(|(key, _)| stays(key)).map(|(key, value)| (key, value.scalar())).collect()
+    };
+    let metadata = json!({ "name": object.name(), "labels": strings(object.labels()), "annotations": strings(object.annotations()) });
+    let mut shell = json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata });
+    for field in ["type", "immutable"].into_iter().filter(|field| !object.body[field].is_null()) {
+        shell[field] = object.body[field].clone();
+    }
+    SecretRecipe {
+        namespace: subject.release.namespace_of(object).to_owned(),
+        name: object.name().to_owned(),
+        shell: is_covered.then_some(shell),
+        keys: withheld.keys.iter().filter(|_| is_covered).map(key).collect(),
+    }
+}
+
+fn caller(subject: &Subject<'_>, object: &Object, contents: Contents) -> Option<Caller> {
+    let kind: CallerKind = serde_json::from_value(object.body["kind"].clone())
+        .ok()
+        .filter(|_| object.phase() != Phase::Never)?;
+    let calls: Vec<Call> =
+        object.clients().iter().map(|client| call(subject, object, kind, client, contents)).collect();
+    (!calls.is_empty() || kind == CallerKind::CustomResourceDefinition).then(|| Caller {
+        kind,
+        name: object.name().to_owned(),
+        calls,
+    })
+}
+
+fn call(
+    subject: &Subject<'_>,
+    object: &Object,
+    kind: CallerKind,
+    client: &Client<'_>,
+    contents: Contents,
+) -> Call {
+    let steps = &subject.release.steps;
+    let bundle = match (bundle_source(subject, object, client), object.expr_at(&client.bundle_pointer())) {
+        (BundleSource::Printed, _) => Bundle::Render,
+        (BundleSource::Secret, None) => Bundle::Made(Expr::literal(
+            &decode_base64(client.config["caBundle"].text().as_bytes()).unwrap_or_default(),
+        )),
+        (BundleSource::Secret, Some(expr)) if contents == Contents::All || expr.is_plain_output(steps) => {
+            Bundle::Made(expr.clone())
+        }
+        _ => Bundle::Other,
+    };
+    let body = match kind {
+        CallerKind::CustomResourceDefinition => {
+            subject.policy.defers(object).then(|| object.body["spec"]["conversion"].clone())
+        }
+        _ => (kind.has_webhooks() && matches!(bundle, Bundle::Made(_))).then(|| client.webhook.clone()),
+    };
+    let body = body.map(|mut body| {
+        body.as_object_mut().map(|fields| fields.shift_remove("rules"));
+        let config =
+            body.pointer_mut(if kind.has_webhooks() { "/clientConfig" } else { "/webhook/clientConfig" });
+        config
+            .filter(|_| bundle != Bundle::Render)
+            .and_then(|config| config.as_object_mut()?.shift_remove("caBundle"));
+        body
+    });
+    let (service, release) = (&client.config["service"], subject.release);
+    let starts_late =
+        release.backends_of(client).iter().any(|backend| release.objects[*backend].phase() > Phase::Main);
+    let is_awaited = service.is_object()
+        && kind != CallerKind::APIService
+        && !starts_late
+        && !gets_ca_late(subject, object);
+    let service = is_awaited.then(|| Service {
+        namespace: service["namespace"].as_str().unwrap_or(&release.namespace).to_owned(),
+        name: service["name"].scalar(),
+        port: service["port"].as_u64().unwrap_or(443),
+    });
+    Call { name: client.webhook["name"].scalar(), service, bundle, body }
+}

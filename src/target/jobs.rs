@@ -1,0 +1,251 @@
+//! The bootstrap Job and the gate Job, each with its account, roles and recipe.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::batch::v1::{Job, JobSpec};
+use k8s_openapi::api::core::v1::{
+    Capabilities, ConfigMap, ConfigMapVolumeSource, Container, PodSecurityContext, PodSpec, PodTemplateSpec,
+    ResourceRequirements, SeccompProfile, Secret, SecretVolumeSource, SecurityContext, ServiceAccount,
+    Volume, VolumeMount,
+};
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding, RoleRef, Subject};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde_json::{Value as Json, json};
+use sha2::{Digest, Sha256};
+
+use super::Target;
+use super::access::Access;
+use crate::gotemplate::functions::hex;
+use crate::manifest::Object;
+use crate::recipe::Recipe;
+
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+const RECIPE_FOLDER: &str = "/var/run/trueup";
+const RECIPE_FILE: &str = "recipe.json";
+const RETRIES: i32 = 2;
+/// For each try: scheduling, pulling the image, and the pause before the next.
+const START_SECONDS: i64 = 120;
+const NOBODY: i64 = 65532;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Task {
+    Bootstrap,
+    Gate,
+}
+
+impl Task {
+    fn name(self) -> &'static str {
+        if self == Task::Bootstrap { "bootstrap" } else { "gate" }
+    }
+
+    fn timeout_seconds(self) -> i64 {
+        if self == Task::Bootstrap { 120 } else { 300 }
+    }
+}
+
+pub struct Jobs {
+    pub image: String,
+    pub recipe: Recipe,
+    /// The recipe holds Secrets' content, so it is a Secret itself.
+    pub is_secret: bool,
+}
+
+pub fn short_digest(text: &str) -> String {
+    hex(&Sha256::digest(text)[..4])
+}
+
+/// A name of at most `length` bytes that stays unique where it has to be cut.
+pub fn fitted(name: &str, length: usize) -> String {
+    if name.len() <= length {
+        return name.to_owned();
+    }
+    format!(
+        "{}-{}",
+        name[..name.floor_char_boundary(length - 9)].trim_end_matches(['-', '.']),
+        short_digest(name)
+    )
+}
+
+impl Jobs {
+    pub fn has(&self, task: Task) -> bool {
+        match task {
+            Task::Bootstrap => !self.recipe.secrets.is_empty() || !self.recipe.callers.is_empty(),
+            Task::Gate => self
+                .recipe
+                .calls()
+                .any(|(_, call)| call.service.is_some() || call.made().is_some() || call.body.is_some()),
+        }
+    }
+
+    fn name(&self, task: Task) -> String {
+        format!("{}-trueup-{}", fitted(&self.recipe.release, 36), task.name())
+    }
+
+    fn metadata(&self, task: Task, name: &str, namespace: &str) -> ObjectMeta {
+        ObjectMeta {
+            name: Some(name.to_owned()).filter(|name| !name.is_empty()),
+            namespace: Some(namespace.to_owned()).filter(|namespace| !namespace.is_empty()),
+            labels: Some(
+                [(MANAGED_BY, "trueup"), ("trueup/job", task.name())]
+                    .map(|(key, value)| (key.to_owned(), value.to_owned()))
+                    .into(),
+            ),
+            ..ObjectMeta::default()
+        }
+    }
+
+    fn recipe_text(&self) -> String {
+        format!("{:#}\n", json!(self.recipe))
+    }
+
+    pub fn carrier(&self, task: Task) -> Object {
+        let metadata = self.metadata(task, &self.name(task), &self.recipe.namespace);
+        let text = self.recipe_text();
+        Object::ours(match self.is_secret {
+            true => json!(Secret {
+                metadata,
+                data: Some([(RECIPE_FILE.to_owned(), k8s_openapi::ByteString(text.into()))].into()),
+                ..Secret::default()
+            }),
+            false => json!(ConfigMap {
+                metadata,
+                data: Some([(RECIPE_FILE.to_owned(), text)].into()),
+                ..ConfigMap::default()
+            }),
+        })
+    }
+
+    /// The recipe, the account and its roles.
+    pub fn support(&self, task: Task) -> Vec<Object> {
+        let (name, home) = (self.name(task), &self.recipe.namespace);
+        let access = if task == Task::Bootstrap {
+            Access::of_bootstrap(&self.recipe)
+        } else {
+            Access::of_gate(&self.recipe)
+        };
+        let account = Subject {
+            kind: "ServiceAccount".to_owned(),
+            name: name.clone(),
+            namespace: Some(home.clone()),
+            api_group: None,
+        };
+        let mut bodies: Vec<Json> = vec![json!(ServiceAccount {
+            metadata: self.metadata(task, &name, home),
+            ..ServiceAccount::default()
+        })];
+        for (namespace, rules) in access.rules() {
+            // Outside its own namespace, a release's name is not enough.
+            let name = if namespace == home { name.clone() } else { format!("{home}:{name}") };
+            let (metadata, rules, subjects) =
+                (self.metadata(task, &name, namespace), Some(rules), Some(vec![account.clone()]));
+            let role_ref = |kind: &str| RoleRef {
+                api_group: "rbac.authorization.k8s.io".to_owned(),
+                kind: kind.to_owned(),
+                name: name.clone(),
+            };
+            bodies.extend(match namespace {
+                "" => [
+                    json!(ClusterRole { metadata: metadata.clone(), rules, aggregation_rule: None }),
+                    json!(ClusterRoleBinding { metadata, role_ref: role_ref("ClusterRole"), subjects }),
+                ],
+                _ => [
+                    json!(Role { metadata: metadata.clone(), rules }),
+                    json!(RoleBinding { metadata, role_ref: role_ref("Role"), subjects }),
+                ],
+            });
+        }
+        [self.carrier(task)].into_iter().chain(bodies.into_iter().map(Object::ours)).collect()
+    }
+
+    pub fn job(&self, task: Task, target: Target) -> Object {
+        let (name, digest) = (self.name(task), short_digest(&(self.recipe_text() + &self.image)));
+        let mut pod_metadata = self.metadata(task, "", "");
+        // A mesh's sidecar would keep the Job from ever finishing.
+        let mut annotations =
+            BTreeMap::from([("sidecar.istio.io/inject", "false"), ("linkerd.io/inject", "disabled")]);
+        // Hooks run at each sync. Elsewhere a Job runs again only if it changes, and kubectl cannot replace one.
+        annotations.extend((target == Target::Flux).then_some(("trueup/recipe", digest.as_str())));
+        pod_metadata.annotations =
+            Some(annotations.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect());
+        let job_name = if target == Target::Kubectl { format!("{name}-{digest}") } else { name.clone() };
+        Object::ours(json!(Job {
+            metadata: self.metadata(task, &job_name, &self.recipe.namespace),
+            spec: Some(JobSpec {
+                backoff_limit: Some(RETRIES),
+                active_deadline_seconds: Some(
+                    i64::from(RETRIES + 1) * (task.timeout_seconds() + START_SECONDS)
+                ),
+                ttl_seconds_after_finished: (target == Target::Kubectl).then_some(3600),
+                template: PodTemplateSpec { metadata: Some(pod_metadata), spec: Some(self.pod(task, name)) },
+                ..JobSpec::default()
+            }),
+            status: None,
+        }))
+    }
+
+    fn pod(&self, task: Task, name: String) -> PodSpec {
+        let amounts = |cpu: &str, memory: &str| {
+            Some(
+                [("cpu", cpu), ("memory", memory)]
+                    .map(|(key, amount)| (key.to_owned(), Quantity(amount.to_owned())))
+                    .into(),
+            )
+        };
+        let (recipe, timeout) = (
+            format!("--recipe={RECIPE_FOLDER}/{RECIPE_FILE}"),
+            format!("--timeout={}s", task.timeout_seconds()),
+        );
+        let container = Container {
+            name: task.name().to_owned(),
+            image: Some(self.image.clone()),
+            command: Some(vec!["trueup".to_owned(), task.name().to_owned(), recipe, timeout]),
+            resources: Some(ResourceRequirements {
+                requests: amounts("50m", "64Mi"),
+                limits: amounts("1", "256Mi"),
+                claims: None,
+            }),
+            security_context: Some(SecurityContext {
+                allow_privilege_escalation: Some(false),
+                capabilities: Some(Capabilities { drop: Some(vec!["ALL".to_owned()]), add: None }),
+                read_only_root_filesystem: Some(true),
+                ..SecurityContext::default()
+            }),
+            termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
+            volume_mounts: Some(vec![VolumeMount {
+                name: "recipe".to_owned(),
+                mount_path: RECIPE_FOLDER.to_owned(),
+                read_only: Some(true),
+                ..VolumeMount::default()
+            }]),
+            ..Container::default()
+        };
+        let volume = Volume {
+            name: "recipe".to_owned(),
+            secret: self.is_secret.then(|| SecretVolumeSource {
+                secret_name: Some(name.clone()),
+                ..SecretVolumeSource::default()
+            }),
+            config_map: (!self.is_secret)
+                .then(|| ConfigMapVolumeSource { name: name.clone(), ..ConfigMapVolumeSource::default() }),
+            ..Volume::default()
+        };
+        PodSpec {
+            containers: vec![container],
+            node_selector: Some([("kubernetes.io/os".to_owned(), "linux".to_owned())].into()),
+            restart_policy: Some("Never".to_owned()),
+            security_context: Some(PodSecurityContext {
+                run_as_non_root: Some(true),
+                run_as_user: Some(NOBODY),
+                seccomp_profile: Some(SeccompProfile {
+                    type_: "RuntimeDefault".to_owned(),
+                    localhost_profile: None,
+                }),
+                ..PodSecurityContext::default()
+            }),
+            service_account_name: Some(name),
+            volumes: Some(vec![volume]),
+            ..PodSpec::default()
+        }
+    }
+}
