@@ -27,3 +27,32 @@ pub fn map<T: Send, R: Send>(
         None => items.into_iter().map(work).collect(),
     }
 }
+
+const REQUESTS_AT_ONCE: usize = 16;
+
+/// The same for work that waits for the network.
+pub fn requests<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync + Send) -> Vec<R> {
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(items.len().min(REQUESTS_AT_ONCE))
+        .stack_size(STACK_BYTES);
+    match (items.len() > 1).then(|| pool.build().ok()).flatten() {
+        Some(pool) => pool.install(|| items.into_par_iter().with_max_len(1).map(work).collect()),
+        None => items.into_iter().map(work).collect(),
+    }
+}
+
+/// Runs `other`, if there is one, on a thread of its own while `main` runs on this one.
+pub fn beside<A: Send, B>(other: Option<impl Fn() -> A + Sync>, main: impl FnOnce() -> B) -> (Option<A>, B) {
+    let Some(other) = &other else { return (None, main()) };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, other);
+        let result = main();
+        (
+            Some(thread.map_or_else(
+                |_| other(),
+                |thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            )),
+            result,
+        )
+    })
+}

@@ -142,7 +142,8 @@ fn parameters(request: &Request) -> Fallible<CertificateParams> {
 #[derive(Clone, PartialEq)]
 pub struct Certificate {
     der: Vec<u8>,
-    pub not_before: i64,
+    pub is_authority: bool,
+    not_before: i64,
     pub not_after: i64,
     /// Its DNS names and IP addresses.
     pub names: Vec<String>,
@@ -173,6 +174,7 @@ impl Certificate {
         };
         Some(Self {
             der: der.to_vec(),
+            is_authority: parsed.is_ca(),
             not_before: parsed.validity().not_before.timestamp(),
             not_after: parsed.validity().not_after.timestamp(),
             names: alternatives
@@ -181,6 +183,12 @@ impl Certificate {
                 .filter_map(name)
                 .collect(),
         })
+    }
+
+    /// Whether it is in the last third of its life, and in its last 30 days.
+    pub fn is_worn(&self) -> bool {
+        self.not_after - jiff::Timestamp::now().as_second()
+            < ((self.not_after - self.not_before) / 3).min(30 * 86_400)
     }
 
     pub fn is_signed_by(&self, signer: &Certificate) -> bool {

@@ -2,6 +2,7 @@
 
 mod bootstrap;
 mod delivery;
+mod diff;
 mod gate;
 mod recipe;
 mod release;
@@ -17,11 +18,17 @@ use crate::{limits, report};
 
 /// Renders Helm charts and Kubernetes manifests that are safe to commit and to apply again and again.
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 fine, 1 refused as unsafe or timed out, 2 error.")]
+#[command(
+    version,
+    after_help = "Exit status: 0 fine, 1 differences, refused as unsafe or timed out, 2 error."
+)]
 enum Command {
     /// Print safe manifests
     #[command(after_help = render::EXAMPLES)]
     Render(render::Arguments),
+    /// Show what a sync would change, and whether any of it is dangerous
+    #[command(after_help = diff::EXAMPLES)]
+    Diff(diff::Arguments),
     /// Create a release's withheld Secrets in the cluster, and keep the live ones from being pruned
     #[command(after_help = bootstrap::EXAMPLES)]
     Bootstrap(bootstrap::Arguments),
@@ -34,6 +41,8 @@ enum Command {
 enum Failure {
     /// The input is sound, but printing it would be unsafe.
     Refused(Vec<Error>),
+    /// The differences have been printed.
+    Differs,
     TimedOut(Error),
     Error(Error),
 }
@@ -48,6 +57,7 @@ pub fn main() -> ExitCode {
     let command = Command::parse();
     let run = move || match command {
         Command::Render(arguments) => render::run(&arguments),
+        Command::Diff(arguments) => diff::run(&arguments),
         Command::Bootstrap(arguments) => bootstrap::run(&arguments),
         Command::Gate(arguments) => gate::run(&arguments),
     };
@@ -57,6 +67,7 @@ pub fn main() -> ExitCode {
     let (label, errors, status) = match worker.map(std::thread::JoinHandle::join) {
         Ok(Ok(Ok(()))) => return ExitCode::SUCCESS,
         Ok(Ok(Err(Failure::Refused(reasons)))) => ("refused", reasons, 1),
+        Ok(Ok(Err(Failure::Differs))) => return ExitCode::from(1),
         Ok(Ok(Err(Failure::TimedOut(error)))) => ("error", vec![error], 1),
         Ok(Ok(Err(Failure::Error(error)))) | Err(error) => ("error", vec![error], 2),
         Ok(Err(_)) => ("error", vec![Error::new("this is a fault in trueup; please report it")], 2),

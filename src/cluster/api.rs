@@ -8,10 +8,11 @@ use serde_json::Value as Json;
 
 use super::Connection;
 use crate::error::{Doing, Error, Result};
-use crate::manifest::Fields;
+use crate::manifest::{Fields, Identity, group_of};
 
 pub const MANAGER: &str = "trueup";
 const PATIENCE: Duration = Duration::from_secs(35);
+const PAGE: usize = 500;
 const TRIES: u32 = 6;
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
@@ -45,6 +46,12 @@ impl Address {
 
     pub fn collection(&self) -> Self {
         Self { name: String::new(), ..self.clone() }
+    }
+
+    /// The identity of an item of this collection.
+    pub fn identity(&self, kind: &str, item: &Json) -> Identity {
+        let [namespace, name] = ["namespace", "name"].map(|field| item["metadata"][field].scalar());
+        Identity { group: group_of(&self.api_version).to_owned(), kind: kind.to_owned(), namespace, name }
     }
 
     pub fn path(&self) -> String {
@@ -211,6 +218,37 @@ impl Api {
     pub fn get(&self, address: &Address) -> Result<Option<Json>> {
         let reply = self.send(&Request::get(address.path()))?;
         if reply.status == 404 { Ok(None) } else { reply.or_error("read", address).map(Some) }
+    }
+
+    /// A whole collection, page by page, or `None` if it may not be read or its own server is down.
+    pub fn list(&self, address: &Address, selector: &str, only_metadata: bool) -> Result<Option<Vec<Json>>> {
+        const METADATA: &str =
+            "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+        let (mut items, mut token) = (Vec::new(), String::new());
+        loop {
+            let path = format!(
+                "{}?limit={PAGE}&labelSelector={}&continue={}",
+                address.path(),
+                escape(selector),
+                escape(&token)
+            );
+            let request = Request::get(path);
+            let reply = self.send(&Request {
+                accept: if only_metadata { METADATA } else { request.accept },
+                ..request
+            })?;
+            if matches!(reply.status, 403 | 404 | 405 | 503)
+                || reply.body["message"].text().contains("conversion webhook")
+            {
+                return Ok(None);
+            }
+            let mut page = reply.or_error("list", address)?;
+            items.append(page["items"].as_array_mut().unwrap_or(&mut Vec::new()));
+            token = page["metadata"]["continue"].scalar();
+            if token.is_empty() {
+                return Ok(Some(items));
+            }
+        }
     }
 
     /// The stored object, or `None` if someone else created, changed or deleted it first.

@@ -8,8 +8,8 @@ use super::syntax::{Arguments, Body, Branch, Chain, Expr, File, Kind, Loop, Node
 use super::{Error, Frame, Str, functions};
 use crate::limits;
 
-/// `name` is only for the error.
-pub fn parse(name: Option<&Str>, source: Str) -> Result<File, Error> {
+/// The error names no file.
+pub fn parse(source: Str) -> Result<File, Error> {
     let mut parser = Parser {
         source: &source,
         opener: Finder::new(b"{{"),
@@ -23,7 +23,7 @@ pub fn parse(name: Option<&Str>, source: Str) -> Result<File, Error> {
     match parser.body(None) {
         Ok(main) => Ok(File { main, defines: parser.defines, source }),
         Err(fault) => {
-            let frame = Frame { file: name.cloned(), source: source.clone(), span: fault.start..fault.end };
+            let frame = Frame { file: None, source: source.clone(), span: fault.start..fault.end };
             Err(Error { message: fault.message, frames: vec![frame] })
         }
     }

@@ -16,6 +16,11 @@ use crate::limits;
 pub struct Str(Arc<[u8]>);
 
 impl Str {
+    pub fn filled<E>(length: usize, fill: impl FnOnce(&mut [u8]) -> Result<(), E>) -> Result<Self, E> {
+        let mut bytes: Arc<[u8]> = std::iter::repeat_n(0, length).collect();
+        fill(Arc::make_mut(&mut bytes)).map(|()| Self(bytes))
+    }
+
     pub fn text(&self) -> Cow<'_, str> {
         self.to_str_lossy()
     }

@@ -13,9 +13,10 @@ mod workload;
 
 pub use hooks::{ARGO_HOOK, ARGO_WAVE, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Phase, install_rank};
 pub use json::{Fields, add, child, leaves, remove};
-pub use object::{Identity, LAST_APPLIED, Object, Origin, Section, print};
+pub use object::{Identity, LAST_APPLIED, Object, Origin, Section, group_of, is_built_in, print};
 pub use read::{documents, outline_documents};
 pub use release::Release;
-pub use secret::{Class, SecretKey, names_credential};
+pub use secret::{Class, SecretKey, is_secret, names_credential};
+pub use selector::has_all;
 pub use webhook::Client;
 pub use workload::{Pod, SecretVolume};

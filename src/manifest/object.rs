@@ -109,7 +109,7 @@ impl Object {
     }
 
     pub fn group(&self) -> &str {
-        self.api_version().split_once('/').map_or("", |(group, _)| group)
+        group_of(self.api_version())
     }
 
     pub fn version(&self) -> &str {
@@ -120,6 +120,12 @@ impl Object {
         self.body["metadata"]["name"].text()
     }
 
+    pub fn identity(&self, namespace: &str) -> Identity {
+        let [group, kind, namespace, name] =
+            [self.group(), self.kind(), namespace, self.name()].map(str::to_owned);
+        Identity { group, kind, namespace, name }
+    }
+
     pub fn labels(&self) -> &Json {
         &self.body["metadata"]["labels"]
     }
@@ -128,11 +134,8 @@ impl Object {
         &self.body["metadata"]["annotations"]
     }
 
-    /// Whether it is of a group that Kubernetes itself serves.
     pub fn is_built_in(&self) -> bool {
-        let group = self.group();
-        !group.contains('.')
-            || (group.ends_with(".k8s.io") && !group.starts_with("gateway.") && !group.contains("snapshot."))
+        is_built_in(self.group())
     }
 
     /// Whether it is this built-in kind, and not a custom resource of the same name.
@@ -228,4 +231,14 @@ pub fn print<'a>(objects: impl IntoIterator<Item = &'a Object>) -> String {
         }
     }
     texts.concat()
+}
+
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// Whether Kubernetes itself serves a group. Some under `k8s.io` come as CRDs.
+pub fn is_built_in(group: &str) -> bool {
+    let is_added = ["gateway.", "snapshot.", "autoscaling."].iter().any(|start| group.contains(start));
+    !group.contains('.') || (group.ends_with(".k8s.io") && !is_added)
 }

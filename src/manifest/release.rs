@@ -130,9 +130,7 @@ impl Release {
     }
 
     pub fn identity(&self, object: &Object) -> Identity {
-        let [group, kind, namespace, name] =
-            [object.group(), object.kind(), self.namespace_of(object), object.name()].map(str::to_owned);
-        Identity { group, kind, namespace, name }
+        object.identity(self.namespace_of(object))
     }
 
     /// The name of its resource in the API, such as `deployments`.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fields, Object, Release, child};
+use super::{Fields, Object, Release, child, group_of, is_built_in};
 use crate::gotemplate::functions::decode_base64;
 use crate::recipe::Expr;
 
@@ -50,11 +50,15 @@ impl SecretKey<'_> {
     }
 }
 
+/// A slip in the kind or API version must not put a Secret into Git, so this is generous.
+pub fn is_secret(body: &serde_json::Value) -> bool {
+    body["kind"].text().trim().eq_ignore_ascii_case("Secret")
+        && (is_built_in(group_of(body["apiVersion"].text())) || body.get("spec").is_none())
+}
+
 impl Object {
-    /// A slip in the kind or API version must not put a Secret into Git, so this is generous.
     pub fn is_secret(&self) -> bool {
-        self.kind().trim().eq_ignore_ascii_case("Secret")
-            && (self.is_built_in() || self.body.get("spec").is_none())
+        is_secret(&self.body)
     }
 }
 

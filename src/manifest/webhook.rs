@@ -25,24 +25,30 @@ impl Client<'_> {
 
 impl Object {
     pub fn clients(&self) -> Vec<Client<'_>> {
+        if self.is_built_in() { Self::clients_of(&self.body) } else { Vec::new() }
+    }
+
+    pub fn clients_of(body: &Json) -> Vec<Client<'_>> {
         let alone = |pointer: &str| {
-            let config = self.body.pointer(pointer).filter(|config| config.is_object())?;
+            let config = body.pointer(pointer).filter(|config| config.is_object())?;
             Some(Client { webhook: &Json::Null, config, pointer: pointer.to_owned() })
         };
-        match self.kind() {
+        match body["kind"].text() {
             "CustomResourceDefinition" => {
                 let places =
                     ["/spec/conversion/webhook/clientConfig", "/spec/conversion/webhookClientConfig"];
                 places.into_iter().filter_map(alone).collect()
             }
             "APIService" => alone("/spec").into_iter().collect(),
-            _ if self.is_webhook_configuration() => (self.body["webhooks"].items().iter().enumerate())
-                .map(|(index, webhook)| Client {
-                    webhook,
-                    config: &webhook["clientConfig"],
-                    pointer: format!("/webhooks/{index}/clientConfig"),
-                })
-                .collect(),
+            "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" => {
+                (body["webhooks"].items().iter().enumerate())
+                    .map(|(index, webhook)| Client {
+                        webhook,
+                        config: &webhook["clientConfig"],
+                        pointer: format!("/webhooks/{index}/clientConfig"),
+                    })
+                    .collect()
+            }
             _ => Vec::new(),
         }
     }

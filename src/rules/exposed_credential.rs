@@ -129,7 +129,7 @@ fn decode_if_base64(text: &str) -> Option<Vec<u8>> {
 }
 
 /// The header alone also stands in scripts and examples, so a body must follow it.
-fn holds_private_key(text: &str) -> bool {
+pub fn holds_private_key(text: &str) -> bool {
     static KEY: LazyLock<regex_lite::Regex> = LazyLock::new(|| {
         let headers = r"(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*(?:\s|\\[nr])+)*";
         regex_lite::Regex::new(&format!(

@@ -13,6 +13,7 @@ mod stray_hook;
 mod webhook_order;
 
 pub use ca_bundle::{BundleSource, bundle_source};
+pub use exposed_credential::holds_private_key;
 use json_patch::PatchOperation;
 pub use policy::{FieldName, OptionalVolumes, Policy};
 pub use webhook_order::{gets_ca_late, needed_by_backends};

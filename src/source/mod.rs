@@ -5,6 +5,7 @@ mod excerpt;
 mod generated;
 mod printed;
 mod redact;
+mod revision;
 mod set;
 mod stream;
 mod text;
@@ -15,6 +16,8 @@ use std::path::{Path, PathBuf};
 
 pub use chart::Cluster;
 pub use printed::{Printed, PrintedManifest};
+pub use revision::at_revision;
+pub use stream::read_rendered;
 pub use values::ValueOptions;
 pub use world::World;
 

@@ -9,14 +9,26 @@ use crate::error::{Doing, Error, Result};
 use crate::manifest::{self, Object, Origin, Section};
 use crate::{limits, yaml};
 
-pub fn read(path: &Path) -> Result<Vec<Object>> {
+/// An earlier render, which may be empty, or hold the files that tie Flux's stages together.
+pub fn read_rendered(path: &Path) -> Result<Vec<Object>> {
+    read_files(path, |file| {
+        file == path || !(file.ends_with("kustomization.yaml") || file == path.join("stages.yaml"))
+    })
+}
+
+fn read_files(path: &Path, is_wanted: impl Fn(&Path) -> bool) -> Result<Vec<Object>> {
     let mut files = Vec::new();
     find_files(path, 0, &mut files)?;
     let mut objects = Vec::new();
-    for file in &files {
+    for file in files.iter().filter(|file| is_wanted(file)) {
         let name = text::display(file);
         objects.extend(parse(text::as_text(&text::read_bytes(file)?, &name)?, &name)?);
     }
+    Ok(objects)
+}
+
+pub fn read(path: &Path) -> Result<Vec<Object>> {
+    let objects = read_files(path, |_| true)?;
     if objects.is_empty() {
         // An empty render would have a GitOps engine prune everything.
         return Err(Error::new(format!("{} holds no manifests", text::display(path))));

@@ -140,7 +140,7 @@ pub fn flux_files(
     }
     let (mut files, mut chain, mut before) = (Files::new(), String::new(), None);
     for (step, objects) in stages {
-        let (folder, name) = (step.folder(), fitted(&format!("{home}-{release}-{}", step.folder()), 63));
+        let (folder, name) = (step.folder(), name_prefix(home, release) + &step.folder());
         files.insert(format!("{folder}/kustomization.yaml"), listing(objects.keys()));
         files.extend(objects.into_iter().map(|(file, text)| (format!("{folder}/{file}"), text)));
         chain.extend([
@@ -152,6 +152,16 @@ pub fn flux_files(
     files.insert("kustomization.yaml".to_owned(), listing(&["stages.yaml".to_owned()]));
     files.insert("stages.yaml".to_owned(), chain);
     files
+}
+
+/// The name becomes a label's value, which leaves 63 characters with the longest stage.
+fn name_prefix(home: &str, release: &str) -> String {
+    fitted(&format!("{home}-{release}"), 38) + "-"
+}
+
+/// Whether a Kustomization's name is that of one of a release's stages.
+pub fn is_stage_of(name: &str, home: &str, release: &str) -> bool {
+    name.strip_prefix(&name_prefix(home, release)).and_then(Step::parse).is_some()
 }
 
 fn listing<'a>(resources: impl IntoIterator<Item = &'a String>) -> String {

@@ -12,7 +12,7 @@ mod layout;
 use std::collections::BTreeSet;
 
 pub use delivery::{Contents, recipe};
-pub use flux::{FluxOptions, flux_files};
+pub use flux::{FluxOptions, flux_files, is_stage_of};
 pub use folder::Folder;
 pub use jobs::Jobs;
 use jobs::Task;
@@ -149,13 +149,7 @@ impl Arrangement {
 fn add_jobs(placed: &mut Vec<Placed>, jobs: &Jobs, target: Target) {
     let place = |stage: Stage| {
         move |object: Object| {
-            let namespace = object.body["metadata"]["namespace"].as_str().unwrap_or_default().to_owned();
-            let identity = Identity {
-                group: object.group().to_owned(),
-                kind: object.kind().to_owned(),
-                namespace,
-                name: object.name().to_owned(),
-            };
+            let identity = object.identity(object.body["metadata"]["namespace"].as_str().unwrap_or_default());
             Placed { object, identity, stage, index: None, moved: false, facts: Facts::default() }
         }
     };

@@ -4,6 +4,7 @@ mod charts;
 mod cluster;
 mod conformance;
 mod delivery;
+mod diff;
 mod errors;
 mod failures;
 mod folders;

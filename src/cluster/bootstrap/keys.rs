@@ -14,8 +14,6 @@ use crate::recipe::{Expr, Key, Lack, Part, Recipe, SecretRecipe, Values};
 const PARTS: [(Part, &str); 3] = [(Part::Whole, ""), (Part::Certificate, ".crt"), (Part::Key, ".key")];
 /// The ending under which a replaced CA is kept.
 const PREVIOUS: &str = ".old.crt";
-/// A certificate is renewed in the last third of its life, but no earlier than this.
-const RENEWAL_SECONDS: i64 = 30 * 86_400;
 
 /// One key of one Secret.
 pub struct Slot<'a> {
@@ -147,6 +145,15 @@ impl<'a> Keys<'a> {
         Some([previous.cloned().unwrap_or_default(), self.values.content(expr).ok()?].concat())
     }
 
+    /// What a key would hold by the values, without making anything. `None` where it would be made anew.
+    pub fn foresee(&self, slot: &Slot<'_>) -> Option<Vec<u8>> {
+        match &slot.live {
+            Some(live) if slot.key.class == Class::Generated => Some(live.clone()),
+            _ if slot.steps.iter().any(|step| self.values.is_stale(*step)) => None,
+            live => self.values.content(&slot.key.value).ok().or(live.clone()),
+        }
+    }
+
     /// Makes what is missing or worn out, and settles what each key is to hold.
     pub fn decide(&mut self) {
         for step in 0..self.recipe.steps.len() {
@@ -171,12 +178,9 @@ impl<'a> Keys<'a> {
     }
 
     fn needs_renewal(&self, step: usize) -> bool {
-        let (now, certificates) = (jiff::Timestamp::now().as_second(), self.certificates(step));
-        let is_worn = |known: &Certificate| {
-            known.not_after - now < ((known.not_after - known.not_before) / 3).min(RENEWAL_SECONDS)
-        };
+        let certificates = self.certificates(step);
         if self.recipe.steps[step].makes_authority() {
-            return !certificates.is_empty() && certificates.iter().all(is_worn);
+            return !certificates.is_empty() && certificates.iter().all(Certificate::is_worn);
         }
         let request = self
             .values
@@ -188,7 +192,7 @@ impl<'a> Keys<'a> {
         });
         certificates
             .first()
-            .is_some_and(|leaf| is_worn(leaf) || { names }.any(|name| !leaf.names.contains(&name)))
+            .is_some_and(|leaf| leaf.is_worn() || { names }.any(|name| !leaf.names.contains(&name)))
     }
 
     /// Gives up a step's output, along with every key that was made from it.

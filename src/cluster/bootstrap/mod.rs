@@ -11,6 +11,7 @@ mod protect;
 mod snapshot;
 mod state;
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use http::Method;
@@ -125,4 +126,22 @@ pub fn known_bundles<'a>(
         known.extend(recipe.calls().filter_map(|(_, call)| Some((call.made()?, keys.bundle(call.made()?)?))));
     }
     Ok(move |wanted: &Expr| known.iter().find(|(expr, _)| *expr == wanted).map(|(_, bundle)| bundle.clone()))
+}
+
+/// Each Secret of a recipe as the values describe it, given those that exist by namespace and name.
+/// A key that would have to be made holds a placeholder.
+pub fn foresee(recipe: &Recipe, existing: &BTreeMap<(String, String), Json>) -> Vec<Json> {
+    let snapshot = Snapshot { secrets: existing.clone(), ..Snapshot::default() };
+    let keys = keys::Keys::read(recipe, &snapshot, &[]);
+    let foresee = |secret: &crate::recipe::SecretRecipe| {
+        let live = snapshot.secret(secret);
+        let mut body = live.or(secret.shell.as_ref()).cloned().unwrap_or_default();
+        secret.keys.keys().filter(|_| live.is_none()).for_each(|name| body["data"][name] = "".into());
+        for slot in keys.slots.iter().filter(|slot| std::ptr::eq(slot.secret, secret)) {
+            body["data"][slot.name] =
+                data_encoding::BASE64.encode(&keys.foresee(slot).unwrap_or(b"new".into())).into();
+        }
+        body
+    };
+    recipe.secrets.iter().map(foresee).collect()
 }

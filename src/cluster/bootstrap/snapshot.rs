@@ -10,11 +10,12 @@ use crate::cluster::callers;
 use crate::error::Result;
 use crate::recipe::{Caller, Recipe, SecretRecipe};
 
+#[derive(Default)]
 pub struct Snapshot {
     pub state_secret: Option<Json>,
     pub state: State,
-    secrets: BTreeMap<(String, String), Json>,
-    callers: BTreeMap<String, Json>,
+    pub secrets: BTreeMap<(String, String), Json>,
+    pub callers: BTreeMap<String, Json>,
     pub missing_namespaces: Vec<String>,
 }
 
@@ -33,13 +34,7 @@ impl Snapshot {
             None
         };
         let state = state_secret.as_ref().map(State::parse).transpose()?.unwrap_or_default();
-        let mut snapshot = Self {
-            state_secret,
-            state,
-            secrets: BTreeMap::new(),
-            callers: BTreeMap::new(),
-            missing_namespaces: Vec::new(),
-        };
+        let mut snapshot = Self { state_secret, state, ..Self::default() };
         for secret in secrets {
             let live = api.get(&Address::secret(&secret.namespace, &secret.name))?;
             snapshot.secrets.extend(live.map(|live| ((secret.namespace.clone(), secret.name.clone()), live)));

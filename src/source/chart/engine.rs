@@ -58,15 +58,24 @@ impl Engine {
         all.sort_by_cached_key(|file| {
             std::cmp::Reverse((memchr::memchr_iter(b'/', &file.name).count(), file.name.clone()))
         });
-        let (mut templates, mut parsed) =
-            (Templates::default(), HashMap::<&Str, Arc<gotemplate::File>>::default());
+        // Subcharts often carry the same library.
+        let distinct: foldhash::HashSet<&Str> = all.iter().map(|file| &file.source).collect();
+        let parse = |source: &Str| (source.clone(), gotemplate::parse(source.clone()).map(Arc::new));
+        let parsed: HashMap<_, _> =
+            parallel::map(distinct.into_iter().collect(), |source| source.len(), parse).into_iter().collect();
+        let mut templates = Templates::default();
         for file in &all {
-            if !parsed.contains_key(&file.source) {
-                let tree = gotemplate::parse(Some(&file.name), file.source.clone())
-                    .map_err(|error| explain(error, &[file]))?;
-                parsed.insert(&file.source, Arc::new(tree));
-            }
-            templates.add(&file.name, &parsed[&file.source]);
+            let named = |error: &gotemplate::Error| {
+                let frames = error
+                    .frames
+                    .iter()
+                    .map(|frame| gotemplate::Frame { file: Some(file.name.clone()), ..frame.clone() });
+                explain(
+                    gotemplate::Error { frames: frames.collect(), message: error.message.clone() },
+                    &[file],
+                )
+            };
+            templates.add(&file.name, parsed[&file.source].as_ref().map_err(named)?);
         }
         let (partials, files) = all.into_iter().partition(|file| is_partial(&file.path));
         Ok(Self { templates, files, partials, journal: Journal::default(), patterns: Patterns::default() })

@@ -24,6 +24,7 @@ use super::{Printed, Request, World};
 use crate::error::{Error, Result};
 use crate::gotemplate::Map;
 use crate::manifest::{self, Object, Origin, Release, Section};
+use crate::parallel;
 use crate::semver::Constraint;
 
 pub fn release(request: &Request, world: &mut World) -> Result<Release> {
@@ -58,11 +59,7 @@ fn with_engine<T>(request: &Request, render: impl FnOnce(&Chart, &mut Engine) ->
     let given = request.values.read()?;
     let mut chart = load::load(&request.source)?;
     check(&chart, request)?;
-    let rendered = prepare(&mut chart, &given, request).and_then(|mut engine| {
-        let rendered = render(&chart, &mut engine);
-        discard(request, engine);
-        rendered
-    });
+    let rendered = run(&mut chart, &given, request, render);
     let rendered = rendered.map_err(|error| {
         let is_public = |text: &str| {
             chart
@@ -84,13 +81,25 @@ fn discard<T>(request: &Request, value: T) {
     }
 }
 
-fn prepare(chart: &mut Chart, given: &Map, request: &Request) -> Result<Engine> {
+fn run<T>(
+    chart: &mut Chart,
+    given: &Map,
+    request: &Request,
+    render: impl FnOnce(&Chart, &mut Engine) -> Result<T>,
+) -> Result<T> {
     dependencies::resolve(chart, given)?;
     let values = coalesce::final_values(chart, given)?;
-    if !request.skip_schema_validation {
-        schema::validate(chart, &values)?;
-    }
-    Engine::new(chart, &values, request)
+    let checks = if request.skip_schema_validation { Vec::new() } else { schema::checks(chart, &values)? };
+    // Compiling a schema takes about as long as the render, so they run side by side.
+    let validate = (!checks.is_empty()).then_some(|| checks.iter().try_for_each(schema::validate));
+    let (validated, rendered) = parallel::beside(validate, || {
+        let mut engine = Engine::new(chart, &values, request)?;
+        let rendered = render(chart, &mut engine);
+        discard(request, engine);
+        rendered
+    });
+    discard(request, (values, checks));
+    validated.transpose().and(rendered)
 }
 
 fn check(chart: &Chart, request: &Request) -> Result<()> {

@@ -5,19 +5,31 @@ use serde_json::Value as Json;
 
 use super::load::Chart;
 use crate::error::{Error, Result};
-use crate::gotemplate::{Map, to_json_value};
+use crate::gotemplate::{Map, Str, to_json_value};
 
 const MOST_SHOWN: usize = 20;
 
-pub fn validate(chart: &Chart, values: &Map) -> Result<()> {
-    if let Some(schema) = &chart.schema {
-        check(schema, &format!("{}/values.schema.json", chart.path), values)?;
+/// A schema and the values that it is for, ready to be checked on any thread.
+pub struct Check {
+    schema: Str,
+    file: String,
+    values: Json,
+}
+
+/// The checks of a chart and its subcharts.
+pub fn checks(chart: &Chart, values: &Map) -> Result<Vec<Check>> {
+    let mut found = Vec::new();
+    if let Some(schema) = chart.schema.clone() {
+        found.push(Check {
+            schema,
+            file: format!("{}/values.schema.json", chart.path),
+            values: to_json_value(&values.clone().into())?,
+        });
     }
-    let mut subcharts = chart
-        .subcharts
-        .iter()
-        .filter_map(|subchart| Some((subchart, values.table(&subchart.metadata.name)?)));
-    subcharts.try_for_each(|(subchart, values)| validate(subchart, &values))
+    for subchart in &chart.subcharts {
+        found.extend(checks(subchart, &values.table(&subchart.metadata.name).unwrap_or_default())?);
+    }
+    Ok(found)
 }
 
 /// A render uses no network, and a chart reads no file outside itself.
@@ -32,7 +44,7 @@ impl Retrieve for Offline {
     }
 }
 
-fn check(schema: &[u8], file: &str, values: &Map) -> Result<()> {
+pub fn validate(Check { schema, file, values }: &Check) -> Result<()> {
     let mut schema: Json = serde_json::from_slice(schema)
         .map_err(|error| Error::new(format!("invalid JSON: {error}")).at(file, error.line()))?;
     // The address without a draft means the latest, which is also the default.
@@ -45,11 +57,10 @@ fn check(schema: &[u8], file: &str, values: &Map) -> Result<()> {
     let validator = jsonschema::options().with_retriever(Offline).build(&schema);
     let validator =
         validator.map_err(|error| Error::new(format!("{file} is not a valid schema: {error}")))?;
-    let values = to_json_value(&values.clone().into())?;
-    if validator.is_valid(&values) {
+    if validator.is_valid(values) {
         return Ok(());
     }
-    let faults = validator.iter_errors(&values).take(MOST_SHOWN).map(|fault| {
+    let faults = validator.iter_errors(values).take(MOST_SHOWN).map(|fault| {
         let key = fault.instance_path().as_str().replace('/', ".");
         format!("{}: {}", key.get(1..).unwrap_or("at the top"), fault.masked_with("the value"))
     });

@@ -11,6 +11,8 @@ use crate::gotemplate::functions::clean_path;
 use crate::limits;
 use crate::source::text::as_text;
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 /// Paths within the chart, and their content.
 pub type Files = Vec<(String, Str)>;
 
@@ -42,14 +44,21 @@ impl Unpacker {
             .take(limits::CHART_FILE_BYTES as u64 + 1)
             .read_to_end(&mut self.buffer)
             .doing(format_args!("cannot read {name}"))?;
-        if self.buffer.len() > limits::CHART_FILE_BYTES {
-            return Err(Error::new(format!(
-                "{name} is past the limit of {} MiB for a chart's file",
-                limits::CHART_FILE_BYTES >> 20
-            )));
-        }
+        check_size(name, self.buffer.len())?;
         self.count(self.buffer.len())?;
-        Ok(self.buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.buffer).into())
+        Ok(self.buffer.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.buffer).into())
+    }
+
+    /// Reads straight into the shared string, which spares a copy and the pages for it.
+    fn read_file(&mut self, name: &str, path: &Path) -> Result<Str> {
+        let failure = || format!("cannot read {}", path.display());
+        let mut file = fs::File::open(path).map_err(|error| format!("{}: {error}", failure()))?;
+        let length = file.metadata().map_err(|error| format!("{}: {error}", failure()))?.len() as usize;
+        check_size(name, length)?;
+        self.count(length)?;
+        let content = Str::filled(length, |bytes| file.read_exact(bytes))
+            .map_err(|error| format!("{}: {error}", failure()))?;
+        Ok(content.strip_prefix(BYTE_ORDER_MARK).map_or_else(|| content.clone(), Str::from))
     }
 
     pub fn folder(&mut self, root: &Path) -> Result<Files> {
@@ -80,8 +89,7 @@ impl Unpacker {
             if kind.is_dir() {
                 self.walk(&path, &format!("{name}/"), ignore, files)?;
             } else if kind.is_file() {
-                let file = fs::File::open(&path).doing(format_args!("cannot read {}", path.display()))?;
-                let content = self.read(&name, file)?;
+                let content = self.read_file(&name, &path)?;
                 files.push((name, content));
             } else {
                 return Err(Error::new(format!("{} is not a regular file", path.display())));
@@ -115,4 +123,14 @@ impl Unpacker {
         }
         Ok(files)
     }
+}
+
+fn check_size(name: &str, length: usize) -> Result<()> {
+    if length > limits::CHART_FILE_BYTES {
+        return Err(Error::new(format!(
+            "{name} is past the limit of {} MiB for a chart's file",
+            limits::CHART_FILE_BYTES >> 20
+        )));
+    }
+    Ok(())
 }

@@ -205,7 +205,8 @@ impl Explainer {
 
 fn may_agree_by_chance(a: &Event, b: &Event) -> bool {
     let differing = a.arguments.iter().zip(&b.arguments).filter(|(first, second)| !same(first, second));
-    let is_long = |value: &Value| value.as_str().is_some_and(|text| text.len() >= 6);
+    let is_long =
+        |value: &Value| value.as_record().is_some() || value.as_str().is_some_and(|text| text.len() >= 6);
     let is_empty = |value: &Value| value.is_nil() || value.as_str().is_some_and(|text| text.is_empty());
     let mut differing = differing.map(|(first, _)| first);
     match a.function {

@@ -18,6 +18,7 @@ mod adoption;
 mod backend;
 mod certificates;
 mod conversion;
+mod diff;
 mod engines;
 mod faults;
 mod node;

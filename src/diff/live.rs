@@ -1,0 +1,244 @@
+//! A render against a cluster. Every request is a read or a dry run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value as Json;
+
+use super::predict::{Apply, Predictor};
+use super::{Comparison, Danger, Pair, Rendered, Role, body_of, generated_keys, prune, secret_identity};
+use crate::cluster::{Address, Api, Discovery, Request, bootstrap, helm_record};
+use crate::error::Result;
+use crate::manifest::{Fields, Identity, Object, Phase};
+use crate::parallel;
+use crate::target::Target;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Comparing with a cluster")]
+pub struct LiveOptions {
+    /// How the manifests will be applied [default: as each object was before]
+    #[arg(long, value_enum, value_name = "SIDE")]
+    pub apply: Option<Apply>,
+    /// The field manager of a server-side apply [default: the target's own]
+    #[arg(long, value_name = "NAME")]
+    pub field_manager: Option<String>,
+    /// The Argo CD Application or Flux Kustomization whose objects may be pruned [default: found on the live objects]
+    #[arg(long, value_name = "NAME")]
+    pub app: Option<String>,
+}
+
+struct Comparer<'a> {
+    api: &'a Api,
+    rendered: &'a Rendered,
+    discovery: Discovery,
+    predictor: Predictor<'a>,
+    recorded: BTreeMap<Identity, Json>,
+}
+
+/// What became of one object.
+enum Outcome {
+    Compared(Box<Pair>, Option<&'static str>),
+    Skipped,
+    Unreadable(Identity, String),
+    Unknown(Box<Pair>),
+}
+
+pub fn against_cluster(
+    api: &Api,
+    rendered: &Rendered,
+    target: Target,
+    options: &LiveOptions,
+) -> Result<Comparison> {
+    let (recipe, mut comparison) = (&rendered.recipe, Comparison::default());
+    let record = if target == Target::Helm {
+        helm_record(api, &recipe.namespace, &recipe.release)?
+    } else {
+        Some(Vec::new())
+    };
+    comparison.notes.extend(
+        record
+            .is_none()
+            .then(|| "Helm's release record cannot be read, so nothing is listed as pruned".to_owned()),
+    );
+    let record = record.unwrap_or_default();
+    let versions = rendered.objects.iter().map(|(_, object)| object).chain(&record).map(Object::api_version);
+    let discovery = Discovery::of(api, versions.collect())?;
+    let recorded = record
+        .iter()
+        .map(|object| Ok((discovery.identity(object, &recipe.namespace), body_of(object)?)))
+        .collect::<Result<_>>()?;
+    let predictor = Predictor::new(api, target, options.apply, options.field_manager.as_deref());
+    let comparer = Comparer { api, rendered, discovery, predictor, recorded };
+    // Of objects with one identity, such as a hook and its twin, the last is what stays.
+    let last: BTreeMap<&Identity, usize> =
+        rendered.objects.iter().enumerate().map(|(index, (identity, _))| (identity, index)).collect();
+    let objects =
+        rendered.objects.iter().enumerate().filter(|(index, (identity, _))| last[identity] == *index);
+    let mut fallbacks = BTreeMap::<&str, usize>::new();
+    for outcome in
+        parallel::requests(objects.collect(), |(_, (identity, object))| comparer.compare(identity, object))
+    {
+        match outcome? {
+            Outcome::Compared(pair, fallback) => {
+                fallback.into_iter().for_each(|reason| *fallbacks.entry(reason).or_default() += 1);
+                comparison.pairs.push(*pair);
+            }
+            Outcome::Skipped => {}
+            Outcome::Unreadable(identity, reason) => {
+                comparison.notes.push(format!("{identity} was not compared: {reason}"))
+            }
+            Outcome::Unknown(pair) => {
+                let message =
+                    "the cluster does not know this kind and version, and the release has no CRD for it"
+                        .to_owned();
+                comparison.dangers.push(Danger { id: "rejected", object: pair.identity.clone(), message });
+                comparison.pairs.push(*pair);
+            }
+        }
+    }
+    let fallback = |(reason, count)| {
+        format!("{reason}, so {count} of the objects were compared locally, by the cluster's schemas")
+    };
+    comparison.notes.extend(fallbacks.into_iter().map(fallback));
+    let tracking = prune::Tracking { api, target, rendered, app: options.app.as_deref() };
+    let pruned = tracking.pruned(&comparer.recorded, &comparer.discovery, &mut comparison)?;
+    compare_withheld(api, rendered, &pruned, &mut comparison)?;
+    comparison.pairs.extend(pruned);
+    add_context(api, &mut comparison)?;
+    Ok(comparison)
+}
+
+impl Comparer<'_> {
+    fn compare(&self, identity: &Identity, object: &Object) -> Result<Outcome> {
+        let is_hook = object.is_hook() && !self.predictor.target.ignores_hooks();
+        let (wanted, role) = (body_of(object)?, if is_hook { Role::Hook } else { Role::Applied });
+        // Such a hook is gone between syncs.
+        let is_passing = is_hook
+            && (object.phase() == Phase::Never
+                || object.runs_once()
+                || object.annotations().entries().any(|(key, policy)| {
+                    key.ends_with("hook-delete-policy") && policy.text().to_lowercase().contains("succeeded")
+                }));
+        let Some(address) = self.discovery.address(object, &self.rendered.recipe.namespace) else {
+            let pair = Box::new(Pair::new(identity.clone(), None, Some(wanted), role));
+            let defines = |definition: &Object| {
+                definition.body["spec"]["group"] == object.group()
+                    && definition.body["spec"]["names"]["kind"] == object.kind()
+            };
+            return Ok(match self.rendered.objects.iter().any(|(_, other)| defines(other)) {
+                _ if is_passing => Outcome::Skipped,
+                true => Outcome::Compared(pair, None),
+                false => Outcome::Unknown(pair),
+            });
+        };
+        let identity = Identity { namespace: address.namespace.clone(), ..identity.clone() };
+        let reply =
+            if address.name.is_empty() { None } else { Some(self.api.send(&Request::get(address.path()))?) };
+        let (live, prediction) = match reply.filter(|reply| reply.status != 404) {
+            None if is_passing => return Ok(Outcome::Skipped),
+            None => (None, self.predictor.create(&address, wanted)?),
+            Some(reply)
+                if reply.status == 403 || reply.body["message"].text().contains("conversion webhook") =>
+            {
+                return Ok(Outcome::Unreadable(identity, reply.reason(&address)));
+            }
+            Some(reply) => {
+                let live = reply.or_error("read", &address)?;
+                let prediction =
+                    self.predictor.update(&address, object, wanted, &live, self.recorded.get(&identity))?;
+                (Some(live), prediction)
+            }
+        };
+        let rejection = prediction.rejection.filter(|_| !is_hook || live.is_none());
+        let pair = Pair {
+            rejection,
+            generated_keys: generated_keys(object),
+            ..Pair::new(identity, live, Some(prediction.after), role)
+        };
+        Ok(Outcome::Compared(Box::new(pair), prediction.fallback))
+    }
+}
+
+fn compare_withheld(
+    api: &Api,
+    rendered: &Rendered,
+    pruned: &[Pair],
+    comparison: &mut Comparison,
+) -> Result<()> {
+    let secrets = &rendered.recipe.secrets;
+    let replies = parallel::requests(secrets.iter().collect(), |secret| {
+        api.send(&Request::get(Address::secret(&secret.namespace, &secret.name).path()))
+    });
+    let (mut live, mut unread) = (BTreeMap::new(), BTreeSet::new());
+    for (secret, reply) in secrets.iter().zip(replies) {
+        let (reply, key) = (reply?, (secret.namespace.clone(), secret.name.clone()));
+        match reply.status {
+            403 => drop(unread.insert(key)),
+            404 => {}
+            _ => drop(
+                live.insert(key, reply.or_error("read", &Address::secret(&secret.namespace, &secret.name))?),
+            ),
+        }
+    }
+    comparison.notes.extend(
+        unread
+            .iter()
+            .map(|(_, name)| format!("Secret/{name} was not compared: there is no right to read it")),
+    );
+    for (secret, after) in secrets.iter().zip(bootstrap::foresee(&rendered.recipe, &live)) {
+        let (key, identity) = (
+            (secret.namespace.clone(), secret.name.clone()),
+            secret_identity(&secret.namespace, &secret.name),
+        );
+        if unread.contains(&key) || pruned.iter().any(|pair| pair.identity == identity) {
+            continue;
+        }
+        if !live.contains_key(&key)
+            && !rendered.delivered.as_ref().is_some_and(|delivered| delivered.contains(&key))
+        {
+            let message =
+                "it is withheld, and it is not in the cluster; run trueup bootstrap before the sync"
+                    .to_owned();
+            comparison.dangers.push(Danger { id: "missing-secret", object: identity.clone(), message });
+        }
+        comparison.pairs.push(Pair::new(identity, live.get(&key).cloned(), Some(after), Role::Withheld));
+    }
+    Ok(())
+}
+
+/// Reads the autoscalers and the CRDs outside the release, if a change could concern them.
+fn add_context(api: &Api, comparison: &mut Comparison) -> Result<()> {
+    let replicas = |side: &Option<Json>| side.as_ref().map(|object| object["spec"]["replicas"].clone());
+    let scaled = comparison
+        .pairs
+        .iter()
+        .filter(|pair| pair.before.is_some() && replicas(&pair.before) != replicas(&pair.after));
+    let namespaces: BTreeSet<&str> = scaled.map(|pair| pair.identity.namespace.as_str()).collect();
+    let mut lists: Vec<_> = namespaces
+        .into_iter()
+        .map(|namespace| {
+            (
+                "HorizontalPodAutoscaler",
+                Address::new("autoscaling/v2", "horizontalpodautoscalers", namespace, ""),
+            )
+        })
+        .collect();
+    if comparison
+        .pairs
+        .iter()
+        .any(|pair| pair.after.is_none() && (pair.is("Service") || pair.is("Deployment")))
+    {
+        lists.push((
+            "CustomResourceDefinition",
+            Address::new("apiextensions.k8s.io/v1", "customresourcedefinitions", "", ""),
+        ));
+    }
+    for (kind, address) in lists {
+        for live in api.list(&address, "", false)?.unwrap_or_default() {
+            let identity = address.identity(kind, &live);
+            if comparison.pairs.iter().all(|pair| pair.identity != identity) {
+                comparison.pairs.push(Pair::new(identity, Some(live.clone()), Some(live), Role::Context));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,174 @@
+//! What the API server would store for one object.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use http::Method;
+use serde_json::Value as Json;
+
+use super::defaults::Schemas;
+use super::{fold_string_data, merge};
+use crate::cluster::{Address, Api, Reply, Request, escape, last_applied};
+use crate::error::Result;
+use crate::manifest::{Fields, Object};
+use crate::target::Target;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Apply {
+    Client,
+    Server,
+}
+
+/// What engines add to each object that they apply.
+const TRACKING: [(&str, &str); 8] = [
+    ("annotations", "argocd.argoproj.io/tracking-id"),
+    ("annotations", "argocd.argoproj.io/installation-id"),
+    ("labels", "argocd.argoproj.io/instance"),
+    ("labels", "kustomize.toolkit.fluxcd.io/name"),
+    ("labels", "kustomize.toolkit.fluxcd.io/namespace"),
+    ("annotations", "meta.helm.sh/release-name"),
+    ("annotations", "meta.helm.sh/release-namespace"),
+    ("labels", "app.kubernetes.io/managed-by"),
+];
+
+pub struct Predictor<'a> {
+    pub api: &'a Api,
+    pub target: Target,
+    pub apply: Option<Apply>,
+    pub manager: &'a str,
+    schemas: Mutex<BTreeMap<String, Arc<OnceLock<Json>>>>,
+}
+
+#[derive(Default)]
+pub struct Prediction {
+    pub after: Json,
+    pub rejection: Option<String>,
+    /// Why there was no dry run.
+    pub fallback: Option<&'static str>,
+}
+
+impl<'a> Predictor<'a> {
+    pub fn new(api: &'a Api, target: Target, apply: Option<Apply>, manager: Option<&'a str>) -> Self {
+        let manager = manager
+            .unwrap_or(["kubectl", "argocd-controller", "kustomize-controller", "helm"][target as usize]);
+        Self { api, target, apply, manager, schemas: Mutex::default() }
+    }
+
+    /// A new object is shown as it is rendered, and the server is only asked whether it would take it.
+    pub fn create(&self, address: &Address, wanted: Json) -> Result<Prediction> {
+        let reply = self.api.send(&Request::store(address, &wanted, true))?;
+        let rejection = matches!(reply.status, 400 | 422).then(|| reply.reason(address));
+        Ok(Prediction { after: wanted, rejection, fallback: None })
+    }
+
+    /// `recorded` is the object in Helm's release record.
+    pub fn update(
+        &self,
+        address: &Address,
+        object: &Object,
+        mut wanted: Json,
+        live: &Json,
+        recorded: Option<&Json>,
+    ) -> Result<Prediction> {
+        self.add_tracking(&mut wanted, live);
+        let entry = live["metadata"]["managedFields"]
+            .items()
+            .iter()
+            .find(|entry| entry["manager"] == self.manager && entry["operation"] == "Apply");
+        // Unless told, each object is applied as it was before.
+        let apply = self.apply.unwrap_or(if entry.is_some() || self.target == Target::Flux {
+            Apply::Server
+        } else {
+            Apply::Client
+        });
+        let mut previous = match entry.filter(|_| apply == Apply::Server) {
+            Some(entry) => merge::owned(live, &entry["fieldsV1"]),
+            None => recorded.cloned().or_else(|| last_applied(live)).unwrap_or_default(),
+        };
+        for body in [&mut previous, &mut wanted] {
+            body.as_object_mut().map(|fields| fields.shift_remove("status"));
+            body.get_mut("metadata")
+                .and_then(Json::as_object_mut)
+                .map(|metadata| metadata.retain(|key, _| key != "namespace" && key != "creationTimestamp"));
+        }
+        if object.is_secret() {
+            fold_string_data(&mut previous);
+        }
+        // An applier that sets no annotation or label removes only its own.
+        for field in ["annotations", "labels"]
+            .into_iter()
+            .filter(|field| {
+                previous["metadata"][field].is_object() && wanted["metadata"].get(field).is_none()
+            })
+            .collect::<Vec<_>>()
+        {
+            wanted["metadata"][field] = serde_json::json!({});
+        }
+        let mut merged = merge::merge(live, &wanted, &previous, object.is_built_in());
+        if merged == *live {
+            return Ok(Prediction { after: merged, ..Prediction::default() });
+        }
+        let reply = self.dry_run(address, apply, &wanted, &merge::merge_patch(live, &merged))?;
+        if reply.is_ok() {
+            return Ok(Prediction { after: reply.body, ..Prediction::default() });
+        }
+        let message = reply.body["message"].text();
+        let fallback = match reply.status {
+            403 if message.contains("\" cannot ") => Some("there is no right to make a dry run"),
+            _ if message.contains("failed calling webhook")
+                || message.contains("does not support dry run") =>
+            {
+                Some("a webhook does not answer a dry run")
+            }
+            _ => None,
+        };
+        let document = self.schemas(object.api_version());
+        let schemas =
+            Schemas { document: document.get().unwrap_or(&Json::Null), is_built_in: object.is_built_in() };
+        schemas.settle(&mut merged, live, &previous, schemas.of_kind(object.kind()));
+        Ok(Prediction {
+            after: merged,
+            rejection: fallback.is_none().then(|| reply.reason(address)),
+            fallback,
+        })
+    }
+
+    fn add_tracking(&self, wanted: &mut Json, live: &Json) {
+        let by_label = (self.target == Target::Argocd
+            && wanted["metadata"]["labels"].get("app.kubernetes.io/instance").is_none())
+        .then_some(("labels", "app.kubernetes.io/instance"));
+        for (field, key) in TRACKING.into_iter().chain(by_label) {
+            let is_charts_own = key.ends_with("managed-by") && self.target != Target::Helm;
+            let can_hold = wanted["metadata"][field].is_object() || wanted["metadata"][field].is_null();
+            if let Some(value) = live["metadata"][field].get(key).filter(|_| can_hold && !is_charts_own) {
+                wanted["metadata"][field][key] = value.clone();
+            }
+        }
+    }
+
+    fn dry_run(&self, address: &Address, apply: Apply, wanted: &Json, patch: &Json) -> Result<Reply> {
+        let (body, content_type, force) = match apply {
+            Apply::Server => (wanted, "application/apply-patch+yaml", "&force=true"),
+            Apply::Client => (patch, "application/merge-patch+json", ""),
+        };
+        let path = format!("{}?dryRun=All&fieldManager={}{force}", address.path(), escape(self.manager));
+        self.api.send(&Request {
+            method: Method::PATCH,
+            body: Some(body),
+            content_type,
+            ..Request::get(path)
+        })
+    }
+
+    /// Fetched once, and only if a dry run fails. Without it the comparison is merely noisier.
+    fn schemas(&self, api_version: &str) -> Arc<OnceLock<Json>> {
+        let cell = self
+            .schemas
+            .lock()
+            .map(|mut cells| cells.entry(api_version.to_owned()).or_default().clone())
+            .unwrap_or_default();
+        let path = format!("/openapi/v3{}", Address::new(api_version, "", "", "").path());
+        cell.get_or_init(|| self.api.send(&Request::get(path)).map(|reply| reply.body).unwrap_or_default());
+        cell
+    }
+}
