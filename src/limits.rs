@@ -1,4 +1,4 @@
-//! The bounds past which input is refused. `docs/guarantees.md` lists them for users.
+//! The bounds past which input is refused. `docs/limits.md` lists them for users.
 
 const MIB: usize = 1 << 20;
 
@@ -21,6 +21,8 @@ pub const ITEMS: usize = 2_000_000;
 pub const CHART_BYTES: usize = 100 * MIB;
 pub const CHART_FILE_BYTES: usize = 5 * MIB;
 pub const CHART_FILES: usize = 100_000;
+/// A repository's index, or any other download.
+pub const DOWNLOAD_BYTES: u64 = 200 << 20;
 /// Subcharts within subcharts, and subcharts in all once aliases are expanded.
 pub const CHART_DEPTH: usize = 32;
 pub const SUBCHARTS: usize = 2000;

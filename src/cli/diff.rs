@@ -6,9 +6,10 @@ use std::path::Path;
 use data_encoding::BASE64;
 
 use super::delivery::DeliveryArguments;
-use super::release::{ReleaseArguments, world};
+use super::inputs::{Inputs, Needs};
+use super::release::ReleaseArguments;
 use super::{Failure, note};
-use crate::cluster::{self, Api};
+use crate::cluster;
 use crate::diff::{self, Ignore, LiveOptions, Rendered};
 use crate::error::{Doing, Result};
 use crate::manifest::{Release, add};
@@ -58,15 +59,15 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let target = arguments.release.target;
+    let mut inputs = Inputs::gather(
+        &arguments.release,
+        if arguments.against.is_none() { Needs::Connection } else { Needs::Nothing },
+    )?;
+    let request = inputs.request.clone();
+    let new = render(arguments, &request, &mut inputs)?;
     let comparison = match &arguments.against {
-        None => {
-            let api = Api::connect(&arguments.release.connection)?;
-            let rendered = render(arguments, &arguments.release.request(Some(&api))?, Some(&api))?;
-            diff::against_cluster(&api, &rendered, target, &arguments.options)?
-        }
+        None => diff::against_cluster(&*inputs.api()?, &new, target, &arguments.options)?,
         Some(against) => {
-            let request = arguments.release.request(None)?;
-            let new = render(arguments, &request, None)?;
             let as_it_is = |objects| as_printed(Release::new(&request.name, &request.namespace, objects));
             let old = match against
                 .strip_prefix("git:")
@@ -74,7 +75,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
                 .transpose()?
             {
                 Some(revision) => match &revision.request {
-                    Some(old) => render(arguments, old, None)?,
+                    Some(old) => render(arguments, old, &mut inputs)?,
                     None => as_it_is(Vec::new())?,
                 },
                 None => as_it_is(source::read_rendered(Path::new(against))?)?,
@@ -96,15 +97,15 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if report.changes.is_empty() && report.dangers.is_empty() { Ok(()) } else { Err(Failure::Differs) }
 }
 
-fn render(arguments: &Arguments, request: &Request, api: Option<&Api>) -> Result<Rendered, Failure> {
-    let (release, target) = (source::load(request, &mut world()?)?, arguments.release.target);
+fn render(arguments: &Arguments, request: &Request, inputs: &mut Inputs) -> Result<Rendered, Failure> {
+    let (release, target) = (source::load(request, &mut inputs.world)?, arguments.release.target);
     if arguments.raw {
         return Ok(as_printed(release)?);
     }
     let mut policy = arguments.release.policy();
     let recipe = target::recipe(&Subject::new(&release, &policy), target, Contents::All);
-    if let Some(api) = api.filter(|_| arguments.live) {
-        policy.live_bundles = cluster::live_bundles(api, &recipe)?;
+    if arguments.live {
+        policy.live_bundles = cluster::live_bundles(&*inputs.api()?, &recipe)?;
     }
     let subject = Subject::new(&release, &policy);
     let findings = subject.findings();

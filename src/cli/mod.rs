@@ -1,9 +1,12 @@
 //! The command line: one file a command, and the only code that prints or exits.
 
 mod bootstrap;
+mod capabilities;
 mod delivery;
 mod diff;
 mod gate;
+mod helm_flags;
+mod inputs;
 mod recipe;
 mod release;
 mod render;
@@ -11,7 +14,7 @@ mod render;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::error::{Doing, Error, Result};
 use crate::{limits, report};
@@ -20,6 +23,8 @@ use crate::{limits, report};
 #[derive(Parser)]
 #[command(
     version,
+    defer = true,
+    args_override_self = true,
     after_help = "Exit status: 0 fine, 1 differences, refused as unsafe or timed out, 2 error."
 )]
 enum Command {
@@ -35,6 +40,9 @@ enum Command {
     /// Wait until a release's webhooks answer
     #[command(after_help = gate::EXAMPLES)]
     Gate(recipe::RecipeArguments),
+    /// Print a cluster's Kubernetes and API versions, for --capabilities
+    #[command(after_help = capabilities::EXAMPLES)]
+    Capabilities(crate::cluster::Connection),
 }
 
 /// Why a command did not succeed.
@@ -54,26 +62,43 @@ impl From<Error> for Failure {
 }
 
 pub fn main() -> ExitCode {
-    let command = Command::parse();
-    let run = move || match command {
-        Command::Render(arguments) => render::run(&arguments),
-        Command::Diff(arguments) => diff::run(&arguments),
-        Command::Bootstrap(arguments) => bootstrap::run(&arguments),
-        Command::Gate(arguments) => gate::run(&arguments),
+    // Templates may nest deeper than the main thread's stack allows. The worker ends the process, which
+    // saves winding its heap down.
+    let worker = std::thread::Builder::new()
+        .stack_size(limits::STACK_BYTES)
+        .spawn(|| std::process::exit(run().map_or_else(explain, |()| 0).into()));
+    let error = match worker.doing("cannot start a thread").map(std::thread::JoinHandle::<()>::join) {
+        Ok(_) => Error::new("this is a fault in trueup; please report it"),
+        Err(error) => error,
     };
-    // Templates may nest deeper than the main thread's stack allows.
-    let worker =
-        std::thread::Builder::new().stack_size(limits::STACK_BYTES).spawn(run).doing("cannot start a thread");
-    let (label, errors, status) = match worker.map(std::thread::JoinHandle::join) {
-        Ok(Ok(Ok(()))) => return ExitCode::SUCCESS,
-        Ok(Ok(Err(Failure::Refused(reasons)))) => ("refused", reasons, 1),
-        Ok(Ok(Err(Failure::Differs))) => return ExitCode::from(1),
-        Ok(Ok(Err(Failure::TimedOut(error)))) => ("error", vec![error], 1),
-        Ok(Ok(Err(Failure::Error(error)))) | Err(error) => ("error", vec![error], 2),
-        Ok(Err(_)) => ("error", vec![Error::new("this is a fault in trueup; please report it")], 2),
+    ExitCode::from(explain(error.into()))
+}
+
+fn run() -> Result<(), Failure> {
+    let command = Command::try_parse().unwrap_or_else(|_| {
+        let mut whole = Command::command();
+        whole.build();
+        Command::parse_from(helm_flags::plain_switches(&whole, std::env::args_os()))
+    });
+    match &command {
+        Command::Render(arguments) => render::run(arguments),
+        Command::Diff(arguments) => diff::run(arguments),
+        Command::Bootstrap(arguments) => bootstrap::run(arguments),
+        Command::Capabilities(connection) => capabilities::run(connection),
+        Command::Gate(arguments) => gate::run(arguments),
+    }
+}
+
+/// Tells the user, and gives the exit status.
+fn explain(failure: Failure) -> u8 {
+    let (label, errors, status) = match failure {
+        Failure::Refused(reasons) => ("refused", reasons, 1),
+        Failure::Differs => return 1,
+        Failure::TimedOut(error) => ("error", vec![error], 1),
+        Failure::Error(error) => ("error", vec![error], 2),
     };
     errors.iter().for_each(|error| tell(&report::diagnostic(label, error)));
-    ExitCode::from(status)
+    status
 }
 
 fn print(text: &str) -> Result<()> {

@@ -1,9 +1,11 @@
 //! The arguments of the commands that follow a recipe: from a release, or from the file that a Job mounts.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Duration;
 
-use super::release::{ReleaseArguments, world};
+use super::inputs::{Inputs, Needs};
+use super::release::ReleaseArguments;
 use crate::cluster::Api;
 use crate::error::{Doing, Result};
 use crate::recipe::Recipe;
@@ -31,21 +33,21 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl RecipeArguments {
-    pub fn load(&self) -> Result<(Api, Recipe)> {
-        let api = Api::connect(&self.release.connection)?;
-        let recipe = match &self.recipe {
-            Some(file) => {
-                Recipe::parse(&std::fs::read(file).doing(format_args!("cannot read {}", file.display()))?)?
-            }
-            None => {
-                let release = source::load(&self.release.request(Some(&api))?, &mut world()?)?;
-                target::recipe(
-                    &Subject::new(&release, &self.release.policy()),
-                    self.release.target,
-                    Contents::All,
-                )
-            }
-        };
-        Ok((api, recipe))
+    pub fn load(&self) -> Result<(Rc<Api>, Recipe)> {
+        if let Some(file) = &self.recipe {
+            let recipe =
+                Recipe::parse(&std::fs::read(file).doing(format_args!("cannot read {}", file.display()))?)?;
+            return Ok((Api::connect(&self.release.connection)?.into(), recipe));
+        }
+        let mut inputs = Inputs::gather(&self.release, Needs::Connection)?;
+        let release = source::load(&inputs.request, &mut inputs.world)?;
+        Ok((
+            inputs.api()?,
+            target::recipe(
+                &Subject::new(&release, &self.release.policy()),
+                self.release.target,
+                Contents::All,
+            ),
+        ))
     }
 }

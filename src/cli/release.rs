@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-use jiff::Timestamp;
-
-use crate::cluster::{Api, Connection};
-use crate::error::{Error, Result};
+use crate::cluster::Connection;
+use crate::error::Result;
 use crate::rules::{FieldName, OptionalVolumes, Policy};
-use crate::source::{Cluster, Request, ValueOptions, World};
+use crate::source::{self, Cluster, Helm, RemoteOptions, Request, ValueOptions};
 use crate::target::Target;
 
 #[derive(clap::Args)]
@@ -15,7 +13,7 @@ pub struct ReleaseArguments {
     /// The release's name [default: release-name], or SOURCE where it stands alone
     #[arg(value_name = "NAME")]
     first: Option<PathBuf>,
-    /// A chart (folder or .tgz), a manifest file or folder, or - for standard input
+    /// A chart (folder, archive, REPO/NAME, URL or oci://), a Jinja package, manifests, or - for standard input
     #[arg(value_name = "SOURCE")]
     second: Option<PathBuf>,
     /// The release's namespace [default: default, or the context's where a cluster is used]
@@ -26,7 +24,31 @@ pub struct ReleaseArguments {
     pub quiet: bool,
     #[command(flatten)]
     values: ValueOptions,
-    /// The Kubernetes version that the chart sees [default: 1.36.0]
+    /// Make the release's name from this template
+    #[arg(long, value_name = "TEMPLATE", conflicts_with = "second", help_heading = "Chart")]
+    name_template: Option<String>,
+    #[arg(short, long, conflicts_with = "second", hide = true)]
+    generate_name: bool,
+    /// The Helm whose results to give
+    #[arg(
+        long,
+        value_enum,
+        default_value_t,
+        env = "TRUEUP_HELM_VERSION",
+        value_name = "MAJOR",
+        help_heading = "Chart"
+    )]
+    helm_version: Helm,
+    /// Take the Kubernetes and API versions from the cluster, or from a file that `trueup capabilities` wrote
+    #[arg(long, value_name = "cluster|FILE", help_heading = "Chart")]
+    pub capabilities: Option<String>,
+    /// Answer `lookup` from the cluster, or from manifests
+    #[arg(long, value_name = "cluster|FILE", help_heading = "Chart")]
+    pub lookup: Option<String>,
+    /// Let `getHostByName` ask the DNS
+    #[arg(long, help_heading = "Chart")]
+    pub enable_dns: bool,
+    /// The Kubernetes version that the chart sees [default: Helm's]
     #[arg(long, value_name = "VERSION", help_heading = "Chart")]
     kube_version: Option<String>,
     /// More API versions for the chart to see
@@ -66,32 +88,34 @@ pub struct ReleaseArguments {
     #[arg(long, help_heading = "Safety")]
     defer_conversion: bool,
     #[command(flatten)]
+    remote: RemoteOptions,
+    #[command(flatten)]
     pub connection: Connection,
 }
 
 impl ReleaseArguments {
-    pub fn request(&self, api: Option<&Api>) -> Result<Request> {
+    /// `home` is the namespace of the cluster's context, where one is used.
+    pub fn request(&self, home: Option<&str>) -> Result<Request> {
         let first = self
             .first
             .as_ref()
             .ok_or("name a SOURCE: a chart, a manifest file or folder, or - for standard input")?;
-        let namespace = self
-            .namespace
-            .as_deref()
-            .filter(|namespace| !namespace.is_empty())
-            .or(api.map(|api| api.namespace.as_str()));
+        let namespace = self.namespace.as_deref().filter(|namespace| !namespace.is_empty()).or(home);
         Ok(Request {
-            name: self
-                .second
-                .as_ref()
-                .map_or("release-name".into(), |_| first.to_string_lossy())
-                .into_owned(),
+            name: match (&self.second, &self.name_template) {
+                (Some(_), _) => first.to_string_lossy().into_owned(),
+                (None, Some(template)) => source::release_name(template)?,
+                (None, None) => "release-name".to_owned(),
+            },
+            helm: self.helm_version,
+            remote: self.remote.clone(),
             namespace: namespace.unwrap_or("default").to_owned(),
             source: self.second.as_ref().unwrap_or(first).clone(),
             values: self.values.clone(),
             cluster: Cluster {
                 kube_version: self.kube_version.clone(),
                 api_versions: self.api_versions.clone(),
+                is_complete: false,
             },
             is_upgrade: self.is_upgrade,
             include_crds: self.include_crds || (self.target.includes_crds() && !self.skip_crds),
@@ -104,12 +128,27 @@ impl ReleaseArguments {
 
     /// The words that give another command the same release. A `--set` may hold a password, so it is only pointed to.
     pub fn words(&self) -> Vec<String> {
-        let text = |path: &PathBuf| path.display().to_string();
+        let text = |path: &PathBuf| {
+            Some(path.display().to_string())
+                .filter(|text| !source::is_url(text))
+                .unwrap_or_else(|| source::shown(&path.to_string_lossy()))
+        };
         let mut words: Vec<String> = self.first.iter().chain(&self.second).map(text).collect();
         let mut add = |flag: &str, value: String| words.extend([flag.to_owned(), value]);
         add("-n", self.namespace.clone().unwrap_or_else(|| "default".to_owned()));
         self.values.files.iter().for_each(|file| add("-f", text(file)));
-        self.kube_version.iter().for_each(|version| add("--kube-version", version.clone()));
+        let repo = self.remote.repo.as_deref().map(source::shown);
+        let helm = (self.helm_version == Helm::V3).then(|| "3".to_owned());
+        let options = [
+            ("--kube-version", &self.kube_version),
+            ("--repo", &repo),
+            ("--version", &self.remote.version),
+            ("--name-template", &self.name_template),
+            ("--helm-version", &helm),
+            ("--capabilities", &self.capabilities),
+            ("--lookup", &self.lookup),
+        ];
+        options.into_iter().for_each(|(flag, value)| value.iter().for_each(|value| add(flag, value.clone())));
         self.api_versions.iter().for_each(|version| add("-a", version.clone()));
         if self.target != Target::Kubectl {
             add("--target", format!("{:?}", self.target).to_lowercase());
@@ -141,12 +180,4 @@ impl ReleaseArguments {
             ..Policy::default()
         }
     }
-}
-
-pub fn world() -> Result<World> {
-    let Some(epoch) = std::env::var_os("SOURCE_DATE_EPOCH").filter(|epoch| !epoch.is_empty()) else {
-        return Ok(World::default());
-    };
-    let now = epoch.to_str().and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok());
-    Ok(World::at(Some(now.ok_or_else(|| Error::new("SOURCE_DATE_EPOCH must be a number of seconds"))?)))
 }

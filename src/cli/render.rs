@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::delivery::DeliveryArguments;
-use super::release::{ReleaseArguments, world};
+use super::helm_flags::{HelmFlags, idle_flags};
+use super::inputs::{Inputs, Needs};
+use super::release::ReleaseArguments;
 use super::{Failure, note, print};
-use crate::cluster::{self, Api};
+use crate::cluster;
 use crate::error::{Error, Result};
 use crate::report::{self, Summary};
 use crate::rules::Subject;
@@ -19,9 +21,10 @@ pub const EXAMPLES: &str = "Examples:
   kustomize build . | trueup render -";
 
 #[derive(clap::Args)]
+#[command(args = idle_flags())]
 pub struct Arguments {
     /// Write one file an object into this folder, and not to standard output
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "FOLDER", conflicts_with = "show_only")]
     output_dir: Option<PathBuf>,
     /// Turn every rule off and print what Helm prints, Secrets included
     #[arg(long)]
@@ -35,13 +38,33 @@ pub struct Arguments {
     delivery: DeliveryArguments,
     #[command(flatten)]
     flux: FluxOptions,
+    #[command(flatten)]
+    helm: HelmFlags,
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let api = arguments.live.then(|| Api::connect(&arguments.release.connection)).transpose()?;
-    let (request, target) = (arguments.release.request(api.as_ref())?, arguments.release.target);
+    let flag_notes = arguments.helm.check()?;
+    let needs = if arguments.helm.uses_cluster() {
+        Needs::Everything
+    } else if arguments.live {
+        Needs::Connection
+    } else {
+        Needs::Nothing
+    };
+    let mut inputs = Inputs::gather(&arguments.release, needs)?;
+    let (request, target) = (inputs.request.clone(), arguments.release.target);
+    let folder = arguments
+        .output_dir
+        .as_ref()
+        .map(|folder| if arguments.helm.release_name { folder.join(&request.name) } else { folder.clone() });
     if arguments.raw {
-        return Ok(raw(&request, arguments.output_dir.as_deref())?);
+        raw(&mut inputs, folder.as_deref(), &arguments.helm.show_only)?;
+        flag_notes
+            .iter()
+            .chain(&inputs.world.notes())
+            .filter(|_| !arguments.release.quiet)
+            .for_each(|line| note(line));
+        return Ok(());
     }
     let mut policy = arguments.release.policy();
     policy.prints_recipe = arguments.delivery.image().is_some();
@@ -56,10 +79,10 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             Error::new("--target flux writes a folder for each stage, so it needs --output-dir").into()
         );
     }
-    let release = source::load(&request, &mut world()?)?;
-    if let Some(api) = &api {
+    let release = source::load(&request, &mut inputs.world)?;
+    if arguments.live {
         policy.live_bundles = cluster::live_bundles(
-            api,
+            &*inputs.api()?,
             &target::recipe(&Subject::new(&release, &policy), target, Contents::All),
         )?;
     }
@@ -71,10 +94,22 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         return Err(Failure::Refused(refusals));
     }
     let summary = Summary::new(&release, &findings);
-    let notes = [release.notes.clone(), arguments.delivery.advice(&subject, target, &words)].concat();
-    let placed = Arrangement::new(&subject, &findings, target, arguments.delivery.jobs(&subject, target))?
-        .apply(release, &findings)?;
-    match &arguments.output_dir {
+    let notes =
+        [flag_notes, inputs.world.notes(), arguments.delivery.advice(&subject, target, &words)].concat();
+    let globs = &arguments.helm.show_only;
+    if let Some(glob) = globs
+        .iter()
+        .find(|glob| !release.objects.iter().any(|object| source::is_shown(glob, &object.origin.name)))
+    {
+        return Err(source::not_found(glob).into());
+    }
+    let mut placed =
+        Arrangement::new(&subject, &findings, target, arguments.delivery.jobs(&subject, target))?
+            .apply(release, &findings)?;
+    placed.retain(|placed| {
+        globs.is_empty() || globs.iter().any(|glob| source::is_shown(glob, &placed.object.origin.name))
+    });
+    match &folder {
         Some(folder) => write_folder(&placed, folder, &request, arguments)?,
         None => print(&crate::manifest::print(placed.iter().map(|placed| &placed.object)))?,
     }
@@ -109,8 +144,11 @@ fn write_folder(placed: &[Placed], path: &Path, request: &Request, arguments: &A
     folder.replace(files, false)
 }
 
-fn raw(request: &Request, folder: Option<&Path>) -> Result<()> {
-    let printed = source::raw(request, &mut world()?)?;
+fn raw(inputs: &mut Inputs, folder: Option<&Path>, globs: &[String]) -> Result<()> {
+    let (printed, request) = (source::raw(&inputs.request, &mut inputs.world)?, &inputs.request);
+    if !globs.is_empty() {
+        return print(&printed.only(globs, request.helm)?);
+    }
     let Some(folder) = folder else { return print(&printed.stream()) };
     let (mut files, mut log) = (Files::new(), String::new());
     for manifest in &printed.manifests {

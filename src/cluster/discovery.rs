@@ -62,6 +62,10 @@ impl Discovery {
         Ok(all)
     }
 
+    pub fn resources(&self) -> &[Resource] {
+        &self.0
+    }
+
     /// Each kind that an engine could prune, once.
     pub fn deletable(&self) -> impl Iterator<Item = &Resource> {
         let mut seen = BTreeSet::new();

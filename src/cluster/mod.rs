@@ -7,6 +7,7 @@ mod connect;
 mod discovery;
 pub mod gate;
 mod helm_record;
+mod lookup;
 mod ownership;
 
 pub use api::{Address, Api, Reply, Request, escape};
@@ -14,6 +15,7 @@ pub use callers::live_bundles;
 pub use connect::Connection;
 pub use discovery::{Discovery, Resource};
 pub use helm_record::helm_record;
+pub use lookup::{capabilities, lookup};
 pub use ownership::last_applied;
 
 /// Hears what a long command is doing or waiting for.

@@ -25,6 +25,13 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("schedulerName", "default-scheduler"),
     ("sessionAffinity", "None"),
     ("strategy", "None"),
+    ("podManagementPolicy", "OrderedReady"),
+    ("imagePullPolicy", "IfNotPresent"),
+    ("maxSurge", "25%"),
+    ("maxUnavailable", "25%"),
+    ("maxSurge", "0"),
+    ("maxUnavailable", "1"),
+    ("partition", "0"),
 ];
 
 /// The OpenAPI document of one API version.
@@ -67,6 +74,9 @@ impl<'a> Schemas<'a> {
             {
                 value.clone_from(live)
             }
+            Json::Array(items) if items.is_empty() && live.is_null() && self.is_built_in => {
+                *value = Json::Null
+            }
             Json::Array(items) => {
                 for (index, item) in items.iter_mut().enumerate() {
                     let twin = |others: &'_ Json| {
@@ -82,6 +92,9 @@ impl<'a> Schemas<'a> {
             }
             Json::Object(_) => self.settle_fields(value, live, previous, schema),
             _ if reference.ends_with(".Quantity") && is_same_amount(value, live) => value.clone_from(live),
+            Json::String(text) if text.is_empty() && self.is_built_in && is_default_text(live) => {
+                value.clone_from(live)
+            }
             Json::Null if live.is_string() && live.text().is_empty() => value.clone_from(live),
             _ => {}
         }
@@ -122,6 +135,11 @@ impl<'a> Schemas<'a> {
             }
         }
     }
+}
+
+/// An empty string asks for the default, as an absent one does.
+fn is_default_text(live: &Json) -> bool {
+    BUILT_IN.iter().any(|(_, default)| live == default && default.starts_with(char::is_uppercase))
 }
 
 fn is_same_amount(first: &Json, second: &Json) -> bool {

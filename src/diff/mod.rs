@@ -18,7 +18,7 @@ pub use predict::Apply;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use crate::manifest::{Fields, Identity, LAST_APPLIED, Object, child};
+use crate::manifest::{Fields, Identity, LAST_APPLIED, Object, child, fold_string_data};
 use crate::recipe::Recipe;
 
 /// One side of a comparison, as it is rendered.
@@ -209,21 +209,6 @@ fn differences(before: &Json, after: &Json, pointer: &str, found: &mut Vec<Strin
         }
         _ => found.push(pointer.to_owned()),
     }
-}
-
-/// Moves a Secret's `stringData` into its `data`, as the API server does.
-fn fold_string_data(secret: &mut Json) {
-    let Some(Json::Object(strings)) =
-        secret.as_object_mut().and_then(|fields| fields.shift_remove("stringData"))
-    else {
-        return;
-    };
-    if !strings.is_empty() && !secret["data"].is_object() {
-        secret["data"] = serde_json::json!({});
-    }
-    strings.into_iter().for_each(|(key, text)| {
-        secret["data"][key] = data_encoding::BASE64.encode(text.scalar().as_bytes()).into()
-    });
 }
 
 /// An object as it is compared: whole, and with a Secret's content in one place.

@@ -7,10 +7,10 @@ use http::Method;
 use serde_json::Value as Json;
 
 use super::defaults::Schemas;
-use super::{fold_string_data, merge};
+use super::merge;
 use crate::cluster::{Address, Api, Reply, Request, escape, last_applied};
 use crate::error::Result;
-use crate::manifest::{Fields, Object};
+use crate::manifest::{Fields, Object, fold_string_data};
 use crate::target::Target;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -87,9 +87,9 @@ impl<'a> Predictor<'a> {
         };
         for body in [&mut previous, &mut wanted] {
             body.as_object_mut().map(|fields| fields.shift_remove("status"));
-            body.get_mut("metadata")
-                .and_then(Json::as_object_mut)
-                .map(|metadata| metadata.retain(|key, _| key != "namespace" && key != "creationTimestamp"));
+            if let Some(metadata) = body.get_mut("metadata").and_then(Json::as_object_mut) {
+                metadata.retain(|key, _| key != "namespace" && key != "creationTimestamp");
+            }
         }
         if object.is_secret() {
             fold_string_data(&mut previous);
@@ -97,9 +97,7 @@ impl<'a> Predictor<'a> {
         // An applier that sets no annotation or label removes only its own.
         for field in ["annotations", "labels"]
             .into_iter()
-            .filter(|field| {
-                previous["metadata"][field].is_object() && wanted["metadata"].get(field).is_none()
-            })
+            .filter(|field| live["metadata"][field].is_object() && wanted["metadata"][field].is_null())
             .collect::<Vec<_>>()
         {
             wanted["metadata"][field] = serde_json::json!({});

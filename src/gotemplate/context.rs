@@ -54,7 +54,8 @@ pub struct Context<'a> {
     pub host: &'a mut dyn Host,
     pub journal: &'a mut Journal,
     pub(super) patterns: &'a mut Patterns,
-    pub(super) stack: Vec<Str>,
+    /// The templates being executed, outermost first.
+    pub stack: Vec<Str>,
     steps: usize,
     allocated: usize,
 }

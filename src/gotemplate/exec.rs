@@ -449,7 +449,7 @@ impl<'a> Executor<'a> {
         if let Some(template) = self.templates.inline.borrow().get(&text) {
             return Ok(template.clone());
         }
-        let file = Arc::new(parse(text.clone())?);
+        let file = Arc::new(parse(text.clone(), &[])?);
         let template = Rc::new(Template { name: "tpl".into(), file_name: None, file, define: None });
         self.templates.inline.borrow_mut().insert(text, template.clone());
         Ok(template)

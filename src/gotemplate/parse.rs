@@ -8,10 +8,11 @@ use super::syntax::{Arguments, Body, Branch, Chain, Expr, File, Kind, Loop, Node
 use super::{Error, Frame, Str, functions};
 use crate::limits;
 
-/// The error names no file.
-pub fn parse(source: Str) -> Result<File, Error> {
+/// The error names no file. `unknown` are functions that the template may not use.
+pub fn parse(source: Str, unknown: &[&str]) -> Result<File, Error> {
     let mut parser = Parser {
         source: &source,
+        unknown,
         opener: Finder::new(b"{{"),
         at: 0,
         action: 0,
@@ -77,6 +78,7 @@ enum Stop {
 
 struct Parser<'a> {
     source: &'a [u8],
+    unknown: &'a [&'a str],
     opener: Finder<'static>,
     at: usize,
     /// Where the current action starts.
@@ -457,12 +459,15 @@ impl<'a> Parser<'a> {
                 }
                 None => return fault(lexeme, format!("undefined variable {}", text.as_bstr())),
             },
-            Token::Word => match (text, functions::find(text)) {
-                (_, Some(function)) => Kind::Call(function, Arguments::default()),
-                (b"nil", _) => Kind::Nil,
-                (b"true" | b"false", _) => Kind::Bool(text == b"true"),
-                _ => return fault(lexeme, format!("function {:?} is not defined", text.as_bstr())),
-            },
+            Token::Word => {
+                match (text, functions::find(text).filter(|function| !self.unknown.contains(&function.name)))
+                {
+                    (_, Some(function)) => Kind::Call(function, Arguments::default()),
+                    (b"nil", _) => Kind::Nil,
+                    (b"true" | b"false", _) => Kind::Bool(text == b"true"),
+                    _ => return fault(lexeme, format!("function {:?} is not defined", text.as_bstr())),
+                }
+            }
             Token::Number => match lex::parse_number(&text.to_str_lossy()) {
                 Some(Number::Int(value)) => Kind::Int(value),
                 Some(Number::Float(value)) => Kind::Float(value),

@@ -16,7 +16,7 @@ pub use json::{Fields, add, child, leaves, remove};
 pub use object::{Identity, LAST_APPLIED, Object, Origin, Section, group_of, is_built_in, print};
 pub use read::{documents, outline_documents};
 pub use release::Release;
-pub use secret::{Class, SecretKey, is_secret, names_credential};
+pub use secret::{Class, FILLED_BY, SecretKey, fold_string_data, is_secret, names_credential};
 pub use selector::has_all;
 pub use webhook::Client;
 pub use workload::{Pod, SecretVolume};

@@ -25,6 +25,8 @@ pub struct Object {
     pub origin: Origin,
     /// The fields that differ from run to run, and how each is made.
     pub generated: Vec<(String, Expr)>,
+    /// The fields that depend on what `lookup` returned from a Secret.
+    pub looked_up: Vec<String>,
     /// The `List` that it came in, which is printed as it was while none of its items changes.
     pub list: Option<Arc<List>>,
 }
@@ -67,6 +69,18 @@ impl Origin {
         Self { line_of: Arc::new(move |offset| line_of(start + offset.saturating_sub(lead))), ..self.clone() }
     }
 
+    /// The origin of `written`, which was written anew from `original` and has the same keys.
+    pub fn through(&self, written: &str, original: &str) -> Self {
+        let (line_of, written, original) = (self.line_of.clone(), written.to_owned(), original.to_owned());
+        let translate = move |offset| {
+            yaml::read_first(&original).ok()?.offset_of(yaml::read_first(&written).ok()?.path_to(offset)?)
+        };
+        Self {
+            line_of: Arc::new(move |offset| line_of(translate(offset).unwrap_or_default())),
+            ..self.clone()
+        }
+    }
+
     /// The origin of text that was written anew from what stood at `start`.
     pub fn pinned(&self, start: usize) -> Self {
         self.shifted(start, usize::MAX)
@@ -91,7 +105,7 @@ impl fmt::Display for Identity {
 
 impl Object {
     pub fn new(text: String, body: Json, origin: Origin) -> Self {
-        Self { text, body, origin, generated: Vec::new(), list: None }
+        Self { text, body, origin, generated: Vec::new(), looked_up: Vec::new(), list: None }
     }
 
     /// An object that trueup adds.

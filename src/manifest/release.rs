@@ -17,8 +17,8 @@ pub struct Release {
     pub is_templated: bool,
     /// Each hash that the templates took, with its input.
     pub digests: Vec<(String, crate::gotemplate::Str)>,
-    /// What the user should know of how it was rendered.
-    pub notes: Vec<String>,
+    /// Each key that `lookup` returned from a Secret, and its content.
+    pub looked_up: Vec<(String, String)>,
     by_kind: OnceLock<HashMap<String, Vec<usize>>>,
     by_name: OnceLock<HashMap<String, Vec<usize>>>,
 }

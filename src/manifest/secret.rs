@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use serde_json::Value as Json;
+
 use super::{Fields, Object, Release, child, group_of, is_built_in};
 use crate::gotemplate::functions::decode_base64;
 use crate::recipe::Expr;
@@ -36,6 +38,9 @@ pub struct SecretKey<'a> {
     pub is_valid: bool,
 }
 
+/// On a Secret: who writes its content. Its volumes are optional if that is the `operator`.
+pub const FILLED_BY: &str = "trueup/filled-by";
+
 /// Whether a key's name says that it holds a password, a token or a secret.
 pub fn names_credential(key: &str) -> bool {
     let key = key.to_lowercase();
@@ -51,9 +56,24 @@ impl SecretKey<'_> {
 }
 
 /// A slip in the kind or API version must not put a Secret into Git, so this is generous.
-pub fn is_secret(body: &serde_json::Value) -> bool {
+pub fn is_secret(body: &Json) -> bool {
     body["kind"].text().trim().eq_ignore_ascii_case("Secret")
         && (is_built_in(group_of(body["apiVersion"].text())) || body.get("spec").is_none())
+}
+
+/// Moves a Secret's `stringData` into its `data`, as the API server does.
+pub fn fold_string_data(secret: &mut Json) {
+    let Some(Json::Object(strings)) =
+        secret.as_object_mut().and_then(|fields| fields.shift_remove("stringData"))
+    else {
+        return;
+    };
+    if !strings.is_empty() && !secret["data"].is_object() {
+        secret["data"] = serde_json::json!({});
+    }
+    strings.into_iter().for_each(|(key, text)| {
+        secret["data"][key] = data_encoding::BASE64.encode(text.scalar().as_bytes()).into()
+    });
 }
 
 impl Object {

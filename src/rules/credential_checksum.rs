@@ -16,6 +16,7 @@ pub const RULE: Rule = Rule {
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let credentials =
         subject.withheld.iter().flat_map(|withheld| &withheld.keys).filter_map(static_credential);
+    let credentials = credentials.chain(subject.release.looked_up.iter().map(|(_, text)| text.as_str()));
     let spellings: Vec<String> = credentials
         .filter(|text| !text.is_empty())
         .flat_map(|text| [text.to_owned(), BASE64.encode(text.as_bytes())])

@@ -76,6 +76,19 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
     }
     for (index, object) in subject.printed() {
         let fields = leaves(&object.body, &|value| !value.is_null() && fault(&value_text(value)).is_some());
+        let is_public = |pointer: &String| {
+            let text = object.body.pointer(pointer).map_or("", Json::text);
+            let is_hash =
+                subject.release.digests.iter().any(|(hash, _)| text.len() >= 8 && hash.starts_with(text));
+            is_hash
+                || (pointer.ends_with("/caBundle") && !holds_private_key(text))
+                || subject.policy.is_harmless(object, pointer)
+        };
+        let derived =
+            object.looked_up.iter().filter(|pointer| !is_public(pointer) && !fields.contains(pointer));
+        findings.extend(derived.map(|pointer| {
+            Finding::new(index, pointer, "is made from a Secret that lookup returned", Fix::Refuse)
+        }));
         let in_comment = if fields.is_empty() { unseen_text(object).and_then(&fault) } else { None };
         findings.extend(
             in_comment
@@ -101,7 +114,17 @@ fn unseen_text(object: &Object) -> Option<&str> {
 }
 
 fn credentials(subject: &Subject<'_>) -> Vec<Credential> {
-    let mut found = Vec::new();
+    let looked_up = subject
+        .release
+        .looked_up
+        .iter()
+        .filter(|(_, text)| text.trim().len() >= SHORTEST && !text.contains("BEGIN CERTIFICATE"));
+    let credential = |(source, text): &(String, String)| Credential {
+        source: source.clone(),
+        spellings: [text.trim().to_owned(), BASE64.encode(text.as_bytes())],
+    };
+    let mut found: Vec<Credential> =
+        looked_up.filter(|(_, text)| subject.release.named(text).next().is_none()).map(credential).collect();
     for withheld in &subject.withheld {
         for key in &withheld.keys {
             // The name of a key or an object stands everywhere for other reasons.

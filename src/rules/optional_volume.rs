@@ -1,16 +1,17 @@
 //! A pod must be able to start before its certificates exist, since it may be the one that makes them.
 
 use super::{Finding, Fix, OptionalVolumes, Rule, Subject, Withheld};
-use crate::manifest::{Class, SecretKey, add, names_credential};
+use crate::manifest::{Class, FILLED_BY, SecretKey, add, names_credential};
 
 pub const RULE: Rule = Rule { id: "optional-volume", action: "made a Secret volume optional in", check };
 
 /// A program may take a missing password for an empty one, so such a pod has to wait.
 fn can_start_without(withheld: &Withheld<'_>) -> bool {
     let keys = &withheld.keys;
-    !keys.iter().any(|key| names_credential(key.name))
-        && (keys.iter().all(|key| key.class == Class::Empty)
-            || keys.iter().any(SecretKey::is_certificate_part))
+    withheld.secret.annotations()[FILLED_BY] == "operator"
+        || !keys.iter().any(|key| names_credential(key.name))
+            && (keys.iter().all(|key| key.class == Class::Empty)
+                || keys.iter().any(SecretKey::is_certificate_part))
 }
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {

@@ -1,10 +1,12 @@
-//! Charts and manifest streams, each turned into a release.
+//! Charts, Jinja packages and manifest streams, each turned into a release.
 
 pub mod chart;
 mod excerpt;
 mod generated;
+mod jinja;
 mod printed;
 mod redact;
+mod remote;
 mod revision;
 mod set;
 mod stream;
@@ -14,25 +16,28 @@ mod world;
 
 use std::path::{Path, PathBuf};
 
-pub use chart::Cluster;
-pub use printed::{Printed, PrintedManifest};
+pub use chart::{Cluster, Helm, release_name};
+pub use printed::{Printed, PrintedManifest, is_shown, not_found};
+pub use remote::{RemoteOptions, is_url, shown};
 pub use revision::at_revision;
 pub use stream::read_rendered;
 pub use values::ValueOptions;
-pub use world::World;
+pub use world::{World, answers_from};
 
 use crate::error::{Error, Result};
-use crate::manifest::{Object, Release, Section};
+use crate::manifest::Release;
 
 /// What to render, and for which release.
 #[derive(Clone, Default)]
 pub struct Request {
     pub name: String,
     pub namespace: String,
-    /// A path, or `-` for standard input.
+    /// A path, a reference to a remote chart, or `-` for standard input.
     pub source: PathBuf,
     pub values: ValueOptions,
     pub cluster: Cluster,
+    pub helm: Helm,
+    pub remote: RemoteOptions,
     pub is_upgrade: bool,
     pub include_crds: bool,
     pub no_hooks: bool,
@@ -42,42 +47,50 @@ pub struct Request {
     pub is_last: bool,
 }
 
-fn is_chart(path: &Path) -> bool {
-    let is_archive = [".tgz", ".tar.gz"].iter().any(|ending| path.to_string_lossy().ends_with(ending));
-    is_archive || path.join("Chart.yaml").exists()
+enum Kind {
+    Chart,
+    Jinja,
+    Stream,
 }
 
-fn check_no_values(request: &Request) -> Result<()> {
-    match request.values == ValueOptions::default() {
-        true => Ok(()),
-        false => {
-            Err(Error::new(format!("{} is not a chart, so it takes no values", request.source.display()))
-                .note("a chart is a folder with a Chart.yaml, or a .tgz archive"))
+impl Request {
+    /// What is no local path is a chart somewhere else.
+    fn is_remote(&self) -> bool {
+        self.remote.repo.is_some() || (self.source != Path::new("-") && !self.source.exists())
+    }
+
+    fn kind(&self) -> Result<Kind> {
+        let is_archive =
+            [".tgz", ".tar.gz"].iter().any(|ending| self.source.to_string_lossy().ends_with(ending));
+        match () {
+            () if is_archive || self.is_remote() || self.source.join("Chart.yaml").exists() => {
+                Ok(Kind::Chart)
+            }
+            () if jinja::is_package(&self.source) => Ok(Kind::Jinja),
+            () if self.values == ValueOptions::default() => Ok(Kind::Stream),
+            () => Err(Error::new(format!(
+                "{} is neither a chart nor a Jinja package, so it takes no values",
+                self.source.display()
+            ))
+            .note("a chart has a Chart.yaml, and a package has templates/ and values/")),
         }
     }
 }
 
 /// The release, with stand-ins for generated values.
 pub fn load(request: &Request, world: &mut World) -> Result<Release> {
-    if is_chart(&request.source) {
-        return chart::release(request, world);
+    match request.kind()? {
+        Kind::Chart => chart::release(request, world),
+        Kind::Jinja => jinja::release(request, world),
+        Kind::Stream => Ok(Release::new(&request.name, &request.namespace, stream::read(&request.source)?)),
     }
-    check_no_values(request)?;
-    Ok(Release::new(&request.name, &request.namespace, stream::read(&request.source)?))
 }
 
 /// What `helm template` prints, with real random values.
 pub fn raw(request: &Request, world: &mut World) -> Result<Printed> {
-    if is_chart(&request.source) {
-        return chart::raw(request, world);
+    match request.kind()? {
+        Kind::Chart => chart::raw(request, world),
+        Kind::Jinja => jinja::raw(request, world),
+        Kind::Stream => Ok(Printed::of(&stream::read(&request.source)?)),
     }
-    let print = |object: &Object| {
-        let file = Path::new(&*object.origin.name)
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .replace("<stdin>", "stdin.yaml");
-        PrintedManifest { file, section: Section::Manifests, text: format!("---\n{}", object.text) }
-    };
-    Ok(Printed { manifests: load(request, world)?.objects.iter().map(print).collect() })
 }

@@ -1,6 +1,8 @@
 //! A release as Helm prints it.
 
-use crate::manifest::Section;
+use super::chart::{Helm, cut, matches_glob};
+use crate::error::{Error, Result};
+use crate::manifest::{Object, Section};
 
 pub struct Printed {
     pub manifests: Vec<PrintedManifest>,
@@ -14,7 +16,51 @@ pub struct PrintedManifest {
     pub text: String,
 }
 
+/// Whether a glob of `--show-only` names a template. A chart's own name is not part of the path.
+pub fn is_shown(glob: &str, file: &str) -> bool {
+    matches_glob(glob, file) || file.split_once('/').is_some_and(|(_, inside)| matches_glob(glob, inside))
+}
+
+pub fn not_found(glob: &str) -> Error {
+    Error::new(format!("could not find template {glob} in chart"))
+}
+
 impl Printed {
+    pub fn of(objects: &[Object]) -> Self {
+        let print = |object: &Object| {
+            let steps = std::path::Path::new(&*object.origin.name)
+                .components()
+                .filter(|step| matches!(step, std::path::Component::Normal(_)));
+            let file =
+                steps.collect::<std::path::PathBuf>().to_string_lossy().replace("<stdin>", "stdin.yaml");
+            PrintedManifest { file, section: Section::Manifests, text: format!("---\n{}", object.text) }
+        };
+        Self { manifests: objects.iter().map(print).collect() }
+    }
+
+    /// Helm cuts its own output up again for this, which trims each manifest but the last.
+    pub fn only(&self, globs: &[String], helm: Helm) -> Result<String> {
+        let (stream, mut out) = (self.stream(), String::new());
+        let pieces = cut(&stream, helm);
+        for glob in globs {
+            let is_wanted = |piece: &&str| {
+                piece
+                    .lines()
+                    .next()
+                    .and_then(|line| line.strip_prefix("# Source: "))
+                    .is_some_and(|file| is_shown(glob, file))
+            };
+            let wanted: String = pieces
+                .iter()
+                .map(|(_, piece)| *piece)
+                .filter(is_wanted)
+                .flat_map(|piece| ["---\n", piece, "\n"])
+                .collect();
+            out += Some(&wanted).filter(|wanted| !wanted.is_empty()).ok_or_else(|| not_found(glob))?;
+        }
+        Ok(out)
+    }
+
     pub fn stream(&self) -> String {
         let texts = |of_hooks: bool| {
             let chosen = self

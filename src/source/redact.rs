@@ -11,9 +11,16 @@ use crate::manifest::names_credential;
 
 const SHORTEST: usize = 4;
 
-pub fn redact(mut error: Error, given: &Map, defaults: &Map, is_public: impl Fn(&str) -> bool) -> Error {
+pub fn redact(
+    mut error: Error,
+    given: &Map,
+    defaults: &Map,
+    world: &super::World,
+    is_public: impl Fn(&str) -> bool,
+) -> Error {
     let mut secrets = Vec::new();
     collect(&given.clone().into(), "", &mut secrets);
+    secrets.extend(world.looked_up());
     let given_count = secrets.len();
     collect(&defaults.clone().into(), "", &mut secrets);
     let mut spellings = Vec::new();

@@ -6,7 +6,13 @@ use std::path::Path;
 use crate::error::{Doing, Error, Result, line_at};
 
 pub fn display(path: &Path) -> String {
-    if path == Path::new("-") { "<stdin>".to_owned() } else { path.display().to_string() }
+    if path == Path::new("-") {
+        "<stdin>".to_owned()
+    } else if path.to_str().is_some_and(super::remote::is_url) {
+        super::remote::shown(&path.to_string_lossy())
+    } else {
+        path.display().to_string()
+    }
 }
 
 /// A file, or standard input for `-`.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::set::{self, Syntax};
-use super::text;
+use super::{Helm, Request, remote, text};
 use crate::error::{Error, Result, line_at};
 use crate::gotemplate::{Map, Value};
 use crate::yaml::{self, Reader};
@@ -11,7 +11,7 @@ use crate::yaml::{self, Reader};
 #[derive(Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Values")]
 pub struct ValueOptions {
-    /// A YAML file of values, or - for standard input. Later files win
+    /// A YAML file or URL of values, or - for standard input. Later files win
     #[arg(short = 'f', long = "values", value_name = "FILE", value_delimiter = ',')]
     pub files: Vec<PathBuf>,
     /// Set values: a.b=1,list[0]=x
@@ -32,12 +32,16 @@ pub struct ValueOptions {
 }
 
 impl ValueOptions {
-    pub fn read(&self) -> Result<Map> {
+    pub fn read(&self, request: &Request) -> Result<Map> {
+        let read = |path: &Path| match path.to_str().filter(|text| remote::is_url(text)) {
+            Some(url) => request.remote.file(url),
+            None => text::read_bytes(path),
+        };
         let values = Map::default();
         for file in &self.files {
-            overlay(&values, &parse(&text::read_bytes(file)?, &text::display(file))?);
+            overlay(&values, &parse(&read(file)?, &text::display(file), request.helm)?);
         }
-        let read_file = |path: &str| text::read_bytes(Path::new(path)).map_err(|error| error.message);
+        let read_file = |path: &str| read(Path::new(path)).map_err(|error| error.message);
         let families = [
             ("--set-json", &self.set_json, Syntax::Json),
             ("--set", &self.set, Syntax::Typed),
@@ -58,18 +62,20 @@ impl ValueOptions {
 }
 
 /// A values file. Its documents are merged in order.
-pub fn parse(bytes: &[u8], file: &str) -> Result<Map> {
+pub fn parse(bytes: &[u8], file: &str, helm: Helm) -> Result<Map> {
     let text = text::as_text(bytes, file)?;
     let mut values: Option<Map> = None;
     for chunk in yaml::split_documents(text) {
         // Helm reads line by line, and so ends the last one.
-        let ended = (!chunk.text.ends_with('\n')).then(|| format!("{}\n", chunk.text));
+        let ended = (!chunk.text.ends_with('\n') && !helm.reads_one_values_document)
+            .then(|| format!("{}\n", chunk.text));
         let document =
             Reader::new(ended.as_deref().unwrap_or(chunk.text)).next_document().map_err(|error| {
                 Error::new(format!("invalid YAML: {}", error.message)).at(file, chunk.line + error.line - 1)
             })?;
         let Some(document) = document else { continue };
         match (Value::from(&document.root), &values) {
+            (_, Some(_)) if helm.reads_one_values_document => break,
             (Value::Nil, _) => {}
             (Value::Map(map, _), None) => values = Some(map),
             (Value::Map(map, _), Some(values)) => overlay(values, &map),

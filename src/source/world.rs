@@ -1,27 +1,177 @@
 //! What a template may learn of the world outside its chart. By default, nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::net::ToSocketAddrs;
 
+use data_encoding::BASE64;
 use jiff::Timestamp;
+use serde_json::{Value as Json, json};
 
-use crate::gotemplate::functions::time_value;
+use crate::error::Result;
+use crate::gotemplate::functions::{decode_base64, time_value};
 use crate::gotemplate::{Call, Host, Map, Value};
+use crate::manifest::{Fields, Object, Release, fold_string_data, is_secret};
+
+/// Wraps a download, given its name and length, so that the user can watch it.
+pub type Progress = fn(&str, Option<u64>, Box<dyn Read>) -> Box<dyn Read>;
+
+/// The API version, kind, namespace and name of a `lookup`. Without a name it asks for a list.
+pub type Query = [String; 4];
+pub type Answers = Box<dyn Fn(&Query) -> Result<Option<Json>>>;
 
 #[derive(Default)]
 pub struct World {
     /// What `now` returns, where it is fixed.
     pub now: Option<Timestamp>,
-    lookups: BTreeSet<String>,
+    pub answers: Option<Answers>,
+    pub resolves_hosts: bool,
+    pub progress: Option<Progress>,
+    /// Hands out altered Secrets, to show where their content lands.
+    pub(super) alters_secrets: bool,
+    lookups: BTreeMap<Query, Option<Json>>,
+    missing_capabilities: BTreeSet<String>,
+    notes: Vec<String>,
 }
 
 impl World {
-    pub fn at(now: Option<Timestamp>) -> Self {
-        Self { now, ..Self::default() }
+    pub fn note(&mut self, note: String) {
+        self.notes.push(note);
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let lookups = Vec::from_iter(self.lookups.iter().map(String::as_str)).join(", ");
-        Vec::from_iter((!lookups.is_empty()).then(|| format!("lookup returned nothing for {lookups}")))
+        let name = |[_, kind, namespace, name]: &Query| {
+            format!(
+                "{kind}/{}{}{namespace}",
+                if name.is_empty() { "*" } else { name },
+                if namespace.is_empty() { "" } else { " in " }
+            )
+        };
+        let lookups = |found: bool| {
+            self.lookups
+                .iter()
+                .filter(move |(_, answer)| answer.is_some() == found)
+                .map(|(query, _)| name(query))
+                .collect()
+        };
+        let lists: [(&str, Vec<String>); 3] = [
+            (
+                if self.answers.is_some() {
+                    "lookup found no"
+                } else {
+                    "without --lookup, lookup returned nothing for"
+                },
+                lookups(false),
+            ),
+            ("lookup found", lookups(true)),
+            (
+                "the chart was told that the cluster lacks",
+                self.missing_capabilities.iter().cloned().collect(),
+            ),
+        ];
+        let lines = lists
+            .into_iter()
+            .filter(|(_, names)| !names.is_empty())
+            .map(|(lead, names)| format!("{lead} {}", names.join(", ")));
+        self.notes.iter().cloned().chain(lines).collect()
+    }
+
+    /// Each key that `lookup` has returned from a Secret, and its content.
+    pub(super) fn looked_up(&self) -> Vec<(String, String)> {
+        let objects =
+            self.lookups.values().flatten().flat_map(|answer| answer["items"].items().iter().chain([answer]));
+        let keys = objects
+            .filter(|object| is_secret(object))
+            .flat_map(|secret| secret["data"].entries().map(move |key| (secret, key)));
+        let content = |encoded: &Json| {
+            String::from_utf8_lossy(&decode_base64(encoded.text().as_bytes()).unwrap_or_default())
+                .into_owned()
+        };
+        keys.map(|(secret, (key, encoded))| {
+            (format!("the key {key} of Secret/{}", secret["metadata"]["name"].text()), content(encoded))
+        })
+        .collect()
+    }
+
+    pub(super) fn answer(&mut self, query: Query) -> Result<Json, String> {
+        if !self.lookups.contains_key(&query) {
+            let answer = self
+                .answers
+                .as_ref()
+                .map(|answers| answers(&query))
+                .transpose()
+                .map_err(|error| format!("lookup: {error}"))?;
+            self.lookups.insert(query.clone(), answer.flatten());
+        }
+        let mut answer = self.lookups[&query].clone().unwrap_or_else(|| json!({}));
+        if self.alters_secrets {
+            answer.get_mut("items").and_then(Json::as_array_mut).into_iter().flatten().for_each(alter);
+            alter(&mut answer);
+        }
+        Ok(answer)
+    }
+}
+
+/// Changes every letter and digit of a Secret's content, except in the lines that frame PEM.
+fn alter(object: &mut Json) {
+    if !is_secret(object) {
+        return;
+    }
+    let next = |byte: &u8| match byte {
+        b'9' | b'z' | b'Z' => byte - if *byte == b'9' { 9 } else { 25 },
+        _ => byte + u8::from(byte.is_ascii_alphanumeric()),
+    };
+    for encoded in
+        object.get_mut("data").and_then(Json::as_object_mut).into_iter().flat_map(|data| data.values_mut())
+    {
+        let content = decode_base64(encoded.text().as_bytes()).unwrap_or_default();
+        let lines = content.split_inclusive(|byte| *byte == b'\n');
+        let altered: Vec<u8> = lines
+            .flat_map(|line| {
+                if line.starts_with(b"-----") { line.to_vec() } else { line.iter().map(next).collect() }
+            })
+            .collect();
+        *encoded = BASE64.encode(&altered).into();
+    }
+    if let Some(copy) = object["metadata"]
+        .get_mut("annotations")
+        .and_then(|annotations| annotations.get_mut(crate::manifest::LAST_APPLIED))
+    {
+        *copy = "{}".into();
+    }
+}
+
+/// Answers `lookup` from manifests. One that names no namespace is in `home`.
+pub fn answers_from(objects: Vec<Object>, home: &str) -> Answers {
+    let release = Release::new("", home, objects);
+    Box::new(move |[api_version, kind, namespace, name]| {
+        let is_there =
+            |object: &Object| namespace.is_empty() || [namespace, ""].contains(&release.namespace_of(object));
+        let found = release.objects.iter().filter(|object| {
+            object.api_version() == api_version && object.kind() == kind && is_there(object)
+        });
+        let found = found.filter(|object| name.is_empty() || object.name() == name).map(|object| {
+            let mut body = object.whole()?.into_owned();
+            fold_string_data(&mut body);
+            Ok(body)
+        });
+        let mut items = found.collect::<Result<Vec<Json>>>()?;
+        Ok(if name.is_empty() {
+            Some(json!({ "apiVersion": api_version, "kind": format!("{kind}List"), "items": items }))
+        } else {
+            items.pop()
+        })
+    })
+}
+
+/// Whole numbers from a cluster stay whole, unlike those in values.
+fn to_value(json: &Json) -> Value {
+    match json {
+        Json::Array(items) => Value::list(items.iter().map(to_value)),
+        Json::Object(fields) => {
+            fields.iter().map(|(key, value)| (key.as_str(), to_value(value))).collect::<Map>().into()
+        }
+        other => other.as_i64().map_or_else(|| other.into(), Value::int64),
     }
 }
 
@@ -32,12 +182,29 @@ impl Host for World {
 
     fn lookup(
         &mut self,
-        _api_version: &str,
+        api_version: &str,
         kind: &str,
-        _namespace: &str,
+        namespace: &str,
         name: &str,
     ) -> Result<Value, String> {
-        self.lookups.insert(format!("{kind}/{}", if name.is_empty() { "*" } else { name }));
-        Ok(Map::default().into())
+        Ok(to_value(&self.answer([api_version, kind, namespace, name].map(str::to_owned))?))
+    }
+
+    fn resolve_host(&mut self, name: &str) -> Result<String, String> {
+        if !self.resolves_hosts {
+            return Ok(String::new());
+        }
+        // Helm picks one at random. The lowest is the same on each run.
+        let address = (name, 0)
+            .to_socket_addrs()
+            .ok()
+            .and_then(|addresses| addresses.map(|address| address.ip()).min());
+        address
+            .map(|address| address.to_string())
+            .ok_or_else(|| "getHostByName: there is no such host".to_owned())
+    }
+
+    fn missing_capability(&mut self, name: &str) {
+        self.missing_capabilities.insert(name.to_owned());
     }
 }

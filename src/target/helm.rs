@@ -17,9 +17,9 @@ pub fn suits_hook(subject: &Subject<'_>, configuration: &Object, jobs: Option<&J
             && (release.intercepts(client.webhook, object)
                 || release.intercepts_pods_of(client.webhook, object))
     };
-    let restores = |job: &Object| {
-        AFTER.split(',').all(|event| job.hooks().iter().any(|hook| hook == event))
-            && release.may_patch(job, configuration)
+    let restores = |workload: &Object| {
+        let runs_after_each = AFTER.split(',').all(|event| workload.hooks().iter().any(|hook| hook == event));
+        (runs_after_each || !workload.runs_once()) && release.may_patch(workload, configuration)
     };
     let mut suits = true;
     for client in &configuration.clients() {
@@ -35,7 +35,7 @@ pub fn suits_hook(subject: &Subject<'_>, configuration: &Object, jobs: Option<&J
                 return Err(error.note("run trueup bootstrap first, and render with --live"));
             }
             BundleSource::Secret => jobs.is_some(),
-            BundleSource::Runtime if !release.workloads().any(|(_, job, _)| restores(job)) => false,
+            BundleSource::Runtime if !release.workloads().any(|(_, workload, _)| restores(workload)) => false,
             BundleSource::Injector | BundleSource::Runtime => configuration.clients().iter().any(|client| {
                 subject.printed().any(|(_, object)| object.phase() == Phase::Main && blocks(client, object))
             }),
@@ -51,7 +51,9 @@ pub fn make_hooks(placed: &mut Vec<Placed>, release: &str, namespace: &str) -> R
         let (events, weight) = match placed.stage {
             Stage::Bootstrap => (BEFORE, first - i64::from(!placed.object.is("Job"))),
             Stage::Gate => (AFTER, gate),
-            Stage::Webhooks | Stage::LateWebhooks if placed.facts.suits_hook && !placed.object.is_hook() => {
+            Stage::WithBackend | Stage::Webhooks | Stage::LateWebhooks
+                if placed.facts.suits_hook && !placed.object.is_hook() =>
+            {
                 twins.push(twin(placed)?);
                 // Helm uninstalls only what says that it belongs to the release.
                 placed.object.change_metadata("labels", &[(MANAGED_BY, Some("Helm"))])?;

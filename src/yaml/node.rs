@@ -63,6 +63,21 @@ impl<'a> Node<'a> {
         offset
     }
 
+    /// The path of the key that starts at an offset.
+    pub fn path_to(&self, offset: usize) -> Option<Vec<String>> {
+        let below = |step: String, node: &Node<'_>| Some([vec![step], node.path_to(offset)?].concat());
+        match self {
+            Node::List(items) => {
+                items.iter().enumerate().find_map(|(index, item)| below(index.to_string(), item))
+            }
+            Node::Map(entries) => {
+                let entry = entries.iter().find(|entry| entry.span.contains(&offset))?;
+                below(entry.key.to_string(), &entry.value).or_else(|| Some(vec![entry.key.to_string()]))
+            }
+            _ => None,
+        }
+    }
+
     pub fn into_json(self) -> Json {
         match self {
             Node::Null => Json::Null,

@@ -54,6 +54,7 @@ pub struct Reader<'a> {
     /// The end of the last event that stands for text.
     end: usize,
     hollow: Option<&'static str>,
+    resolver: Option<fn(&str) -> Option<Node<'static>>>,
 }
 
 impl<'a> Reader<'a> {
@@ -74,12 +75,19 @@ impl<'a> Reader<'a> {
             deepest: 0,
             end: 0,
             hollow: None,
+            resolver: None,
         }
     }
 
     /// Checks the value of every key of this name, but reads it as null.
     pub fn hollowing(mut self, key: &'static str) -> Self {
         self.hollow = Some(key);
+        self
+    }
+
+    /// Gives a function the first say in what each unquoted scalar is.
+    pub fn resolving(mut self, resolver: fn(&str) -> Option<Node<'static>>) -> Self {
+        self.resolver = Some(resolver);
         self
     }
 
@@ -141,7 +149,11 @@ impl<'a> Reader<'a> {
                     self.end = span.end;
                 }
                 self.built.bytes += value.len();
-                scalar(value, style, tag.as_deref()).map_err(|message| self.error(span.start, message))?
+                match self.resolver.filter(|_| style.is_plain()).and_then(|resolver| resolver(&value)) {
+                    Some(node) => node,
+                    None => scalar(value, style, tag.as_deref())
+                        .map_err(|message| self.error(span.start, message))?,
+                }
             }
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, &span, depth)?,
             Event::SequenceStart { .. } => self.list(depth, keep)?,

@@ -134,6 +134,7 @@ pub fn cases() -> Vec<(&'static str, Folder, &'static str)> {
         ("nulls", nulls(), "app -f one.yaml -f two.yaml"),
         ("set", Folder::chart(DUMP).with("file.txt", "from\nfile"), sets),
         ("order", order(), "app --include-crds"),
+        ("show_only", order(), "app -s templates/a/*.yaml -s templates/all.yaml"),
         ("skipped_tests", order(), "app --skip-tests"),
         ("no_hooks", order(), "app --no-hooks"),
         ("files", files(), "app"),
@@ -147,6 +148,12 @@ pub fn cases() -> Vec<(&'static str, Folder, &'static str)> {
 fn raw_output() {
     for (name, folder, flags) in cases() {
         insta::assert_snapshot!(name, folder.trueup(&format!("render --raw {flags}")).ok());
+        if matches!(name, "nulls" | "order" | "built_ins") {
+            insta::assert_snapshot!(
+                format!("{name}_in_helm_3"),
+                folder.trueup(&format!("render --raw --helm-version 3 {flags}")).ok()
+            );
+        }
     }
 }
 

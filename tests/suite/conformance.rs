@@ -24,7 +24,7 @@ pub fn data() -> Json {
 
 pub fn evaluate(template: &str, data: &Json) -> Result<String, String> {
     let mut templates = Templates::default();
-    templates.add(&"case".into(), &Arc::new(parse(template.into()).map_err(|error| error.message)?));
+    templates.add(&"case".into(), &Arc::new(parse(template.into(), &[]).map_err(|error| error.message)?));
     let (mut host, mut journal, mut patterns) = ((), Journal::default(), Patterns::default());
     let mut executor = Executor::new(&templates, Context::new(&mut host, &mut journal, &mut patterns));
     let output = executor.render(b"case", data.into()).map_err(|error| error.message)?;

@@ -77,6 +77,9 @@ fn under_helm_a_configuration_is_a_hook_only_if_its_ca_comes_back() {
         backend("operator") + &annotated(&webhook(WIDGETS, ""), "cert-manager.io/inject-ca-from: a/b");
     assert_eq!(hooks(&Folder::chart(&injected), ""), ordinary);
     assert_eq!(hooks(&Folder::chart(&(injected + WIDGET)), ""), with_twin);
+    let self_managed = [backend("operator"), may_patch_webhook("operator"), webhook(WIDGETS, "")].concat();
+    assert_eq!(hooks(&Folder::chart(&self_managed), ""), ordinary);
+    assert_eq!(hooks(&Folder::chart(&(self_managed + WIDGET)), ""), with_twin);
     assert_eq!(
         hooks(
             &Folder::chart(&[&backend("operator"), &webhook(WIDGETS, ""), WIDGET].concat()),

@@ -40,17 +40,18 @@ fn copy_value(value: &Value, nulls: Nulls) -> Value {
 
 /// Adds the defaults of a chart and of all its subcharts to `values`.
 pub fn fill(chart: &Chart, values: &Map, nulls: Nulls) -> Result<()> {
+    let in_defaults = |nulls: Nulls| if chart.helm.keeps_default_nulls { Nulls::Keep } else { nulls };
     for (key, default) in chart.values.entries().iter() {
         match (values.get(&**key), default) {
-            (None, Value::Nil) if nulls == Nulls::Delete => {}
-            (None, _) => drop(values.insert(key.clone(), copy_value(default, nulls))),
+            (None, Value::Nil) if in_defaults(nulls) == Nulls::Delete => {}
+            (None, _) => drop(values.insert(key.clone(), copy_value(default, in_defaults(nulls)))),
             (Some(Value::Nil), _) if nulls == Nulls::Delete => drop(values.remove(key)),
             (Some(Value::Map(given, _)), Value::Map(defaults, _)) => {
                 // A subchart's nulls wait for the subchart's own defaults.
                 let is_subchart =
                     chart.subcharts.iter().any(|subchart| subchart.metadata.name.as_bytes() == &**key);
                 let nulls = if is_subchart { Nulls::Keep } else { nulls };
-                underlay(&given, &copy(defaults, nulls), nulls);
+                underlay(&given, &copy(defaults, in_defaults(nulls)), nulls);
             }
             _ => {}
         }
@@ -75,7 +76,7 @@ pub fn underlay(values: &Map, defaults: &Map, nulls: Nulls) {
     for (key, default) in defaults.snapshot() {
         match (values.get(&*key), &default) {
             (None, _) => drop(values.insert(key, default)),
-            (Some(Value::Nil), _) if nulls == Nulls::Delete && !default.is_nil() => drop(values.remove(&key)),
+            (Some(Value::Nil), _) if nulls == Nulls::Delete => drop(values.remove(&key)),
             (Some(Value::Map(inner, _)), Value::Map(defaults, _)) => underlay(&inner, defaults, nulls),
             _ => {}
         }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::Helm;
 use super::load::Chart;
 use super::order::{self, Document};
-use super::scope::{VALUES, scopes};
+use super::scope::scopes;
 use crate::error::{Error, Result, line_at};
 use crate::gotemplate::functions::Patterns;
 use crate::gotemplate::{self, Context, Executor, Host, Journal, Map, Output, Str, Templates, Value};
@@ -31,6 +32,7 @@ pub struct Engine {
     /// Those that print something, in the order of evaluation.
     files: Vec<File>,
     partials: Vec<File>,
+    helm: Helm,
     journal: Journal,
     patterns: Patterns,
 }
@@ -60,7 +62,9 @@ impl Engine {
         });
         // Subcharts often carry the same library.
         let distinct: foldhash::HashSet<&Str> = all.iter().map(|file| &file.source).collect();
-        let parse = |source: &Str| (source.clone(), gotemplate::parse(source.clone()).map(Arc::new));
+        let parse = |source: &Str| {
+            (source.clone(), gotemplate::parse(source.clone(), request.helm.lacks_functions).map(Arc::new))
+        };
         let parsed: HashMap<_, _> =
             parallel::map(distinct.into_iter().collect(), |source| source.len(), parse).into_iter().collect();
         let mut templates = Templates::default();
@@ -78,7 +82,14 @@ impl Engine {
             templates.add(&file.name, parsed[&file.source].as_ref().map_err(named)?);
         }
         let (partials, files) = all.into_iter().partition(|file| is_partial(&file.path));
-        Ok(Self { templates, files, partials, journal: Journal::default(), patterns: Patterns::default() })
+        Ok(Self {
+            templates,
+            files,
+            partials,
+            helm: request.helm,
+            journal: Journal::default(),
+            patterns: Patterns::default(),
+        })
     }
 
     fn run(&mut self, chosen: &[usize], host: &mut dyn Host) -> Result<Vec<Output>> {
@@ -91,21 +102,21 @@ impl Engine {
                 ("Name", file.name.clone().into()),
                 ("BasePath", file.base_path.clone().into()),
             ]);
-            file.data.insert("Template", Value::Map(about, &VALUES));
-            let output = executor.render(&file.name, Value::Map(file.data.clone(), &VALUES));
+            file.data.insert("Template", Value::Map(about, self.helm.values_type));
+            let output = executor.render(&file.name, Value::Map(file.data.clone(), self.helm.values_type));
             output.map_err(|error| explain(error, &Vec::from_iter(self.files.iter().chain(&self.partials))))
         };
         chosen.iter().map(render).collect()
     }
 
     fn documents_of(&mut self, chosen: &[usize], host: &mut dyn Host) -> Result<Vec<Vec<Document>>> {
-        let outputs = self.run(chosen, host)?;
+        let (outputs, helm) = (self.run(chosen, host)?, self.helm);
         let files = chosen.iter().map(|index| &self.files[*index]);
         let jobs = files
             .map(|file| (file.name.text().into_owned(), file.path.clone(), file.source.clone()))
             .zip(outputs);
         let read = |((name, path, source), output): ((String, String, Str), Output)| {
-            read_output(&name, &path, source, output)
+            read_output(&name, &path, source, output, helm)
         };
         parallel::map(jobs.collect(), |(_, output)| output.text.len(), read).into_iter().collect()
     }
@@ -133,7 +144,7 @@ fn is_partial(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| name.starts_with('_'))
 }
 
-fn read_output(name: &str, path: &str, source: Str, output: Output) -> Result<Vec<Document>> {
+fn read_output(name: &str, path: &str, source: Str, output: Output, helm: Helm) -> Result<Vec<Document>> {
     if name.ends_with("NOTES.txt") || output.text.trim_ascii().is_empty() {
         return Ok(Vec::new());
     }
@@ -144,7 +155,7 @@ fn read_output(name: &str, path: &str, source: Str, output: Output) -> Result<Ve
         let not_text = |error: std::str::Utf8Error| {
             Error::new("this prints bytes that are not UTF-8").at(path, (origin.line_of)(error.valid_up_to()))
         };
-        order::split(str::from_utf8(&text).map_err(not_text)?, &origin)
+        order::split(str::from_utf8(&text).map_err(not_text)?, &origin, helm)
     };
     read().map_err(|error| {
         let Some(line) = error.place.as_ref().map(|place| place.line) else { return error };
@@ -176,4 +187,23 @@ fn explain(error: gotemplate::Error, files: &[&File]) -> Error {
         }
     }
     explained
+}
+
+/// The result of `--name-template`. A name that changed on each run would make a new release each time.
+pub fn release_name(template: &str) -> Result<String> {
+    struct Fixed;
+    impl Host for Fixed {
+        fn generate(&mut self, call: &gotemplate::Call<'_>) -> Result<Option<Value>, String> {
+            Err(format!("{} would give the release another name on each run", call.function.name))
+        }
+    }
+    let render = || {
+        let (mut templates, mut host, mut journal, mut patterns) =
+            (Templates::default(), Fixed, Journal::default(), Patterns::default());
+        templates.add(&"name".into(), &Arc::new(gotemplate::parse(template.into(), &[])?));
+        Executor::new(&templates, Context::new(&mut host, &mut journal, &mut patterns))
+            .render(b"name", Value::Missing)
+    };
+    let output = render().map_err(|error| format!("--name-template: {}", error.message))?;
+    Ok(String::from_utf8_lossy(&output.text).into_owned())
 }

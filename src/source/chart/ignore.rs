@@ -54,6 +54,10 @@ enum Token {
     Exactly(char),
 }
 
+pub fn matches_glob(glob: &str, path: &str) -> bool {
+    tokens(glob).is_some_and(|glob| matches(&glob, path))
+}
+
 fn tokens(glob: &str) -> Option<Vec<Token>> {
     let (mut tokens, mut characters) = (Vec::new(), glob.chars().peekable());
     while let Some(character) = characters.next() {

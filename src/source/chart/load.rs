@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::Helm;
 use super::metadata::Metadata;
 use super::unpack::{Files, Unpacker};
 use crate::error::{Doing, Error, Result};
@@ -17,6 +18,8 @@ pub struct Chart {
     pub metadata: Metadata,
     pub values: Map,
     pub schema: Option<Str>,
+    pub lock: Option<Str>,
+    pub helm: Helm,
     pub templates: Files,
     /// What templates see as `.Files`.
     pub files: Files,
@@ -30,18 +33,24 @@ pub struct Definition {
     pub content: Str,
 }
 
-pub fn load(path: &Path) -> Result<Chart> {
+pub fn from_path(path: &Path, helm: Helm) -> Result<Chart> {
     let (mut unpacker, shown) = (Unpacker::default(), path.display().to_string());
-    let files = match path.is_dir() {
-        true => unpacker.folder(path)?,
-        false => {
-            unpacker.archive(&shown, std::fs::File::open(path).doing(format_args!("cannot read {shown}"))?)?
-        }
-    };
-    assemble(shown.trim_end_matches('/').to_owned(), files, &mut unpacker, 0)
+    if !path.is_dir() {
+        return from_archive(
+            &shown,
+            std::fs::File::open(path).doing(format_args!("cannot read {shown}"))?,
+            helm,
+        );
+    }
+    assemble(shown.trim_end_matches('/').to_owned(), unpacker.folder(path)?, &mut unpacker, 0, helm)
 }
 
-fn assemble(path: String, all: Files, unpacker: &mut Unpacker, depth: usize) -> Result<Chart> {
+pub fn from_archive(name: &str, compressed: impl std::io::Read, helm: Helm) -> Result<Chart> {
+    let mut unpacker = Unpacker::default();
+    assemble(name.to_owned(), unpacker.archive(name, compressed)?, &mut unpacker, 0, helm)
+}
+
+fn assemble(path: String, all: Files, unpacker: &mut Unpacker, depth: usize, helm: Helm) -> Result<Chart> {
     if depth > limits::CHART_DEPTH {
         return Err(Error::new(format!("subcharts nest past the limit of {} levels", limits::CHART_DEPTH)));
     }
@@ -50,8 +59,14 @@ fn assemble(path: String, all: Files, unpacker: &mut Unpacker, depth: usize) -> 
     let chart_yaml = find("Chart.yaml").ok_or_else(|| format!("{path} has no Chart.yaml"))?;
     let mut chart = Chart {
         metadata: Metadata::parse(&chart_yaml, find("requirements.yaml").as_deref(), &path)?,
-        values: values::parse(&find("values.yaml").unwrap_or_default(), &format!("{path}/values.yaml"))?,
+        values: values::parse(
+            &find("values.yaml").unwrap_or_default(),
+            &format!("{path}/values.yaml"),
+            helm,
+        )?,
         schema: find("values.schema.json"),
+        lock: find("Chart.lock").or_else(|| find("requirements.lock")),
+        helm,
         templates: Vec::new(),
         files: Vec::new(),
         subcharts: Vec::new(),
@@ -75,7 +90,7 @@ fn assemble(path: String, all: Files, unpacker: &mut Unpacker, depth: usize) -> 
         if name.ends_with(".tgz") {
             files = unpacker.archive(&path, &files[0].1[..])?;
         }
-        chart.subcharts.push(assemble(path, files, unpacker, depth + 1)?);
+        chart.subcharts.push(assemble(path, files, unpacker, depth + 1, helm)?);
     }
     Ok(chart)
 }

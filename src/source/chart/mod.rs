@@ -3,11 +3,13 @@
 mod capabilities;
 mod coalesce;
 mod dependencies;
+mod dialect;
 mod engine;
 mod files;
 mod ignore;
 mod load;
 mod metadata;
+mod missing;
 mod order;
 mod schema;
 mod scope;
@@ -15,8 +17,14 @@ mod unpack;
 
 use bstr::ByteSlice;
 pub use capabilities::Cluster;
+pub use dialect::Helm;
 use engine::Engine;
+pub use engine::release_name;
+pub(super) use ignore::matches_glob;
 use load::Chart;
+pub(super) use order::{arrange_objects, cut};
+pub(super) use schema::{Check, validate};
+pub(super) use unpack::Unpacker;
 
 use super::generated::analyse;
 use super::redact::redact;
@@ -28,7 +36,7 @@ use crate::parallel;
 use crate::semver::Constraint;
 
 pub fn release(request: &Request, world: &mut World) -> Result<Release> {
-    with_engine(request, |chart, engine| {
+    with_engine(request, world, |chart, engine, world| {
         let analysis = analyse(engine, world)?;
         let mut objects = Vec::new();
         for file in chart.definitions().iter().filter(|_| request.include_crds) {
@@ -40,26 +48,37 @@ pub fn release(request: &Request, world: &mut World) -> Result<Release> {
                     .flat_map(Object::flatten),
             );
         }
-        objects.extend(order::arrange_objects(analysis.files, request)?);
-        let mut release = Release::new(&request.name, &request.namespace, objects);
-        (release.steps, release.digests, release.notes) = (analysis.steps, analysis.digests, world.notes());
-        release.is_templated = true;
-        Ok(release)
+        analysis.into_release(objects, request, world)
     })
 }
 
 pub fn raw(request: &Request, world: &mut World) -> Result<Printed> {
-    with_engine(request, |chart, engine| {
+    with_engine(request, world, |chart, engine, world| {
         let definitions = if request.include_crds { chart.definitions() } else { Vec::new() };
         order::print_as_helm(&definitions, engine.documents(world)?, request)
     })
 }
 
-fn with_engine<T>(request: &Request, render: impl FnOnce(&Chart, &mut Engine) -> Result<T>) -> Result<T> {
-    let given = request.values.read()?;
-    let mut chart = load::load(&request.source)?;
+pub(super) fn copy_values(values: &Map) -> Map {
+    coalesce::copy(values, coalesce::Nulls::Keep)
+}
+
+fn with_engine<T>(
+    request: &Request,
+    world: &mut World,
+    render: impl FnOnce(&Chart, &mut Engine, &mut World) -> Result<T>,
+) -> Result<T> {
+    let given = request.values.read(request)?;
+    let mut chart = match request.is_remote() {
+        true => {
+            let archive = request.remote.chart(&request.source.to_string_lossy(), world)?;
+            load::from_archive(&super::text::display(&request.source), &archive[..], request.helm)?
+        }
+        false => load::from_path(&request.source, request.helm)?,
+    };
+    missing::fetch(&mut chart, request, world, 0)?;
     check(&chart, request)?;
-    let rendered = run(&mut chart, &given, request, render);
+    let rendered = run(&mut chart, &given, request, |chart, engine| render(chart, engine, world));
     let rendered = rendered.map_err(|error| {
         let is_public = |text: &str| {
             chart
@@ -68,7 +87,7 @@ fn with_engine<T>(request: &Request, render: impl FnOnce(&Chart, &mut Engine) ->
                 .flat_map(|chart| &chart.templates)
                 .any(|(_, source)| source.contains_str(text))
         };
-        redact(error, &given, &chart.values, is_public)
+        redact(error, &given, &chart.values, world, is_public)
     });
     discard(request, chart);
     rendered
@@ -120,18 +139,7 @@ fn check(chart: &Chart, request: &Request) -> Result<()> {
             chart.metadata.name
         )));
     }
-    let declared = chart.metadata.dependencies.iter().flatten().map(|dependency| dependency.name.as_str());
-    let missing: Vec<&str> = declared
-        .filter(|name| chart.subcharts.iter().all(|subchart| subchart.metadata.name != *name))
-        .collect();
-    if !missing.is_empty() {
-        let error = Error::new(format!(
-            "found in Chart.yaml, but missing in charts/ directory: {}",
-            missing.join(", ")
-        ));
-        return Err(error.note(format!("fetch them with: helm dependency build {}", chart.path)));
-    }
-    let (wanted, actual) = (&chart.metadata.kube_version, request.cluster.kube_version()?);
+    let (wanted, actual) = (&chart.metadata.kube_version, request.cluster.kube_version(request.helm)?);
     let fits = || Some(wanted.parse::<Constraint>().ok()?.allows(&actual.normalized.parse().ok()?));
     if !wanted.is_empty() && fits() != Some(true) {
         let error = Error::new(format!(

@@ -2,6 +2,7 @@
 
 use serde_json::Value as Json;
 
+use super::Helm;
 use super::load::Definition;
 use crate::error::{Error, Result};
 use crate::manifest::{self, Fields, HELM_HOOK, Object, Origin, Section};
@@ -32,8 +33,9 @@ pub fn header(name: &str) -> String {
 }
 
 /// The offset and text of each manifest. Helm cuts at any line that starts with `---`, unless it follows another.
-fn cut(output: &str) -> Vec<(usize, &str)> {
+pub fn cut(output: &str, helm: Helm) -> Vec<(usize, &str)> {
     let is_space = |character: char| character.is_ascii_whitespace();
+    let output = if helm.trims_output { output.trim_end() } else { output };
     let mut rest = output.trim_start();
     rest = rest.strip_prefix("---").map_or(rest, |after| after.trim_start_matches(is_space));
     let mut pieces = Vec::new();
@@ -50,7 +52,7 @@ fn cut(output: &str) -> Vec<(usize, &str)> {
     pieces
 }
 
-pub fn split(output: &str, origin: &Origin) -> Result<Vec<Document>> {
+pub fn split(output: &str, origin: &Origin, helm: Helm) -> Result<Vec<Document>> {
     let read = |(offset, content): (usize, &str)| {
         let content = format!("{content}\n");
         let mut objects = manifest::documents(&content, &header(&origin.name), &origin.shifted(offset, 0))?;
@@ -62,7 +64,7 @@ pub fn split(output: &str, origin: &Origin) -> Result<Vec<Document>> {
         objects.iter_mut().for_each(|object| object.origin.section = place.section);
         Ok(Some(Document { content, place, objects }))
     };
-    parallel::map(cut(output), |(_, content)| content.len(), read)
+    parallel::map(cut(output, helm), |(_, content)| content.len(), read)
         .into_iter()
         .filter_map(Result::transpose)
         .collect()
@@ -105,6 +107,10 @@ fn arrange<T>(mut placed: Vec<(Place, T)>, request: &Request) -> Vec<(Place, T)>
     placed.retain(|(place, _)| {
         !(request.no_hooks && place.section == Section::Hooks || request.skip_tests && place.is_test)
     });
+    let is_unknown = |place: &&mut Place| {
+        request.helm.sorts_webhooks_as_unknown && place.kind.ends_with("WebhookConfiguration")
+    };
+    placed.iter_mut().map(|(place, _)| place).filter(is_unknown).for_each(|place| place.rank = usize::MAX);
     placed.sort_by(|(a, _), (b, _)| {
         (a.section, a.rank, &a.kind, &a.file).cmp(&(b.section, b.rank, &b.kind, &b.file))
     });

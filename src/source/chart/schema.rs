@@ -11,9 +11,9 @@ const MOST_SHOWN: usize = 20;
 
 /// A schema and the values that it is for, ready to be checked on any thread.
 pub struct Check {
-    schema: Str,
-    file: String,
-    values: Json,
+    pub schema: Str,
+    pub file: String,
+    pub values: Json,
 }
 
 /// The checks of a chart and its subcharts.

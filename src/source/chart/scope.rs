@@ -1,15 +1,20 @@
 //! The `.` that a chart's templates start with.
 
+use super::Helm;
 use super::coalesce::at;
 use super::load::Chart;
 use super::metadata::{Dependency, Metadata, line, string};
 use crate::error::Result;
 use crate::gotemplate::functions::{Args, Function, Outcome, moves, yaml_or_empty};
-use crate::gotemplate::{GoType, Map, Value, text_of, types};
+use crate::gotemplate::{Field, GoType, Map, Value, text_of, types};
 use crate::manifest::Fields;
 use crate::source::Request;
 
 pub static VALUES: GoType = GoType::new("common.Values", &METHODS);
+
+pub static VALUES_OF_HELM_3: GoType = GoType::new("chartutil.Values", &METHODS);
+static CHART: GoType = GoType::new("struct { chart.Metadata; IsRoot bool }", &[]);
+static PART: GoType = GoType::new("*chart.Part", &[]);
 
 static METHODS: [Function; 4] = [
     moves("AsMap", "a", |_, a| Ok(a.map(0).into())),
@@ -20,7 +25,7 @@ static METHODS: [Function; 4] = [
 
 fn find(a: Args<'_>, wants_table: bool) -> Outcome {
     match at(&a.map(0), &a.text(1)) {
-        Some(Value::Map(table, _)) if wants_table => Ok(Value::Map(table, &VALUES)),
+        Some(Value::Map(table, _)) if wants_table => Ok(Value::Map(table, a[0].go_type().unwrap_or(&VALUES))),
         Some(value) if !wants_table && value.as_map().is_none() => Ok(value),
         _ => Err(format!("{:?} is not a {}", a.text(1), if wants_table { "table" } else { "value" })),
     }
@@ -42,8 +47,10 @@ pub fn scopes<'a>(chart: &'a Chart, values: &Map, request: &Request) -> Result<V
         ("Revision", Value::int(1)),
         ("Service", "Helm".into()),
     ]);
-    let shared =
-        Map::from_iter([("Release", release.into()), ("Capabilities", request.cluster.capabilities()?)]);
+    let shared = Map::from_iter([
+        ("Release", release.into()),
+        ("Capabilities", request.cluster.capabilities(request.helm)?),
+    ]);
     let mut scopes = Vec::new();
     add(chart, values.clone(), None, &shared, &mut scopes);
     Ok(scopes)
@@ -65,22 +72,37 @@ fn add<'a>(
     });
     let data = shared.shallow_copy();
     data.insert("Subcharts", subcharts.collect::<Map>());
-    data.insert("Chart", chart_value(&chart.metadata, parent.is_none()));
+    data.insert("Chart", chart_value(&chart.metadata, parent.is_none(), chart.helm));
     data.insert("Files", super::files::value(&chart.files));
-    data.insert("Values", Value::Map(values, &VALUES));
+    data.insert("Values", Value::Map(values, chart.helm.values_type));
     scopes.push(Scope { chart, prefix, data: data.clone() });
     data
 }
 
-fn chart_value(metadata: &Metadata, is_root: bool) -> Value {
+/// A struct in Helm 3, and a map in Helm 4. Each field has its name, its name in JSON and its value.
+fn structure(of: &'static GoType, helm: Helm, fields: Vec<(&'static str, &'static str, Value)>) -> Value {
+    if !helm.chart_is_struct {
+        return fields.into_iter().map(|(name, _, value)| (name, value)).collect::<Map>().into();
+    }
+    let field = |(name, json, value): (_, &'static str, _)| {
+        if json.is_empty() { Field::new(name, value) } else { Field::optional(name, json, value) }
+    };
+    Value::record(of, fields.into_iter().map(field).collect())
+}
+
+fn chart_value(metadata: &Metadata, is_root: bool, helm: Helm) -> Value {
     let fields = &metadata.fields;
-    let lines = |key: &str| Value::list(fields[key].items().iter().map(|item| line(item).into()));
+    let text = |name, key| (name, key, line(&fields[key]).into());
+    let lines =
+        |name, key| (name, key, Value::list(fields[key].items().iter().map(|item| line(item).into())));
     let maintainer = |person: &serde_json::Value| {
-        Map::from_iter(
+        structure(
+            &PART,
+            helm,
             [("Name", "name"), ("Email", "email"), ("URL", "url")]
-                .map(|(name, key)| (name, line(&person[key]).into())),
+                .map(|(name, key)| (name, key, line(&person[key]).into()))
+                .into(),
         )
-        .into()
     };
     let annotations = match fields["annotations"].is_object() {
         true => Value::Map(
@@ -89,45 +111,47 @@ fn chart_value(metadata: &Metadata, is_root: bool) -> Value {
         ),
         false => Value::NilOf(&types::STRING_MAP),
     };
-    Map::from_iter([
-        ("Name", metadata.name.as_str().into()),
-        ("Home", line(&fields["home"]).into()),
-        ("Sources", lines("sources")),
-        ("Version", metadata.version.as_str().into()),
-        ("Description", line(&fields["description"]).into()),
-        ("Keywords", lines("keywords")),
-        ("Maintainers", Value::list(fields["maintainers"].items().iter().map(maintainer))),
-        ("Icon", line(&fields["icon"]).into()),
-        ("APIVersion", metadata.api_version.as_str().into()),
-        ("Condition", line(&fields["condition"]).into()),
-        ("Tags", line(&fields["tags"]).into()),
-        ("AppVersion", line(&fields["appVersion"]).into()),
-        ("Deprecated", (fields["deprecated"] == true).into()),
-        ("Annotations", annotations),
-        ("KubeVersion", metadata.kube_version.as_str().into()),
-        ("Dependencies", Value::list(metadata.dependencies.iter().flatten().map(dependency_value))),
-        ("Type", metadata.chart_type.as_str().into()),
-        ("IsRoot", is_root.into()),
-    ])
-    .into()
+    let dependencies =
+        metadata.dependencies.iter().flatten().map(|dependency| dependency_value(dependency, helm));
+    let all = vec![
+        ("Name", "name", metadata.name.as_str().into()),
+        text("Home", "home"),
+        lines("Sources", "sources"),
+        ("Version", "version", metadata.version.as_str().into()),
+        text("Description", "description"),
+        lines("Keywords", "keywords"),
+        ("Maintainers", "maintainers", Value::list(fields["maintainers"].items().iter().map(maintainer))),
+        text("Icon", "icon"),
+        ("APIVersion", "apiVersion", metadata.api_version.as_str().into()),
+        text("Condition", "condition"),
+        text("Tags", "tags"),
+        text("AppVersion", "appVersion"),
+        ("Deprecated", "deprecated", (fields["deprecated"] == true).into()),
+        ("Annotations", "annotations", annotations),
+        text("KubeVersion", "kubeVersion"),
+        ("Dependencies", "dependencies", Value::list(dependencies)),
+        text("Type", "type"),
+        ("IsRoot", "", is_root.into()),
+    ];
+    structure(&CHART, helm, all)
 }
 
-fn dependency_value(dependency: &Dependency) -> Value {
+fn dependency_value(dependency: &Dependency, helm: Helm) -> Value {
     let import = |(child, parent): &(String, String)| {
         Value::Map(
             Map::from_iter([("child", child.as_str().into()), ("parent", parent.as_str().into())]),
             &types::STRING_MAP,
         )
     };
-    Map::from_iter([
-        ("Name", dependency.name.as_str().into()),
-        ("Version", dependency.version.as_str().into()),
-        ("Repository", dependency.repository.as_str().into()),
-        ("Condition", dependency.condition.as_str().into()),
-        ("Tags", Value::list(dependency.tags.iter().map(|tag| tag.as_str().into()))),
-        ("Enabled", true.into()),
-        ("ImportValues", Value::list(dependency.imports.iter().map(import))),
-        ("Alias", dependency.alias.as_str().into()),
-    ])
-    .into()
+    let all = vec![
+        ("Name", "name", dependency.name.as_str().into()),
+        ("Version", "version", dependency.version.as_str().into()),
+        ("Repository", "repository", dependency.repository.as_str().into()),
+        ("Condition", "condition", dependency.condition.as_str().into()),
+        ("Tags", "tags", Value::list(dependency.tags.iter().map(|tag| tag.as_str().into()))),
+        ("Enabled", "enabled", true.into()),
+        ("ImportValues", "import-values", Value::list(dependency.imports.iter().map(import))),
+        ("Alias", "alias", dependency.alias.as_str().into()),
+    ];
+    structure(&PART, helm, all)
 }

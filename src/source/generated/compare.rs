@@ -49,6 +49,24 @@ pub fn mark(objects: &mut [Object], others: &[Object], explainer: Option<&Explai
     Ok(())
 }
 
+/// `others` were rendered with altered answers from `lookup`.
+pub fn mark_looked_up(objects: &mut [Object], others: &[Object]) -> Result<()> {
+    let is_alike = objects.len() == others.len();
+    for (index, object) in objects.iter_mut().enumerate() {
+        let twin = if is_alike {
+            others.get(index)
+        } else {
+            others.iter().find(|other| other.to_string() == object.to_string())
+        };
+        if let Some(other) = twin.filter(|other| other.text != object.text) {
+            let (mut found, first, second) = (Vec::new(), object.whole()?, other.whole()?);
+            differences(&first, &second, "", &mut found);
+            object.looked_up = found.into_iter().map(|(pointer, ..)| pointer).collect();
+        }
+    }
+    Ok(())
+}
+
 fn differences<'a>(
     first: &'a Json,
     second: &'a Json,

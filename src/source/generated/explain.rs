@@ -10,6 +10,8 @@ use crate::recipe::{Expr, Part, Step};
 /// A chart that feeds its results back into themselves makes expressions that double at each turn.
 const LARGEST_EXPR: usize = 1 << 20;
 
+const SHORTEST_PIECE: usize = 4;
+
 /// A value that differs between the runs, and whose making is known.
 struct Known {
     values: [Value; 2],
@@ -84,7 +86,17 @@ impl Explainer {
     }
 
     fn learn_call(&mut self, a: &Event, b: &Event) {
-        let call = Expr::Call(a.function.to_owned(), self.arguments(a, b));
+        let arguments = self.arguments(a, b);
+        // A character or two could match any earlier piece by chance, so their making is followed call by call.
+        let is_short = |value: &Value| text_of(value).is_ok_and(|text| text.len() < SHORTEST_PIECE);
+        let is_join = a.function == "print" && a.arguments.iter().all(|argument| argument.as_str().is_some());
+        let is_ambiguous = is_short(&a.result) || (is_join && a.arguments.iter().any(is_short));
+        let flatten = |part: Expr| if let Expr::Join(parts) = part { parts } else { vec![part] };
+        let call = if is_join {
+            Expr::Join(arguments.into_iter().flat_map(flatten).collect())
+        } else {
+            Expr::Call(a.function.to_owned(), arguments)
+        };
         // Stand-ins have no symbols, so a call that removes them seems to do nothing.
         let has_symbols =
             |step: &usize| matches!(self.steps[*step].generator.as_str(), "randAscii" | "randBytes");
@@ -92,7 +104,7 @@ impl Explainer {
             .iter()
             .any(|name| a.function.starts_with(name))
             && call.steps(&self.steps).iter().any(has_symbols);
-        if may_matter || !self.value(&a.result, &b.result).is_known() {
+        if may_matter || is_ambiguous || !self.value(&a.result, &b.result).is_known() {
             let expr = if call.size() <= LARGEST_EXPR {
                 call
             } else {
@@ -111,6 +123,16 @@ impl Explainer {
                 self.add_piece([first.trim().into(), second.trim().into()], Expr::call("trim", expr.clone()));
             }
             self.add_piece([first, second], expr.clone());
+        }
+        // `split` gives a map, whose fields a template reads without any call.
+        if let [Value::Map(first, _), Value::Map(second, _)] = &values {
+            for (key, part) in first.snapshot() {
+                let field = Expr::Call("index".to_owned(), vec![expr.clone(), Expr::literal(&key)]);
+                let parts = [part, second.get(&*key).unwrap_or_default()];
+                if !self.value(&parts[0], &parts[1]).is_known() {
+                    self.remember(parts, field);
+                }
+            }
         }
         if values[0].as_str().is_none() {
             self.others.push(Known { values, expr });

@@ -15,10 +15,10 @@ use sha2::{Digest, Sha256};
 pub use sampler::Sampler;
 use sampler::{Salt, Trace};
 
-use super::World;
+use super::{Request, World};
 use crate::error::Result;
 use crate::gotemplate::Str;
-use crate::manifest::Object;
+use crate::manifest::{Object, Release};
 use crate::recipe::Step;
 
 /// Two runs can agree by chance once a value has been cut down to a character or a branch.
@@ -41,8 +41,24 @@ pub struct Analysis {
     sites: Vec<u64>,
 }
 
+impl Analysis {
+    /// `definitions` go before the objects of the templates.
+    pub fn into_release(
+        self,
+        mut definitions: Vec<Object>,
+        request: &Request,
+        world: &World,
+    ) -> Result<Release> {
+        definitions.extend(super::chart::arrange_objects(self.files, request)?);
+        let mut release = Release::new(&request.name, &request.namespace, definitions);
+        (release.steps, release.digests, release.looked_up) = (self.steps, self.digests, world.looked_up());
+        release.is_templated = true;
+        Ok(release)
+    }
+}
+
 pub fn analyse(program: &mut impl Program, world: &mut World) -> Result<Analysis> {
-    let analysis = sample(program, world, &Salt::default())?;
+    let mut analysis = sample(program, world, &Salt::default())?;
     // A Job cannot be updated, so a chart gives it a random name to have it run again. That name must follow the inputs.
     let names = analysis
         .files
@@ -52,10 +68,22 @@ pub fn analyse(program: &mut impl Program, world: &mut World) -> Result<Analysis
         .filter_map(|job| job.expr_at("/metadata/name"));
     let sites: BTreeSet<u64> =
         names.flat_map(|name| name.steps(&analysis.steps)).map(|step| analysis.sites[step]).collect();
-    if sites.is_empty() {
-        return Ok(analysis);
+    let mut salt = Salt::default();
+    if !sites.is_empty() {
+        salt = Salt { sites, digest: public_digest(&analysis) };
+        analysis = sample(program, world, &salt)?;
     }
-    sample(program, world, &Salt { sites, digest: public_digest(&analysis) })
+    if !world.looked_up().is_empty() {
+        world.alters_secrets = true;
+        let altered =
+            program.evaluate(&Vec::from_iter(0..program.file_count()), &mut Sampler::new(world, 0, &salt));
+        world.alters_secrets = false;
+        // A chart that parses what it looked up may choke on the altered content. The search for that content remains.
+        for (objects, others) in analysis.files.iter_mut().zip(altered.unwrap_or_default()) {
+            compare::mark_looked_up(objects, &others)?;
+        }
+    }
+    Ok(analysis)
 }
 
 fn sample(program: &mut impl Program, world: &mut World, salt: &Salt) -> Result<Analysis> {

@@ -40,7 +40,8 @@ cluster_test! { fn an_install_is_adopted_unchanged(cluster) {
     let kubectl = |flags: &'static str| move |manifests: &str| drop(cluster.kubectl_with(&format!("apply {flags} -f -"), manifests).ok());
     let pruning = kubectl("--prune --all --prune-allowlist core/v1/Secret");
     let by_helm = |manifests: &str| drop(helm(cluster, manifests, "").ok());
-    let appliers: [(&dyn Fn(&str), &str); 3] = [(&pruning, ""), (&kubectl("--server-side"), ""), (&by_helm, "--target helm --bootstrap manual")];
+    type Apply<'a> = &'a dyn Fn(&str);
+    let appliers: [(Apply, &str); 3] = [(&pruning, ""), (&kubectl("--server-side"), ""), (&by_helm, "--target helm --bootstrap manual")];
     cluster.folder.write("app/templates/other.yaml", config_map("other", "a: b"));
     for (apply, flags) in appliers {
         cluster.clear();
@@ -93,6 +94,18 @@ cluster_test! { fn what_bootstrap_wrote_follows_the_values_until_someone_else_ch
     cluster.patch("secret/client", &json!({"metadata": {"ownerReferences": owner}})).ok();
     assert_has(&cluster.bootstrap("--set host=new"), "another controller owns");
     assert_eq!(cluster.secret("client", "url"), "db://app:rotated@old/app");
+}}
+
+cluster_test! { fn keys_that_are_built_up_in_steps_get_the_shape_that_helm_gives_them(cluster) {
+    let hex = "{{ $hex := `` }}{{ range until 64 }}{{ $hex = print $hex (mod (randNumeric 4 | atoi) 16 | printf `%x`) }}{{ end }}{{ $p := randAlpha 9 }}\n";
+    let keys = "stringData:\n  hex: '{{ $hex }}'\n  plain: {{ $p }}\n  hash: {{ (split `:` (htpasswd `` $p))._1 }}\n  safe: {{ randBytes 300 | replace `+` `-` }}";
+    cluster.use_chart(&[hex, &secret("s", keys)]);
+    cluster.bootstrap("");
+    let [hex, plain, hash, safe] = ["hex", "plain", "hash", "safe"].map(|key| cluster.secret("s", key));
+    assert!(hex.len() == 64 && hex.bytes().all(|digit| digit.is_ascii_hexdigit()), "{hex}");
+    assert!(bcrypt::verify(plain, &hash).unwrap());
+    assert!(safe.len() == 400 && !safe.contains('+'));
+    assert_has(&cluster.bootstrap(""), "nothing to write");
 }}
 
 cluster_test! { fn a_key_that_could_not_match_a_live_one_is_not_made(cluster) {

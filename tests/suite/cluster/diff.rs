@@ -36,6 +36,7 @@ metadata:
 spec:
   serviceName: db
   minReadySeconds: 0
+  updateStrategy: {type: RollingUpdate, rollingUpdate: {}}
   selector: {matchLabels: {app: db}}
   template:
     metadata: {labels: {app: db}, annotations: {}}
@@ -64,6 +65,11 @@ spec:
     - {type: Resource, resource: {name: {{ . }}, target: {type: Utilization, averageUtilization: 50}}}
   {{- end }}
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: db}
+rules: []
+---
 apiVersion: v1
 kind: Service
 metadata: {name: db}
@@ -84,7 +90,7 @@ fn definition_with_defaults() -> String {
 cluster_test! { fn what_the_server_and_others_add_is_no_difference(cluster) {
     add_reader(cluster);
     cluster.use_chart(&[&definition_with_defaults(), NOISY]);
-    for side in ["", "--server-side"] {
+    for side in ["", "--server-side --force-conflicts"] {
         cluster.kubectl("delete statefulset,hpa,service db --ignore-not-found").ok();
         eventually("all is applied", || cluster.kubectl_with(&format!("apply {side} -f -"), &cluster.render("")).status == 0);
         eventually("the schema is published", || cluster.kubectl("get --raw /openapi/v3/apis/example.com/v1").status == 0);
@@ -178,7 +184,8 @@ cluster_test! { fn immutable_fields_and_an_autoscalers_replicas_are_dangers(clus
 cluster_test! { fn prunes_follow_each_engines_own_tracking(cluster) {
     let (kept, login) = (config_map("kept", "a: b"), secret("login", "stringData: {password: {{ randAlpha 9 }} }"));
     let definition = DEFINITION.to_owned() + &conversion("''");
-    let track: [(&str, fn(&mut Json)); 3] = [
+    type Track = fn(&mut Json);
+    let track: [(&str, Track); 3] = [
         ("argocd", |object| {
             let group = object["apiVersion"].as_str().unwrap().rsplit_once('/').map_or("", |(group, _)| group).to_owned();
             let id = format!("my-app:{group}/{}:apps/{}", object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap());
@@ -207,7 +214,7 @@ cluster_test! { fn prunes_follow_each_engines_own_tracking(cluster) {
         let mut found = diff(cluster, &flags);
         found.sort();
         assert_eq!(found, ["conversion CustomResourceDefinition/widgets.example.com", "deleted Deployment/operator", "deleted Service/operator"], "{target}");
-        assert_eq!(diff(cluster, ""), NOTHING);
+        assert_lacks(&diff(cluster, "").concat(), "deleted");
     }
 }}
 

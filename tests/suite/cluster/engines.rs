@@ -64,7 +64,7 @@ pub fn helm(cluster: &Cluster, manifests: &str, flags: &str) -> Run {
     )
 }
 
-fn argocd(cluster: &Cluster, rendered: &str) {
+pub fn argocd(cluster: &Cluster, rendered: &str) {
     let mut waves = BTreeMap::<_, Vec<Json>>::new();
     for object in objects(rendered) {
         let annotation = |key: &str| object["metadata"]["annotations"][key].as_str();

@@ -22,5 +22,6 @@ mod diff;
 mod engines;
 mod faults;
 mod node;
-mod server;
+mod packages;
+pub mod server;
 mod webhooks;

@@ -1,6 +1,7 @@
-//! The tier that compares trueup with real Helm 4.2, which must be on the PATH.
+//! The tier that compares trueup with real Helm: 4.2 as `helm` and 3.19 as `helm3`, both on the PATH.
 
 mod generator;
+mod sources;
 
 use serde_json::Value as Json;
 
@@ -87,7 +88,41 @@ fn generated_templates_agree_with_helm() {
 #[ignore = "needs Helm"]
 fn the_test_charts_print_what_helm_prints() {
     for (name, folder, flags) in crate::charts::cases() {
-        let theirs = run(folder.command("helm").arg("template").args(flags.split_whitespace()), "");
-        assert_eq!(folder.trueup(&format!("render --raw {flags}")).ok(), theirs.ok(), "{name}");
+        for (program, version) in [("helm", 4), ("helm3", 3)] {
+            let theirs = run(folder.command(program).arg("template").args(flags.split_whitespace()), "");
+            assert_eq!(
+                folder.trueup(&format!("render --raw --helm-version {version} {flags}")).ok(),
+                theirs.ok(),
+                "{name} in {program}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Helm"]
+fn every_flag_of_helm_template_is_known() {
+    let folder = Folder::chart("kind: A\n").with("app/templates/hook.yaml", crate::parts::hook("h", "test"));
+    for (program, version) in [("helm", 4), ("helm3", 3)] {
+        let helm = |arguments: &str| {
+            run(folder.command(program).arg("template").args(arguments.split_whitespace()), "").ok()
+        };
+        let help = helm("--help");
+        let flags = help
+            .lines()
+            .filter(|line| line.starts_with("  "))
+            .filter_map(|line| line.split_whitespace().take(2).find(|word| word.starts_with("--")));
+        flags.for_each(|flag| {
+            crate::support::assert_lacks(
+                &folder.trueup(&format!("render app {flag}")).stderr,
+                "unexpected argument",
+            )
+        });
+        let ours = |arguments: &str| {
+            folder.trueup(&format!("render --raw --helm-version {version} {arguments}")).ok()
+        };
+        let idle = format!("app {}", crate::helm_flags::IDLE);
+        assert_eq!(ours(&idle), helm(&idle));
+        assert_eq!(ours("app --output-dir out --release-name"), helm("app --output-dir out --release-name"));
     }
 }

@@ -1,0 +1,123 @@
+//! The helpers and filters that a package has beyond Jinja's own.
+
+use minijinja::value::{Kwargs, Serde, ValueKind};
+use minijinja::{Environment, Error, ErrorKind, Value};
+use serde_json::{Value as Json, json};
+
+use super::maker::{Argument, Link};
+use crate::limits;
+use crate::manifest::{FILLED_BY, Fields};
+
+fn failure(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidOperation, message.into())
+}
+
+pub fn from_json(json: &Json) -> Value {
+    Serde(json).into()
+}
+
+/// An undefined value is an error wherever it stands, inside a list or a map too.
+pub fn to_json(value: &Value) -> Result<Json, Error> {
+    fn convert(value: &Value, depth: usize, left: &mut usize) -> Result<Json, Error> {
+        *left = left
+            .checked_sub(1)
+            .filter(|_| depth < limits::NESTING)
+            .ok_or_else(|| failure("a value is past the limit of its size or depth"))?;
+        match value.kind() {
+            ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
+            ValueKind::Map => value
+                .try_iter()?
+                .map(|key| Ok((key.to_string(), convert(&value.get_item(&key)?, depth + 1, left)?)))
+                .collect(),
+            ValueKind::Seq | ValueKind::Iterable => {
+                value.try_iter()?.map(|item| convert(&item, depth + 1, left)).collect()
+            }
+            _ => serde_json::to_value(value).map_err(|_| failure("this value cannot be written as YAML")),
+        }
+    }
+    convert(value, 0, &mut { limits::ITEMS })
+}
+
+fn call(link: &Link, function: &'static str, name: Option<String>, arguments: Json) -> Result<Json, Error> {
+    link.call(function, name, arguments.items().iter().cloned().map(Argument::Data).collect())
+        .map_err(failure)
+}
+
+pub fn install(environment: &mut Environment<'_>, link: &Link) {
+    for (filter, function) in
+        [("b64encode", "b64enc"), ("b64decode", "b64dec"), ("sha256", "sha256sum"), ("to_yaml", "toYaml")]
+    {
+        let link = link.clone();
+        environment.add_filter(filter, move |value: Value| {
+            let value = to_json(&value)?;
+            let argument = if function == "toYaml" { value } else { value.scalar().into() };
+            Ok::<_, Error>(from_json(&call(&link, function, None, json!([argument]))?))
+        });
+    }
+    type Helper = fn(&Link, &str, &Kwargs) -> Result<Json, Error>;
+    let helpers: [(&str, Helper); 4] = [
+        ("password", password),
+        ("authority", authority),
+        ("certificate", certificate),
+        ("operator_secret", operator_secret),
+    ];
+    for (name, helper) in helpers {
+        let link = link.clone();
+        environment.add_function(name, move |name: &str, options: Kwargs| {
+            let made = helper(&link, name, &options)?;
+            options.assert_all_used().map(|()| from_json(&made))
+        });
+    }
+    let link = link.clone();
+    environment.add_function("lookup", move |api_version: &str, kind: &str, namespace: &str, name: &str| {
+        call(&link, "lookup", None, json!([api_version, kind, namespace, name]))
+            .map(|found| from_json(&found))
+    });
+    environment.add_function("fail", |message: &str| Err::<Value, _>(failure(message)));
+}
+
+fn password(link: &Link, name: &str, options: &Kwargs) -> Result<Json, Error> {
+    let length = options.get::<Option<u16>>("length")?.unwrap_or(32);
+    call(link, "randAlphaNum", Some(format!("password {name}")), json!([length]))
+}
+
+fn authority(link: &Link, name: &str, options: &Kwargs) -> Result<Json, Error> {
+    let days = options.get::<Option<u16>>("days")?.unwrap_or(3650);
+    let made = call(link, "genCA", Some(format!("authority {name}")), json!([name, days]))?;
+    Ok(json!({ "name": name, "cert": made["Cert"], "key": made["Key"] }))
+}
+
+fn certificate(link: &Link, name: &str, options: &Kwargs) -> Result<Json, Error> {
+    let list = |key: &str| options.get::<Option<Vec<String>>>(key).map(Option::unwrap_or_default);
+    let (names, addresses, days) =
+        (list("dns")?, list("ips")?, options.get::<Option<u16>>("days")?.unwrap_or(365));
+    let signer = match options.get::<Option<Value>>("ca")? {
+        Some(given) => to_json(&given)?,
+        None => authority(link, &format!("{name}-ca"), &Kwargs::from_iter::<[(&str, Value); 0]>([]))?,
+    };
+    let data =
+        [json!(names.first().map_or(name, String::as_str)), json!(addresses), json!(names), json!(days)]
+            .map(Argument::Data);
+    let arguments = data.into_iter().chain([Argument::Made(format!("authority {}", signer["name"].text()))]);
+    let made = link
+        .call("genSignedCert", Some(format!("certificate {name}")), arguments.collect())
+        .map_err(failure)?;
+    Ok(json!({ "cert": made["Cert"], "key": made["Key"], "ca": signer["cert"] }))
+}
+
+/// A whole Secret, which is created once and then left to the operator.
+fn operator_secret(_: &Link, name: &str, options: &Kwargs) -> Result<Json, Error> {
+    let kind = options.get::<Option<&str>>("type")?.unwrap_or("Opaque");
+    let required =
+        ["tls.crt", "tls.key"].into_iter().filter(|_| kind == "kubernetes.io/tls").map(str::to_owned);
+    let data: Json = required
+        .chain(options.get::<Option<Vec<String>>>("keys")?.unwrap_or_default())
+        .map(|key| (key, ""))
+        .collect();
+    let mut metadata = json!({ "name": name, "annotations": { FILLED_BY: "operator" } });
+    options
+        .get::<Option<&str>>("namespace")?
+        .into_iter()
+        .for_each(|namespace| metadata["namespace"] = namespace.into());
+    Ok(json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": kind, "data": data }))
+}

@@ -1,0 +1,181 @@
+//! Keeps a value a value.
+//!
+//! `{{ … }}` prints only a numbered hole. The YAML is read with the holes in it, and then they are filled: one that
+//! is a whole unquoted scalar becomes the value itself, and any other becomes its text within a string.
+
+use std::io::Write;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use minijinja::{Environment, ErrorKind};
+use serde_json::Value as Json;
+
+use super::functions::to_json;
+use crate::error::{Error, Result, line_at};
+use crate::limits;
+use crate::manifest::{Fields, Object, Origin, Section};
+use crate::yaml::{self, Node, Reader};
+
+/// Characters for private use, which a template has no reason to hold.
+const OPEN: char = '\u{e000}';
+const CLOSE: char = '\u{e001}';
+const WHOLE: char = '\u{e002}';
+
+/// The value that is being printed right now.
+#[derive(Clone, Default)]
+pub struct Holes(Arc<Mutex<Option<Json>>>);
+
+impl Holes {
+    fn replace(&self, value: Option<Json>) -> Option<Json> {
+        std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), value)
+    }
+
+    /// What a macro or a `set` block captures never reaches the sink, and so is ordinary text.
+    pub fn install(&self, environment: &mut Environment<'_>) {
+        let holes = self.clone();
+        environment.set_formatter(move |out, _, value| {
+            let value = to_json(value)?;
+            let text = value.scalar();
+            holes.replace(Some(value));
+            let written = out.write_str(&text);
+            holes.replace(None);
+            written.map_err(|_| {
+                minijinja::Error::new(ErrorKind::InvalidOperation, "the output is past the limit of 64 MiB")
+            })
+        });
+    }
+}
+
+/// Takes one template's output.
+pub struct Sink<'a> {
+    holes: &'a Holes,
+    source: &'a Arc<str>,
+    text: Vec<u8>,
+    size: usize,
+    values: Vec<Json>,
+    /// Offsets in the output, each with the offset in the source that it was copied from.
+    marks: Vec<(usize, usize)>,
+}
+
+impl Write for Sink<'_> {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.size += bytes.len();
+        if self.size > limits::TEXT_BYTES {
+            return Err(std::io::Error::other("the output is past the limit of 64 MiB"));
+        }
+        match self.holes.replace(None) {
+            Some(value) => {
+                write!(self.text, "{OPEN}{}{CLOSE}", self.values.len())?;
+                self.values.push(value);
+            }
+            None => {
+                // The template's own text arrives as slices of its source, which tells where it stood.
+                let offset = bytes
+                    .as_ptr()
+                    .addr()
+                    .checked_sub(self.source.as_ptr().addr())
+                    .filter(|offset| *offset < self.source.len());
+                self.marks.extend(offset.map(|offset| (self.text.len(), offset)));
+                self.text.extend_from_slice(bytes);
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    /// The default would skip an empty text, which is a value too.
+    fn write_all(&mut self, bytes: &[u8]) -> std::io::Result<()> {
+        self.write(bytes).map(drop)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+fn whole_hole(text: &str) -> Option<Node<'static>> {
+    let number: usize = text.strip_prefix(OPEN)?.strip_suffix(CLOSE)?.parse().ok()?;
+    Some(Node::Text(format!("{WHOLE}{number}").into()))
+}
+
+impl<'a> Sink<'a> {
+    pub fn new(holes: &'a Holes, source: &'a Arc<str>) -> Self {
+        Self { holes, source, text: Vec::new(), size: 0, values: Vec::new(), marks: Vec::new() }
+    }
+
+    pub fn objects(mut self, path: &str, name: &str) -> Result<Vec<Object>> {
+        let (text, marks, source) = (
+            String::from_utf8_lossy(&self.text).into_owned(),
+            std::mem::take(&mut self.marks),
+            self.source.clone(),
+        );
+        let line_of = move |offset: usize| {
+            let mark = marks[..marks.partition_point(|(output, _)| *output <= offset)].last();
+            line_at(source.as_bytes(), mark.map_or(0, |(output, source)| source + offset - output))
+        };
+        let (origin, mut objects) = (
+            Origin {
+                path: path.into(),
+                name: name.into(),
+                section: Section::Manifests,
+                line_of: Arc::new(line_of),
+            },
+            Vec::new(),
+        );
+        for chunk in yaml::split_documents(&text) {
+            let origin = origin.shifted(chunk.offset, 0);
+            let fault =
+                |offset: usize, message: String| Error::new(message).at(path, (origin.line_of)(offset));
+            let mut reader = Reader::new(chunk.text).resolving(whole_hole);
+            while let Some(document) = reader
+                .next_document()
+                .map_err(|error| fault(error.offset, format!("invalid YAML: {}", error.message)))?
+            {
+                let body = self.fill(document.root.into_json());
+                if body["kind"].is_string() {
+                    let written = format!("# Source: {name}\n{}", yaml::write_json(&body));
+                    let origin = origin.through(&written, chunk.text);
+                    objects.extend(Object::new(written, body, origin).flatten());
+                } else if !body.is_null() {
+                    let error = fault(
+                        document.span.start,
+                        "this document is not a Kubernetes object: it has no `kind`".to_owned(),
+                    );
+                    return Err(error.note("a macro returns a string; share YAML with `include`, or as data"));
+                }
+            }
+        }
+        Ok(objects)
+    }
+
+    fn value(&self, number: &str) -> Option<&Json> {
+        self.values.get(number.parse::<usize>().ok()?)
+    }
+
+    fn fill(&self, body: Json) -> Json {
+        match body {
+            Json::String(text) => text
+                .strip_prefix(WHOLE)
+                .and_then(|number| self.value(number))
+                .cloned()
+                .unwrap_or_else(|| self.fill_text(&text).into()),
+            Json::Array(items) => items.into_iter().map(|item| self.fill(item)).collect(),
+            Json::Object(fields) => fields
+                .into_iter()
+                .map(|(key, value)| (self.fill(key.into()).scalar(), self.fill(value)))
+                .collect(),
+            other => other,
+        }
+    }
+
+    fn fill_text(&self, text: &str) -> String {
+        let filled = |piece: &str| {
+            piece.split_once(CLOSE).and_then(|(number, rest)| Some(self.value(number)?.scalar() + rest))
+        };
+        let mut pieces = text.split(OPEN);
+        pieces
+            .next()
+            .map(str::to_owned)
+            .into_iter()
+            .chain(pieces.map(|piece| filled(piece).unwrap_or_else(|| format!("{OPEN}{piece}"))))
+            .collect()
+    }
+}

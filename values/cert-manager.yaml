@@ -1,0 +1,2 @@
+# cert-manager issues the certificate and injects its CA.
+certificates: cert-manager

@@ -1,0 +1,2 @@
+# The operator writes its own certificate and patches its own caBundles.
+certificates: operator
