@@ -54,6 +54,10 @@ impl ValueOptions {
                 // The assignment itself may be a password, so it is named by its place.
                 let failure =
                     |reason| Error::new(format!("cannot read {flag} number {}: {reason}", index + 1));
+                let is_whole = matches!(syntax, Syntax::Json) && assignment.trim_start().starts_with('{');
+                if is_whole && !request.helm.sets_whole_json {
+                    return Err(failure("Helm 3 takes only KEY=JSON".to_owned()));
+                }
                 set::apply(&values, assignment, syntax).map_err(failure)?;
             }
         }

@@ -33,6 +33,8 @@ pub struct Dialect {
     pub trims_output: bool,
     /// Webhook configurations are sorted by name among the unknown kinds, not before them.
     pub sorts_webhooks_as_unknown: bool,
+    /// `--set-json` takes a whole object as well as `KEY=JSON`.
+    pub sets_whole_json: bool,
 }
 
 static HELM_3: Dialect = Dialect {
@@ -48,6 +50,7 @@ static HELM_3: Dialect = Dialect {
     reads_one_values_document: true,
     trims_output: true,
     sorts_webhooks_as_unknown: true,
+    sets_whole_json: false,
 };
 
 static HELM_4: Dialect = Dialect {
@@ -68,6 +71,7 @@ static HELM_4: Dialect = Dialect {
     reads_one_values_document: false,
     trims_output: false,
     sorts_webhooks_as_unknown: false,
+    sets_whole_json: true,
 };
 
 impl std::ops::Deref for Helm {

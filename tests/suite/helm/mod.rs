@@ -90,9 +90,10 @@ fn the_test_charts_print_what_helm_prints() {
     for (name, folder, flags) in crate::charts::cases() {
         for (program, version) in [("helm", 4), ("helm3", 3)] {
             let theirs = run(folder.command(program).arg("template").args(flags.split_whitespace()), "");
+            let ours = folder.trueup(&format!("render --raw --helm-version {version} {flags}"));
             assert_eq!(
-                folder.trueup(&format!("render --raw --helm-version {version} {flags}")).ok(),
-                theirs.ok(),
+                (ours.status == 0, ours.stdout),
+                (theirs.status == 0, theirs.stdout),
                 "{name} in {program}"
             );
         }
