@@ -158,7 +158,7 @@ impl Api {
         (config.default_retry, config.connect_timeout) = (false, Some(Duration::from_secs(10)));
         // An exec plugin's error holds its output, which may be a token.
         let client =
-            runtime.block_on(async { kube::Client::try_from(config) }).map_err(|error| match error {
+            runtime.block_on(async { super::transport::client(config) }).map_err(|error| match error {
                 kube::Error::Auth(_) => {
                     Error::new("cannot get the kubeconfig's credentials").note("kubectl version tells why")
                 }

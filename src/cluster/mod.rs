@@ -9,6 +9,7 @@ pub mod gate;
 mod helm_record;
 mod lookup;
 mod ownership;
+mod transport;
 
 pub use api::{Address, Api, Reply, Request, escape};
 pub use callers::live_bundles;
