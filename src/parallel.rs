@@ -1,5 +1,6 @@
 //! Spreads work over the cores, where there is enough of it to pay for starting threads.
 
+use std::cell::Cell;
 use std::sync::LazyLock;
 
 use rayon::prelude::*;
@@ -22,9 +23,25 @@ pub fn map<T: Send, R: Send>(
     work: impl Fn(T) -> R + Sync + Send,
 ) -> Vec<R> {
     let pays = items.len() > 1 && items.iter().map(bytes).sum::<usize>() >= WORTH_THREADS;
-    match pays.then(|| POOL.as_ref()).flatten() {
+    match (pays && !IS_ONE_OF_MANY.get()).then(|| POOL.as_ref()).flatten() {
         Some(pool) => pool.install(|| items.into_par_iter().with_max_len(1).map(work).collect()),
         None => items.into_iter().map(work).collect(),
+    }
+}
+
+thread_local! {
+    /// The other cores are busy with other releases.
+    static IS_ONE_OF_MANY: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The same for whole releases.
+pub fn releases<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
+    let pool = rayon::ThreadPoolBuilder::new()
+        .stack_size(crate::limits::STACK_BYTES)
+        .start_handler(|_| IS_ONE_OF_MANY.set(true));
+    match (items.len() > 1).then(|| pool.build().ok()).flatten() {
+        Some(pool) => pool.install(|| items.par_iter().with_max_len(1).map(work).collect()),
+        None => items.iter().map(work).collect(),
     }
 }
 

@@ -1,23 +1,23 @@
 //! `trueup diff`.
 
-use std::io::Write;
 use std::path::Path;
 
 use data_encoding::BASE64;
 
-use super::delivery::DeliveryArguments;
+use super::delivery::Delivery;
 use super::inputs::{Inputs, Needs};
-use super::release::ReleaseArguments;
-use super::{Failure, note};
+use super::release::{ReleaseArguments, Versions, for_each};
+use super::{Failure, print_coloured};
 use crate::cluster;
-use crate::diff::{self, Ignore, LiveOptions, Rendered};
-use crate::error::{Doing, Result};
+use crate::diff::{self, Ignore, LiveOptions, Rendered, Report};
+use crate::error::Result;
 use crate::manifest::{Release, add};
 use crate::pki;
 use crate::report::{self, DiffFormat};
 use crate::rules::{Policy, Subject};
-use crate::source::{self, Request};
-use crate::target::{self, Arrangement, Contents};
+use crate::settings::Options;
+use crate::source::{self, Checkout};
+use crate::target::{self, Contents};
 
 pub const EXAMPLES: &str = "Examples:
   trueup diff redis ./redis -n cache -f values.yaml --target argocd
@@ -52,78 +52,83 @@ pub struct Arguments {
     #[command(flatten)]
     release: ReleaseArguments,
     #[command(flatten)]
-    delivery: DeliveryArguments,
-    #[command(flatten)]
     options: LiveOptions,
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let target = arguments.release.target;
-    let mut inputs = Inputs::gather(
-        &arguments.release,
-        if arguments.against.is_none() { Needs::Connection } else { Needs::Nothing },
-    )?;
-    let request = inputs.request.clone();
-    let new = render(arguments, &request, &mut inputs)?;
-    let comparison = match &arguments.against {
-        None => diff::against_cluster(&*inputs.api()?, &new, target, &arguments.options)?,
-        Some(against) => {
-            let as_it_is = |objects| as_printed(Release::new(&request.name, &request.namespace, objects));
-            let old = match against
-                .strip_prefix("git:")
-                .map(|revision| source::at_revision(&request, revision))
-                .transpose()?
-            {
-                Some(revision) => match &revision.request {
-                    Some(old) => render(arguments, old, &mut inputs)?,
-                    None => as_it_is(Vec::new())?,
-                },
-                None => as_it_is(source::read_rendered(Path::new(against))?)?,
-            };
-            diff::against_render(&old, &new, target, against.starts_with("git:"))?
-        }
-    };
-    let report = comparison.report(&arguments.ignore);
-    let colour = match arguments.color {
-        clap::ColorChoice::Auto => anstream::ColorChoice::Auto,
-        clap::ColorChoice::Always => anstream::ColorChoice::Always,
-        clap::ColorChoice::Never => anstream::ColorChoice::Never,
-    };
-    let text = report::diff(&report, arguments.format, arguments.context);
-    anstream::AutoStream::new(std::io::stdout().lock(), colour)
-        .write_all(text.as_bytes())
-        .doing("cannot write the output")?;
-    report.notes.iter().filter(|_| !arguments.release.quiet).for_each(|line| note(line));
-    if report.changes.is_empty() && report.dangers.is_empty() { Ok(()) } else { Err(Failure::Differs) }
+    let checkout = arguments
+        .against
+        .as_ref()
+        .and_then(|against| against.strip_prefix("git:"))
+        .map(Checkout::of)
+        .transpose()?;
+    let releases = arguments.release.with_versions(checkout.as_ref())?;
+    let (reports, outcome) =
+        for_each(&releases, |versions| &versions.new, |versions| compare(arguments, versions));
+    if reports.is_empty() {
+        return outcome;
+    }
+    let mut report = Report::default();
+    reports.into_iter().for_each(|other| report.extend(other));
+    print_coloured(&report::diff(&report, arguments.format, arguments.context), arguments.color)?;
+    arguments.release.tell(&report.notes);
+    outcome?;
+    if report.changes.is_empty() && report.dangers.is_empty() { Ok(()) } else { Err(Failure::Reported) }
 }
 
-fn render(arguments: &Arguments, request: &Request, inputs: &mut Inputs) -> Result<Rendered, Failure> {
-    let (release, target) = (source::load(request, &mut inputs.world)?, arguments.release.target);
+fn compare(arguments: &Arguments, Versions { new: options, old }: &Versions) -> Result<Report, Failure> {
+    let gather = |options| {
+        Inputs::gather(
+            &arguments.release,
+            options,
+            if arguments.against.is_none() { Needs::Connection } else { Needs::Nothing },
+        )
+    };
+    let (mut inputs, target) = (gather(options)?, options.target());
+    let new = render(arguments, options, &mut inputs)?;
+    let comparison = match (old, &arguments.against) {
+        (Some(old), _) => {
+            diff::against_render(&render(arguments, old, &mut gather(old)?)?, &new, target, true)?
+        }
+        (None, Some(path)) => {
+            let path =
+                if options.resolved.is_listed { Path::new(path).join(options.id()) } else { path.into() };
+            let objects = if options.resolved.is_listed && !path.exists() {
+                Vec::new()
+            } else {
+                source::read_rendered(&path)?
+            };
+            diff::against_render(
+                &as_printed(Release::new(&inputs.request.name, &inputs.request.namespace, objects))?,
+                &new,
+                target,
+                false,
+            )?
+        }
+        (None, None) => diff::against_cluster(&*inputs.api()?, &new, target, &arguments.options)?,
+    };
+    Ok(comparison.report(&[&arguments.ignore[..], &options.ignore_differences].concat()))
+}
+
+fn render(arguments: &Arguments, options: &Options, inputs: &mut Inputs) -> Result<Rendered, Failure> {
+    let (release, mut policy) = (inputs.load()?, options.policy());
     if arguments.raw {
         return Ok(as_printed(release)?);
     }
-    let mut policy = arguments.release.policy();
-    let recipe = target::recipe(&Subject::new(&release, &policy), target, Contents::All);
+    let recipe = target::recipe(&Subject::new(&release, &policy), options.target(), Contents::All);
     if arguments.live {
         policy.live_bundles = cluster::live_bundles(&*inputs.api()?, &recipe)?;
     }
-    let subject = Subject::new(&release, &policy);
-    let findings = subject.findings();
-    let refusals = report::refusals(&release, &findings);
-    if !refusals.is_empty() {
-        return Err(Failure::Refused(refusals));
-    }
-    let jobs = arguments.delivery.jobs(&subject, target);
-    let made = |jobs: &target::Jobs| {
-        let secrets = jobs.recipe.secrets.iter().filter(|secret| secret.shell.is_some());
-        secrets.map(|secret| (secret.namespace.clone(), secret.name.clone())).collect()
+    let (delivery, mut jobs) = (Delivery::new(&arguments.release, options), None);
+    let placed = delivery.arrange(release, &policy, false, |subject| jobs = delivery.jobs(subject))?.placed;
+    let made = |jobs: target::Jobs| {
+        let secrets = jobs.recipe.secrets.into_iter().filter(|secret| secret.shell.is_some());
+        secrets.map(|secret| (secret.namespace, secret.name)).collect()
     };
-    let delivered = jobs.as_ref().map(made);
-    let placed = Arrangement::new(&subject, &findings, target, jobs)?.apply(release, &findings)?;
     Ok(Rendered {
         objects: placed.into_iter().map(|placed| (placed.identity, placed.object)).collect(),
         recipe,
-        delivered,
+        delivered: jobs.map(made),
     })
 }
 

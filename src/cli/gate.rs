@@ -18,7 +18,7 @@ pub fn run(arguments: &RecipeArguments) -> Result<(), Failure> {
     if let Some(obstacles) = gate::wait(&api, &recipe, arguments.timeout, &progress)? {
         let error =
             Error::new(format!("the webhooks did not answer within {} s", arguments.timeout.as_secs()));
-        return Err(Failure::TimedOut(obstacles.lines().fold(error, Error::note)));
+        return Err(Failure::Unmet(obstacles.lines().fold(error, Error::note)));
     }
     progress("every webhook answers");
     Ok(())

@@ -93,7 +93,7 @@ pub fn plain_switches(command: &clap::Command, arguments: impl Iterator<Item = O
         flags().any(|flag| flag.get_long() == Some(name))
             && flags()
                 .filter(|flag| flag.get_long() == Some(name))
-                .all(|flag| matches!(flag.get_action(), clap::ArgAction::SetTrue))
+                .all(|flag| flag.get_num_args().is_some_and(|count| !count.takes_values()))
     };
     let rewrite = |argument: OsString| {
         let switch = argument

@@ -9,6 +9,8 @@ use jiff::Timestamp;
 use super::release::ReleaseArguments;
 use crate::cluster::{self, Api};
 use crate::error::Result;
+use crate::manifest::Release;
+use crate::settings::Options;
 use crate::source::{self, Cluster, Request, World};
 
 pub struct Inputs {
@@ -27,40 +29,58 @@ pub enum Needs {
 }
 
 impl Inputs {
-    pub fn gather(arguments: &ReleaseArguments, needs: Needs) -> Result<Self> {
-        let default = (needs == Needs::Everything).then_some("cluster");
+    pub fn gather(arguments: &ReleaseArguments, options: &Options, needs: Needs) -> Result<Self> {
+        let cluster = Path::new("cluster");
+        let default = (needs == Needs::Everything).then_some(cluster);
         let [capabilities, lookup] =
-            [&arguments.capabilities, &arguments.lookup].map(|given| given.as_deref().or(default));
-        let connects = needs != Needs::Nothing || [capabilities, lookup].contains(&Some("cluster"));
+            [&options.capabilities, &options.lookup].map(|given| given.as_deref().or(default));
+        let connects = needs != Needs::Nothing || [capabilities, lookup].contains(&Some(cluster));
+        if connects && source::confine::is_confined() {
+            return Err("a render in Argo CD may not reach the cluster".into());
+        }
         let api = connects.then(|| Api::connect(&arguments.connection).map(Rc::new)).transpose()?;
-        let mut request = arguments.request(api.as_ref().map(|api| api.namespace.as_str()))?;
+        let home = home_namespace().or_else(|| api.as_ref().map(|api| api.namespace.clone()));
+        let mut request = options.request(home.as_deref().unwrap_or("default"), &arguments.remote)?;
         let known = match (capabilities, &api) {
-            (Some("cluster"), Some(api)) => {
+            (Some(given), Some(api)) if given == cluster => {
                 Some(cluster::capabilities(api).map(|(version, apis)| Cluster::actual(version, apis))?)
             }
-            (file, _) => file.map(|file| Cluster::from_file(Path::new(file))).transpose()?,
+            (file, _) => file.map(Cluster::from_file).transpose()?,
         };
         if let Some(known) = known {
             request.cluster = request.cluster.over(known);
         }
         let mut world = World::default();
         world.answers = match (lookup, api.clone()) {
-            (Some("cluster"), Some(api)) => Some(Box::new(move |query| cluster::lookup(&api, query))),
-            (Some(file), _) => {
-                Some(source::answers_from(source::read_rendered(Path::new(file))?, &request.namespace))
+            (Some(given), Some(api)) if given == cluster => {
+                Some(Box::new(move |query| cluster::lookup(&api, query)))
             }
+            (Some(file), _) => Some(source::answers_from(source::read_rendered(file)?, &request.namespace)),
             (None, _) => None,
         };
         world.now = source_date()?;
         world.resolves_hosts = arguments.enable_dns;
-        world.progress = (!arguments.quiet && std::io::stderr().is_terminal()).then_some(progress_bar);
+        world.progress = (!arguments.quiet && !options.resolved.is_listed && std::io::stderr().is_terminal())
+            .then_some(progress_bar);
         Ok(Self { request, world, api })
+    }
+
+    /// With no source, a release that has nothing in it.
+    pub fn load(&mut self) -> Result<Release> {
+        if self.request.source.as_os_str().is_empty() {
+            return Ok(Release::new(&self.request.name, &self.request.namespace, Vec::new()));
+        }
+        source::load(&self.request, &mut self.world)
     }
 
     /// The connection, where one was needed.
     pub fn api(&self) -> Result<Rc<Api>> {
         Ok(self.api.clone().ok_or("there is no connection to a cluster")?)
     }
+}
+
+pub fn home_namespace() -> Option<String> {
+    std::env::var("HELM_NAMESPACE").ok().filter(|namespace| !namespace.is_empty())
 }
 
 fn source_date() -> Result<Option<Timestamp>> {

@@ -1,15 +1,22 @@
 //! The command line: one file a command, and the only code that prints or exits.
 
+mod argocd;
+mod as_helm;
 mod bootstrap;
 mod capabilities;
 mod delivery;
 mod diff;
+mod flux;
 mod gate;
 mod helm_flags;
+mod help;
 mod inputs;
+mod lint;
+mod post_render;
 mod recipe;
 mod release;
 mod render;
+mod snapshot;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -17,7 +24,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::error::{Doing, Error, Result};
-use crate::{limits, report};
+use crate::target::Placed;
+use crate::{limits, manifest, report};
 
 /// Renders Helm charts and Kubernetes manifests that are safe to commit and to apply again and again.
 #[derive(Parser)]
@@ -25,12 +33,18 @@ use crate::{limits, report};
     version,
     defer = true,
     args_override_self = true,
-    after_help = "Exit status: 0 fine, 1 differences, refused as unsafe or timed out, 2 error."
+    after_help = "Exit status: 0 fine, 1 findings, differences, refused as unsafe or timed out, 2 error."
 )]
 enum Command {
     /// Print safe manifests
     #[command(after_help = render::EXAMPLES)]
     Render(render::Arguments),
+    /// Find what would wipe a Secret, race a webhook or be rejected by the cluster
+    #[command(after_help = lint::EXAMPLES)]
+    Lint(lint::Arguments),
+    /// Write the safe renders to snapshots/, or check them
+    #[command(after_help = snapshot::EXAMPLES)]
+    Snapshot(snapshot::Arguments),
     /// Show what a sync would change, and whether any of it is dangerous
     #[command(after_help = diff::EXAMPLES)]
     Diff(diff::Arguments),
@@ -43,16 +57,49 @@ enum Command {
     /// Print a cluster's Kubernetes and API versions, for --capabilities
     #[command(after_help = capabilities::EXAMPLES)]
     Capabilities(crate::cluster::Connection),
+    /// Make Helm's or Kustomize's output safe, as a post-renderer or a function
+    #[command(after_help = post_render::EXAMPLES)]
+    PostRender(release::ReleaseArguments),
+    /// Serve as an Argo CD plugin
+    #[command(subcommand)]
+    Argocd(argocd::Command),
+    /// Help a Flux HelmRelease
+    #[command(subcommand)]
+    Flux(flux::Command),
+    /// Explain a rule, or list them all
+    #[command(after_help = "Example:\n  trueup explain ca-bundle")]
+    Explain { rule: Option<String> },
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(trueup completions bash)")]
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(after_help = "Example:\n  trueup man /usr/local/share/man/man1")]
+    Man { folder: std::path::PathBuf },
 }
 
 /// Why a command did not succeed.
 enum Failure {
     /// The input is sound, but printing it would be unsafe.
     Refused(Vec<Error>),
-    /// The differences have been printed.
-    Differs,
-    TimedOut(Error),
+    /// The findings or differences have been printed.
+    Reported,
+    /// A wait or a check did not pass.
+    Unmet(Error),
     Error(Error),
+    Several(Vec<Failure>),
+}
+
+impl Failure {
+    fn noting(self, note: &str) -> Self {
+        match self {
+            Failure::Refused(reasons) => {
+                Failure::Refused(reasons.into_iter().map(|reason| reason.note(note)).collect())
+            }
+            Failure::Unmet(error) => Failure::Unmet(error.note(note)),
+            Failure::Error(error) => Failure::Error(error.note(note)),
+            other => other,
+        }
+    }
 }
 
 impl From<Error> for Failure {
@@ -75,6 +122,13 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Result<(), Failure> {
+    let mut words = std::env::args_os();
+    if words
+        .next()
+        .is_some_and(|program| std::path::Path::new(&program).file_stem().is_some_and(|name| name == "helm"))
+    {
+        return as_helm::run(words.collect());
+    }
     let command = Command::try_parse().unwrap_or_else(|_| {
         let mut whole = Command::command();
         whole.build();
@@ -86,6 +140,14 @@ fn run() -> Result<(), Failure> {
         Command::Bootstrap(arguments) => bootstrap::run(arguments),
         Command::Capabilities(connection) => capabilities::run(connection),
         Command::Gate(arguments) => gate::run(arguments),
+        Command::Lint(arguments) => lint::run(arguments),
+        Command::Snapshot(arguments) => snapshot::run(arguments),
+        Command::PostRender(arguments) => post_render::run(arguments),
+        Command::Argocd(command) => argocd::run(command),
+        Command::Flux(command) => flux::run(command),
+        Command::Explain { rule } => Ok(help::explain(rule.as_deref())?),
+        Command::Completions { shell } => Ok(help::completions(*shell)?),
+        Command::Man { folder } => Ok(help::man(folder)?),
     }
 }
 
@@ -93,8 +155,9 @@ fn run() -> Result<(), Failure> {
 fn explain(failure: Failure) -> u8 {
     let (label, errors, status) = match failure {
         Failure::Refused(reasons) => ("refused", reasons, 1),
-        Failure::Differs => return 1,
-        Failure::TimedOut(error) => ("error", vec![error], 1),
+        Failure::Reported => return 1,
+        Failure::Several(failures) => return failures.into_iter().map(explain).max().unwrap_or(2),
+        Failure::Unmet(error) => ("error", vec![error], 1),
         Failure::Error(error) => ("error", vec![error], 2),
     };
     errors.iter().for_each(|error| tell(&report::diagnostic(label, error)));
@@ -103,6 +166,20 @@ fn explain(failure: Failure) -> u8 {
 
 fn print(text: &str) -> Result<()> {
     let mut out = std::io::stdout().lock();
+    out.write_all(text.as_bytes()).and_then(|()| out.flush()).doing("cannot write the output")
+}
+
+fn print_objects(placed: &[Placed]) -> Result<()> {
+    print(&manifest::print(placed.iter().map(|placed| &placed.object)))
+}
+
+fn print_coloured(text: &str, when: clap::ColorChoice) -> Result<()> {
+    let choice = match when {
+        clap::ColorChoice::Auto => anstream::ColorChoice::Auto,
+        clap::ColorChoice::Always => anstream::ColorChoice::Always,
+        clap::ColorChoice::Never => anstream::ColorChoice::Never,
+    };
+    let mut out = anstream::AutoStream::new(std::io::stdout().lock(), choice);
     out.write_all(text.as_bytes()).and_then(|()| out.flush()).doing("cannot write the output")
 }
 

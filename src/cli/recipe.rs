@@ -10,7 +10,6 @@ use crate::cluster::Api;
 use crate::error::{Doing, Result};
 use crate::recipe::Recipe;
 use crate::rules::Subject;
-use crate::source;
 use crate::target::{self, Contents};
 
 #[derive(clap::Args)]
@@ -39,15 +38,13 @@ impl RecipeArguments {
                 Recipe::parse(&std::fs::read(file).doing(format_args!("cannot read {}", file.display()))?)?;
             return Ok((Api::connect(&self.release.connection)?.into(), recipe));
         }
-        let mut inputs = Inputs::gather(&self.release, Needs::Connection)?;
-        let release = source::load(&inputs.request, &mut inputs.world)?;
-        Ok((
-            inputs.api()?,
-            target::recipe(
-                &Subject::new(&release, &self.release.policy()),
-                self.release.target,
-                Contents::All,
-            ),
-        ))
+        let options = self.release.only_one()?;
+        let mut inputs = Inputs::gather(&self.release, &options, Needs::Connection)?;
+        let recipe = target::recipe(
+            &Subject::new(&inputs.load()?, &options.policy()),
+            options.target(),
+            Contents::All,
+        );
+        Ok((inputs.api()?, recipe))
     }
 }

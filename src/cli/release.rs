@@ -1,183 +1,251 @@
-//! The arguments that name a release, which every command takes alike.
+//! The arguments that name releases, which every command takes alike.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::{Failure, note};
 use crate::cluster::Connection;
-use crate::error::Result;
-use crate::rules::{FieldName, OptionalVolumes, Policy};
-use crate::source::{self, Cluster, Helm, RemoteOptions, Request, ValueOptions};
+use crate::error::{Error, Result, suggest};
+use crate::parallel;
+use crate::settings::{FILE_NAME, Options, Settings};
+use crate::source::{self, Checkout, Helm, Layer, RemoteOptions};
 use crate::target::Target;
 
 #[derive(clap::Args)]
 pub struct ReleaseArguments {
     /// The release's name [default: release-name], or SOURCE where it stands alone
     #[arg(value_name = "NAME")]
-    first: Option<PathBuf>,
+    pub first: Option<PathBuf>,
     /// A chart (folder, archive, REPO/NAME, URL or oci://), a Jinja package, manifests, or - for standard input
+    /// [default: the releases in trueup.yaml]
     #[arg(value_name = "SOURCE")]
-    second: Option<PathBuf>,
-    /// The release's namespace [default: default, or the context's where a cluster is used]
-    #[arg(short, long, env = "HELM_NAMESPACE")]
-    namespace: Option<String>,
+    pub second: Option<PathBuf>,
+    /// Only this release of the settings
+    #[arg(long = "release", value_name = "ID", conflicts_with = "first")]
+    ids: Vec<String>,
+    /// The settings [default: trueup.yaml, if it is there]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Read no settings
+    #[arg(long, conflicts_with = "config")]
+    no_config: bool,
     /// Say nothing on standard error but errors
     #[arg(short, long)]
     pub quiet: bool,
     #[command(flatten)]
-    values: ValueOptions,
+    pub options: Options,
     /// Make the release's name from this template
     #[arg(long, value_name = "TEMPLATE", conflicts_with = "second", help_heading = "Chart")]
     name_template: Option<String>,
     #[arg(short, long, conflicts_with = "second", hide = true)]
     generate_name: bool,
-    /// The Helm whose results to give
-    #[arg(
-        long,
-        value_enum,
-        default_value_t,
-        env = "TRUEUP_HELM_VERSION",
-        value_name = "MAJOR",
-        help_heading = "Chart"
-    )]
-    helm_version: Helm,
-    /// Take the Kubernetes and API versions from the cluster, or from a file that `trueup capabilities` wrote
-    #[arg(long, value_name = "cluster|FILE", help_heading = "Chart")]
-    pub capabilities: Option<String>,
-    /// Answer `lookup` from the cluster, or from manifests
-    #[arg(long, value_name = "cluster|FILE", help_heading = "Chart")]
-    pub lookup: Option<String>,
     /// Let `getHostByName` ask the DNS
     #[arg(long, help_heading = "Chart")]
     pub enable_dns: bool,
-    /// The Kubernetes version that the chart sees [default: Helm's]
-    #[arg(long, value_name = "VERSION", help_heading = "Chart")]
-    kube_version: Option<String>,
-    /// More API versions for the chart to see
-    #[arg(short, long, value_name = "GROUP/VERSION", value_delimiter = ',', help_heading = "Chart")]
-    api_versions: Vec<String>,
-    /// Include the chart's crds/ folder [default for the targets that do so themselves]
-    #[arg(long, help_heading = "Chart")]
-    include_crds: bool,
-    /// Leave the crds/ folder out, whatever the target
-    #[arg(long, help_heading = "Chart")]
-    skip_crds: bool,
-    /// Leave out all hooks
-    #[arg(long, help_heading = "Chart")]
-    no_hooks: bool,
-    /// Leave out test hooks
-    #[arg(long, help_heading = "Chart")]
-    skip_tests: bool,
-    /// Set .Release.IsUpgrade instead of .Release.IsInstall
-    #[arg(long, help_heading = "Chart")]
-    is_upgrade: bool,
-    /// Do not check the values against values.schema.json
-    #[arg(long, help_heading = "Chart")]
-    skip_schema_validation: bool,
-    /// The tool that will apply the manifests
-    #[arg(long, value_enum, default_value_t, help_heading = "Safety")]
-    pub target: Target,
-    /// Print Secrets whose content is the same on every run. Only for output that never goes to Git
-    #[arg(long, env = "TRUEUP_RENDER_SENSITIVE", value_parser = clap::builder::BoolishValueParser::new(), help_heading = "Safety")]
-    render_sensitive: bool,
-    /// Which volumes of withheld Secrets become optional
-    #[arg(long, value_enum, default_value_t, value_name = "WHICH", help_heading = "Safety")]
-    optional_volumes: OptionalVolumes,
-    /// Print a field that would be refused, as it is no secret
-    #[arg(long, value_name = "KIND/NAME:/POINTER", help_heading = "Safety")]
-    harmless: Vec<FieldName>,
-    /// Leave each CRD's conversion out, for the gate Job to write once its backend answers
-    #[arg(long, help_heading = "Safety")]
-    defer_conversion: bool,
     #[command(flatten)]
-    remote: RemoteOptions,
+    pub remote: RemoteOptions,
     #[command(flatten)]
     pub connection: Connection,
 }
 
+/// A release now and at a Git revision. A side on which it does not exist has no source.
+pub struct Versions {
+    pub new: Options,
+    pub old: Option<Options>,
+}
+
 impl ReleaseArguments {
-    /// `home` is the namespace of the cluster's context, where one is used.
-    pub fn request(&self, home: Option<&str>) -> Result<Request> {
-        let first = self
-            .first
-            .as_ref()
-            .ok_or("name a SOURCE: a chart, a manifest file or folder, or - for standard input")?;
-        let namespace = self.namespace.as_deref().filter(|namespace| !namespace.is_empty()).or(home);
-        Ok(Request {
-            name: match (&self.second, &self.name_template) {
-                (Some(_), _) => first.to_string_lossy().into_owned(),
-                (None, Some(template)) => source::release_name(template)?,
-                (None, None) => "release-name".to_owned(),
-            },
-            helm: self.helm_version,
-            remote: self.remote.clone(),
-            namespace: namespace.unwrap_or("default").to_owned(),
-            source: self.second.as_ref().unwrap_or(first).clone(),
-            values: self.values.clone(),
-            cluster: Cluster {
-                kube_version: self.kube_version.clone(),
-                api_versions: self.api_versions.clone(),
-                is_complete: false,
-            },
-            is_upgrade: self.is_upgrade,
-            include_crds: self.include_crds || (self.target.includes_crds() && !self.skip_crds),
-            no_hooks: self.no_hooks,
-            skip_tests: self.skip_tests,
-            skip_schema_validation: self.skip_schema_validation,
-            is_last: true,
-        })
+    fn flags(&self) -> Result<Options> {
+        let name = match (&self.first, &self.second, &self.name_template) {
+            (Some(name), Some(_), _) => Some(name.to_string_lossy().into_owned()),
+            (_, _, template) => template.as_deref().map(source::release_name).transpose()?,
+        };
+        let source = self.second.clone().or_else(|| self.first.clone());
+        Ok(Options { name, source, ..self.options.clone() }.settle(Path::new("")))
+    }
+
+    pub fn settings_file(&self) -> Option<PathBuf> {
+        self.config
+            .clone()
+            .or_else(|| Some(PathBuf::from(FILE_NAME)).filter(|file| !self.no_config && file.exists()))
+    }
+
+    /// Whether the command is for all releases of the settings.
+    pub fn is_for_all(&self) -> bool {
+        self.first.is_none() && self.ids.is_empty() && !self.options.names_release()
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        Ok(self.settings_file().as_deref().map(Settings::read).transpose()?.unwrap_or_default())
+    }
+
+    pub fn chosen(&self) -> Result<Vec<Options>> {
+        let mut notes = Vec::new();
+        let mut releases = self.settings()?.releases(&self.flags()?, &mut notes)?;
+        self.tell(&notes);
+        let ids: Vec<String> = releases.iter().map(Options::id).collect();
+        if let Some(unknown) = self.ids.iter().find(|id| !ids.contains(id)) {
+            return Err(Error::new(format!(
+                "there is no release {unknown:?}{}",
+                suggest(unknown, ids.iter().map(String::as_str))
+            )));
+        }
+        releases.retain(|release| self.wants(release));
+        if releases.is_empty() {
+            let error =
+                Error::new("name a SOURCE: a chart, a manifest file or folder, or - for standard input");
+            return Err(error.note("or list releases in trueup.yaml"));
+        }
+        Ok(releases)
+    }
+
+    fn wants(&self, release: &Options) -> bool {
+        self.ids.is_empty() || self.ids.contains(&release.id())
+    }
+
+    pub fn only_one(&self) -> Result<Options> {
+        let [only] = self
+            .chosen()?
+            .try_into()
+            .map_err(|_| "this command is for one release; pick it with --release")?;
+        Ok(only)
+    }
+
+    pub fn with_versions(&self, checkout: Option<&Checkout>) -> Result<Vec<Versions>> {
+        let chosen = self.chosen()?;
+        let Some(checkout) = checkout else {
+            return Ok(chosen.into_iter().map(|new| Versions { new, old: None }).collect());
+        };
+        let mut past = self.in_past(checkout).map_err(|error| error.note("that is in the old version"))?;
+        let absent = |release: &Options| {
+            let mut absent = Options { id: Some(release.id()), source: None, ..release.clone() };
+            absent.resolved.fault = None;
+            absent
+        };
+        let mut pairs = Vec::new();
+        for new in chosen {
+            let same = past
+                .iter()
+                .position(|old| old.id() == new.id() || !(old.resolved.is_listed || new.resolved.is_listed));
+            pairs.push(Versions { old: Some(same.map_or_else(|| absent(&new), |at| past.remove(at))), new });
+        }
+        pairs.extend(past.into_iter().map(|old| Versions { new: absent(&old), old: Some(old) }));
+        Ok(pairs)
+    }
+
+    /// Files outside the repository are the same on both sides.
+    fn in_past(&self, checkout: &Checkout) -> Result<Vec<Options>> {
+        let (mut flags, mut is_tracked) = (self.flags()?, false);
+        let mut existed = |path: &mut PathBuf| {
+            let Some(old) = checkout.moved(path) else { return true };
+            is_tracked = true;
+            *path = old;
+            path.exists()
+        };
+        flags.resolved.layers.retain_mut(|layer| match layer {
+            Layer::File(path) | Layer::Set { flag: source::SetFlag::File, folder: path, .. } => existed(path),
+            _ => true,
+        });
+        let is_there = [&mut flags.source, &mut flags.application, &mut flags.helm_release]
+            .into_iter()
+            .flatten()
+            .all(&mut existed);
+        let mut file = self.settings_file();
+        let settings =
+            file.as_mut().and_then(|file| existed(file).then(|| Settings::read(file))).transpose()?;
+        if !is_tracked || flags.source.as_deref() == Some(Path::new("-")) {
+            return Err(Error::new("neither the source nor a values file is in this Git repository"));
+        }
+        let settings = settings
+            .unwrap_or_else(|| Settings::empty_in(checkout.moved(Path::new(".")).unwrap_or_default()));
+        let mut releases = if is_there { settings.releases(&flags, &mut Vec::new())? } else { Vec::new() };
+        releases.retain(|release| self.wants(release));
+        releases
+            .iter()
+            .filter_map(|release| release.source.as_ref())
+            .try_for_each(|chart| checkout.complete(chart))?;
+        Ok(releases)
+    }
+
+    pub fn tell(&self, lines: &[String]) {
+        lines.iter().filter(|_| !self.quiet).for_each(|line| note(line));
     }
 
     /// The words that give another command the same release. A `--set` may hold a password, so it is only pointed to.
-    pub fn words(&self) -> Vec<String> {
-        let text = |path: &PathBuf| {
-            Some(path.display().to_string())
-                .filter(|text| !source::is_url(text))
-                .unwrap_or_else(|| source::shown(&path.to_string_lossy()))
-        };
+    pub fn words(&self, release: &Options) -> Vec<String> {
+        let (given, text) =
+            (&self.options, |path: &PathBuf| source::text::display(path).replace("<stdin>", "-"));
         let mut words: Vec<String> = self.first.iter().chain(&self.second).map(text).collect();
-        let mut add = |flag: &str, value: String| words.extend([flag.to_owned(), value]);
-        add("-n", self.namespace.clone().unwrap_or_else(|| "default".to_owned()));
-        self.values.files.iter().for_each(|file| add("-f", text(file)));
-        let repo = self.remote.repo.as_deref().map(source::shown);
-        let helm = (self.helm_version == Helm::V3).then(|| "3".to_owned());
+        let paths = [
+            ("--config", &self.config),
+            ("--application", &given.application),
+            ("--helm-release", &given.helm_release),
+            ("--capabilities", &given.capabilities),
+            ("--lookup", &given.lookup),
+        ];
         let options = [
-            ("--kube-version", &self.kube_version),
-            ("--repo", &repo),
-            ("--version", &self.remote.version),
-            ("--name-template", &self.name_template),
-            ("--helm-version", &helm),
-            ("--capabilities", &self.capabilities),
-            ("--lookup", &self.lookup),
+            ("--release", release.resolved.is_listed.then(|| release.id())),
+            (
+                "-n",
+                given.namespace.clone().or_else(|| {
+                    release
+                        .namespace
+                        .is_none()
+                        .then(super::inputs::home_namespace)
+                        .map(|home| home.unwrap_or("default".to_owned()))
+                }),
+            ),
         ];
-        options.into_iter().for_each(|(flag, value)| value.iter().for_each(|value| add(flag, value.clone())));
-        self.api_versions.iter().for_each(|version| add("-a", version.clone()));
-        if self.target != Target::Kubectl {
-            add("--target", format!("{:?}", self.target).to_lowercase());
-        }
+        let more = [
+            ("--kube-version", given.kube_version.clone()),
+            ("--repo", given.repo.as_deref().map(source::shown)),
+            ("--version", given.version.clone()),
+            ("--name-template", self.name_template.clone()),
+            ("--helm-version", (given.helm_version == Some(Helm::V3)).then(|| "3".to_owned())),
+            (
+                "--target",
+                given
+                    .target
+                    .filter(|target| *target != Target::Kubectl)
+                    .map(|target| format!("{target:?}").to_lowercase()),
+            ),
+        ];
+        let all = (options.into_iter())
+            .chain(given.values.iter().map(|file| ("-f", Some(text(file)))))
+            .chain(paths.map(|(flag, path)| (flag, path.as_ref().map(text))))
+            .chain(given.api_versions.iter().map(|version| ("-a", Some(version.clone()))))
+            .chain(more);
+        words.extend(all.filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten());
+        let has_sets = [&given.set, &given.set_string, &given.set_file, &given.set_json, &given.set_literal]
+            .iter()
+            .any(|sets| !sets.is_empty());
         let switches = [
-            (self.include_crds, "--include-crds"),
-            (self.skip_crds, "--skip-crds"),
-            (self.render_sensitive, "--render-sensitive"),
+            (given.include_crds, "--include-crds"),
+            (given.skip_crds, "--skip-crds"),
+            (given.render_sensitive, "--render-sensitive"),
+            (Some(has_sets), "<the same --set flags>"),
         ];
-        let has_sets =
-            self.values != ValueOptions { files: self.values.files.clone(), ..ValueOptions::default() };
         words.extend(
-            switches
-                .into_iter()
-                .chain([(has_sets, "<the same --set flags>")])
-                .filter(|(is_on, _)| *is_on)
-                .map(|(_, word)| word.to_owned()),
+            switches.into_iter().filter(|(is_on, _)| *is_on == Some(true)).map(|(_, word)| word.to_owned()),
         );
         words
     }
+}
 
-    pub fn policy(&self) -> Policy {
-        Policy {
-            render_sensitive: self.render_sensitive,
-            optional_volumes: self.optional_volumes,
-            harmless: self.harmless.clone(),
-            ignores_hooks: self.target.ignores_hooks(),
-            defer_conversion: self.defer_conversion,
-            ..Policy::default()
+/// Does the work for each release, side by side. Returns the results of those that succeed, and the failure of the rest.
+pub fn for_each<T: Sync, R: Send>(
+    items: &[T],
+    release: impl Fn(&T) -> &Options,
+    work: impl Fn(&T) -> Result<R, Failure> + Sync + Send,
+) -> (Vec<R>, Result<(), Failure>) {
+    let (mut done, mut failures) = (Vec::new(), Vec::new());
+    for (item, result) in items.iter().zip(parallel::releases(items, work)) {
+        match (result, release(item)) {
+            (Ok(result), _) => done.push(result),
+            (Err(failure), release) if release.resolved.is_listed => {
+                failures.push(failure.noting(&format!("in the release {}", release.id())))
+            }
+            (Err(failure), _) => failures.push(failure),
         }
     }
+    (done, if failures.is_empty() { Ok(()) } else { Err(Failure::Several(failures)) })
 }

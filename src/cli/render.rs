@@ -2,23 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use super::delivery::DeliveryArguments;
+use super::delivery::{Arranged, Delivery};
 use super::helm_flags::{HelmFlags, idle_flags};
 use super::inputs::{Inputs, Needs};
-use super::release::ReleaseArguments;
-use super::{Failure, note, print};
+use super::release::{ReleaseArguments, for_each};
+use super::{Failure, print, print_objects};
 use crate::cluster;
 use crate::error::{Error, Result};
-use crate::report::{self, Summary};
 use crate::rules::Subject;
+use crate::settings::Options;
 use crate::source::{self, Request};
-use crate::target::{self, Arrangement, Contents, Files, FluxOptions, Folder, Placed, Target};
+use crate::target::{self, Contents, Files, FluxOptions, Folder, Placed, Target};
 
 pub const EXAMPLES: &str = "Examples:
   trueup render redis ./redis -n cache -f values.yaml
   trueup render redis ./redis --target argocd --job-image registry.example.com/trueup:0.1.0
   trueup render redis ./redis --target flux --bootstrap manual --output-dir apps/redis
-  kustomize build . | trueup render -";
+  kustomize build . | trueup render -
+  trueup render --output-dir rendered    # every release in trueup.yaml";
 
 #[derive(clap::Args)]
 #[command(args = idle_flags())]
@@ -35,126 +36,147 @@ pub struct Arguments {
     #[command(flatten)]
     release: ReleaseArguments,
     #[command(flatten)]
-    delivery: DeliveryArguments,
-    #[command(flatten)]
     flux: FluxOptions,
     #[command(flatten)]
     helm: HelmFlags,
 }
 
+/// What one release leaves to be printed.
+#[derive(Default)]
+struct Output {
+    text: String,
+    placed: Vec<Placed>,
+    notes: Vec<String>,
+}
+
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let flag_notes = arguments.helm.check()?;
-    let needs = if arguments.helm.uses_cluster() {
-        Needs::Everything
-    } else if arguments.live {
-        Needs::Connection
-    } else {
-        Needs::Nothing
+    let releases = arguments.release.chosen()?;
+    let (outputs, outcome) = for_each(
+        &releases,
+        |release| release,
+        |release| {
+            let mut output = render(arguments, release)?;
+            if release.resolved.is_listed {
+                output.notes.iter_mut().for_each(|line| *line = format!("{}: {line}", release.id()));
+                // One stream is applied to one namespace.
+                output
+                    .placed
+                    .iter_mut()
+                    .try_for_each(|placed| placed.object.pin_namespace(&placed.identity.namespace))?;
+            }
+            Ok(output)
+        },
+    );
+    outcome?;
+    outputs.iter().try_for_each(|output| print(&output.text).and_then(|()| print_objects(&output.placed)))?;
+    outputs
+        .iter()
+        .map(|output| &output.notes)
+        .chain([&flag_notes])
+        .for_each(|notes| arguments.release.tell(notes));
+    // The process ends here, and freeing a large release takes a while.
+    std::mem::forget(outputs);
+    Ok(())
+}
+
+fn render(arguments: &Arguments, options: &Options) -> Result<Output, Failure> {
+    let needs = match () {
+        () if arguments.helm.uses_cluster() => Needs::Everything,
+        () if arguments.live => Needs::Connection,
+        () => Needs::Nothing,
     };
-    let mut inputs = Inputs::gather(&arguments.release, needs)?;
-    let (request, target) = (inputs.request.clone(), arguments.release.target);
+    let (mut inputs, target) = (Inputs::gather(&arguments.release, options, needs)?, options.target());
+    let below = options
+        .resolved
+        .is_listed
+        .then(|| options.id())
+        .or(arguments.helm.release_name.then(|| inputs.request.name.clone()));
     let folder = arguments
         .output_dir
         .as_ref()
-        .map(|folder| if arguments.helm.release_name { folder.join(&request.name) } else { folder.clone() });
+        .map(|folder| below.as_ref().map_or(folder.clone(), |below| folder.join(below)));
+    let globs = &arguments.helm.show_only;
     if arguments.raw {
-        raw(&mut inputs, folder.as_deref(), &arguments.helm.show_only)?;
-        flag_notes
-            .iter()
-            .chain(&inputs.world.notes())
-            .filter(|_| !arguments.release.quiet)
-            .for_each(|line| note(line));
-        return Ok(());
+        return Ok(Output {
+            text: raw(&mut inputs, folder.as_deref(), globs)?,
+            notes: inputs.world.notes(),
+            placed: Vec::new(),
+        });
     }
-    let mut policy = arguments.release.policy();
-    policy.prints_recipe = arguments.delivery.image().is_some();
-    if policy.defer_conversion && !policy.prints_recipe {
-        return Err(Error::new(
-            "--defer-conversion needs --job-image, as it is the gate Job that writes the conversion",
-        )
-        .into());
-    }
-    if target == Target::Flux && arguments.output_dir.is_none() {
+    if target == Target::Flux && folder.is_none() {
         return Err(
             Error::new("--target flux writes a folder for each stage, so it needs --output-dir").into()
         );
     }
-    let release = source::load(&request, &mut inputs.world)?;
+    let (release, mut policy) = (inputs.load()?, options.policy());
     if arguments.live {
         policy.live_bundles = cluster::live_bundles(
             &*inputs.api()?,
             &target::recipe(&Subject::new(&release, &policy), target, Contents::All),
         )?;
     }
-    let (subject, words) = (Subject::new(&release, &policy), arguments.release.words());
-    let findings = subject.findings();
-    let mut refusals = report::refusals(&release, &findings);
-    refusals.extend(arguments.delivery.refusal(&subject, target, &words));
-    if !refusals.is_empty() {
-        return Err(Failure::Refused(refusals));
-    }
-    let summary = Summary::new(&release, &findings);
-    let notes =
-        [flag_notes, inputs.world.notes(), arguments.delivery.advice(&subject, target, &words)].concat();
-    let globs = &arguments.helm.show_only;
     if let Some(glob) = globs
         .iter()
         .find(|glob| !release.objects.iter().any(|object| source::is_shown(glob, &object.origin.name)))
     {
         return Err(source::not_found(glob).into());
     }
-    let mut placed =
-        Arrangement::new(&subject, &findings, target, arguments.delivery.jobs(&subject, target))?
-            .apply(release, &findings)?;
+    let Arranged { mut placed, notes } =
+        Delivery::new(&arguments.release, options).arrange(release, &policy, true, |_| ())?;
     placed.retain(|placed| {
         globs.is_empty() || globs.iter().any(|glob| source::is_shown(glob, &placed.object.origin.name))
     });
-    match &folder {
-        Some(folder) => write_folder(&placed, folder, &request, arguments)?,
-        None => print(&crate::manifest::print(placed.iter().map(|placed| &placed.object)))?,
+    if let Some(path) = &folder {
+        let mut flux = arguments.flux.clone();
+        flux.flux_path = flux.flux_path.map(|path| {
+            below
+                .iter()
+                .filter(|_| options.resolved.is_listed)
+                .fold(path, |path, below| format!("{}/{below}", path.trim_end_matches('/')))
+        });
+        let folder = Folder::open(path, &inputs.request.namespace, &inputs.request.name)?;
+        let files = match target {
+            Target::Flux => stage_files(&placed, &folder, &inputs.request, &flux)?,
+            _ => target::object_files(&placed, &inputs.request.namespace),
+        };
+        folder.replace(files, false)?;
+        placed.clear();
     }
-    if !arguments.release.quiet {
-        let moved: foldhash::HashSet<usize> =
-            placed.iter().filter(|placed| placed.moved).filter_map(|placed| placed.index).collect();
-        summary.lines(|index| moved.contains(&index)).iter().chain(&notes).for_each(|line| note(line));
-    }
-    // The process ends here, and freeing a large release takes a while.
-    std::mem::forget(placed);
-    Ok(())
+    Ok(Output { text: String::new(), placed, notes: [inputs.world.notes(), notes].concat() })
 }
 
-fn write_folder(placed: &[Placed], path: &Path, request: &Request, arguments: &Arguments) -> Result<()> {
-    let folder = Folder::open(path, &request.namespace, &request.name)?;
-    let files = if arguments.release.target == Target::Flux {
-        let within = arguments.flux.flux_path.clone().or_else(|| folder.path_in_repository());
-        let within = within.ok_or(
-            "the output folder is in no Git repository, so give its path in the Flux source with --flux-path",
-        )?;
-        target::flux_files(
-            placed,
-            &request.name,
-            &request.namespace,
-            &folder.previous,
-            &arguments.flux,
-            within.trim_end_matches('/'),
-        )
-    } else {
-        target::object_files(placed, &request.namespace)
-    };
-    folder.replace(files, false)
+pub fn stage_files(
+    placed: &[Placed],
+    folder: &Folder,
+    request: &Request,
+    flux: &FluxOptions,
+) -> Result<Files> {
+    let within = flux.flux_path.clone().or_else(|| folder.path_in_repository());
+    let within = within.ok_or(
+        "the output folder is in no Git repository, so give its path in the Flux source with --flux-path",
+    )?;
+    Ok(target::flux_files(
+        placed,
+        &request.name,
+        &request.namespace,
+        &folder.previous,
+        flux,
+        within.trim_end_matches('/'),
+    ))
 }
 
-fn raw(inputs: &mut Inputs, folder: Option<&Path>, globs: &[String]) -> Result<()> {
+fn raw(inputs: &mut Inputs, folder: Option<&Path>, globs: &[String]) -> Result<String> {
     let (printed, request) = (source::raw(&inputs.request, &mut inputs.world)?, &inputs.request);
     if !globs.is_empty() {
-        return print(&printed.only(globs, request.helm)?);
+        return printed.only(globs, request.helm);
     }
-    let Some(folder) = folder else { return print(&printed.stream()) };
+    let Some(folder) = folder else { return Ok(printed.stream()) };
     let (mut files, mut log) = (Files::new(), String::new());
     for manifest in &printed.manifests {
         files.entry(manifest.file.clone()).or_default().push_str(&manifest.text);
         log += &format!("wrote {}/{}\n", folder.display(), manifest.file);
     }
     Folder::open(folder, &request.namespace, &request.name)?.replace(files, true)?;
-    print(&(log + "\n"))
+    Ok(log + "\n")
 }

@@ -2,9 +2,9 @@
 
 use serde_json::Value as Json;
 
-use super::{Danger, Pair, Role, immutable};
+use super::{Danger, Pair, Role};
 use crate::gotemplate::functions::decode_base64;
-use crate::manifest::{Fields, Object, has_all};
+use crate::manifest::{Fields, Object, changed_immutable, has_all};
 use crate::pki::{self, Certificate};
 
 type Check = fn(&Pair, &[Pair]) -> Vec<String>;
@@ -100,7 +100,7 @@ fn immutable_fields(pair: &Pair, _: &[Pair]) -> Vec<String> {
     let (Some(before), Some(after), Role::Applied) = (&pair.before, &pair.after, pair.role) else {
         return Vec::new();
     };
-    immutable::changed(before, after)
+    changed_immutable(before, after)
         .iter()
         .map(|field| format!("{field} cannot be changed, so the apply would fail"))
         .collect()

@@ -8,7 +8,8 @@ use serde_json::Value as Json;
 use super::Pair;
 
 /// `Kind/name` or `Kind/name:/json/pointer`. A `*` stands for any kind, key or index, or for the end of a name.
-#[derive(Clone)]
+#[derive(Clone, serde::Deserialize, schemars::JsonSchema)]
+#[serde(try_from = "String")]
 pub struct Ignore {
     kind: String,
     name: String,
@@ -29,6 +30,14 @@ impl FromStr for Ignore {
             .map(|step| step.decoded().into_owned())
             .collect();
         Ok(Self { kind: kind.to_lowercase(), name: name.to_owned(), steps })
+    }
+}
+
+impl TryFrom<String> for Ignore {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
     }
 }
 

@@ -3,7 +3,6 @@
 mod dangers;
 mod defaults;
 mod ignore;
-mod immutable;
 mod live;
 mod mask;
 mod merge;
@@ -18,7 +17,7 @@ pub use predict::Apply;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use crate::manifest::{Fields, Identity, LAST_APPLIED, Object, child, fold_string_data};
+use crate::manifest::{Fields, Identity, LAST_APPLIED, Object, VERSION_LABELS, child, fold_string_data};
 use crate::recipe::Recipe;
 
 /// One side of a comparison, as it is rendered.
@@ -77,7 +76,7 @@ pub struct Comparison {
 }
 
 /// A comparison that is fit to be shown.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Report {
     pub dangers: Vec<Danger>,
     pub changes: Vec<Change>,
@@ -112,7 +111,14 @@ pub enum Action {
     Deleted,
 }
 
-const VERSION_LABELS: [&str; 4] = ["helm.sh/chart", "app.kubernetes.io/version", "chart", "version"];
+impl Report {
+    pub fn extend(&mut self, other: Report) {
+        self.dangers.extend(other.dangers);
+        self.changes.extend(other.changes);
+        self.notes.extend(other.notes);
+        self.unchanged += other.unchanged;
+    }
+}
 
 impl Comparison {
     pub fn report(mut self, ignores: &[Ignore]) -> Report {

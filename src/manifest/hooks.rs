@@ -1,6 +1,6 @@
 //! The order that a source gave its objects, as Helm hooks or Argo CD waves.
 
-use super::{Fields, Object};
+use super::{Fields, Object, Section};
 
 pub const HELM_HOOK: &str = "helm.sh/hook";
 pub const HELM_WEIGHT: &str = "helm.sh/hook-weight";
@@ -38,6 +38,15 @@ impl Object {
             _ => Phase::Never,
         };
         self.hooks().iter().map(phase).min().unwrap_or(Phase::Main)
+    }
+
+    /// Of two objects, the one with the lower turn is ready before the other is applied.
+    pub fn turn(&self) -> (usize, Phase, i64) {
+        if self.origin.section == Section::Definitions {
+            (0, Phase::Before, i64::MIN)
+        } else {
+            (self.origin.stage, self.phase(), self.wave())
+        }
     }
 
     /// Its place within its phase.

@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::fmt;
 use std::sync::Arc;
 
@@ -14,6 +15,8 @@ use crate::yaml;
 
 /// Where a client-side apply keeps a copy of what it applied.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+pub const VERSION_LABELS: [&str; 4] = ["helm.sh/chart", "app.kubernetes.io/version", "chart", "version"];
 
 /// One Kubernetes object, as text and as data.
 #[derive(Clone)]
@@ -44,6 +47,8 @@ pub struct Origin {
     /// The file as Helm names it: `chart/templates/a.yaml`.
     pub name: Arc<str>,
     pub section: Section,
+    /// In a folder of Flux stages, the number of its own.
+    pub stage: usize,
     /// The line of the file that wrote a byte of the object's text.
     pub line_of: Arc<dyn Fn(usize) -> usize + Send + Sync>,
 }
@@ -60,7 +65,7 @@ impl Origin {
     /// Text that stands as it is in a file, from this line on.
     pub fn verbatim(path: &str, name: &str, section: Section, text: Arc<str>) -> Self {
         let line_of = Arc::new(move |offset| crate::error::line_at(text.as_bytes(), offset));
-        Self { path: path.into(), name: name.into(), section, line_of }
+        Self { path: path.into(), name: name.into(), section, stage: 0, line_of }
     }
 
     /// The origin of text that is `lead` bytes of our own, then this origin's text from `start` on.
@@ -157,6 +162,14 @@ impl Object {
         self.kind() == kind && self.is_built_in()
     }
 
+    /// Whether this is the CRD of a resource.
+    pub fn defines(&self, resource: &Object) -> bool {
+        let spec = &self.body["spec"];
+        self.is("CustomResourceDefinition")
+            && spec["names"]["kind"] == resource.kind()
+            && spec["group"] == resource.group()
+    }
+
     pub fn is_webhook_configuration(&self) -> bool {
         self.is("ValidatingWebhookConfiguration") || self.is("MutatingWebhookConfiguration")
     }
@@ -175,12 +188,26 @@ impl Object {
 
     /// The line of its source that wrote a field, or the nearest field above it.
     pub fn line(&self, pointer: &str) -> usize {
-        let steps =
-            Pointer::parse(if pointer.is_empty() { "/kind" } else { pointer }).unwrap_or(Pointer::root());
-        let offset = yaml::read_first(&self.text)
-            .ok()
-            .and_then(|root| root.offset_of(steps.tokens().map(|step| step.decoded().into_owned())));
-        (self.origin.line_of)(offset.unwrap_or_default())
+        self.lines([pointer])[0]
+    }
+
+    pub fn lines<'a>(&self, pointers: impl IntoIterator<Item = &'a str>) -> Vec<usize> {
+        let root = LazyCell::new(|| yaml::read_first(&self.text).ok());
+        let line = |pointer: &str| {
+            let steps =
+                Pointer::parse(if pointer.is_empty() { "/kind" } else { pointer }).unwrap_or(Pointer::root());
+            let offset = root
+                .as_ref()
+                .and_then(|root| root.offset_of(steps.tokens().map(|step| step.decoded().into_owned())));
+            (self.origin.line_of)(offset.unwrap_or_default())
+        };
+        pointers.into_iter().map(line).collect()
+    }
+
+    /// Writes out the namespace that it will be in.
+    pub fn pin_namespace(&mut self, namespace: &str) -> Result<()> {
+        let is_open = !namespace.is_empty() && self.body["metadata"]["namespace"].text().is_empty();
+        self.patch(&Vec::from_iter(is_open.then(|| add("/metadata/namespace", namespace))))
     }
 
     pub fn patch(&mut self, operations: &[PatchOperation]) -> Result<()> {

@@ -21,6 +21,8 @@ pub struct Release {
     pub looked_up: Vec<(String, String)>,
     by_kind: OnceLock<HashMap<String, Vec<usize>>>,
     by_name: OnceLock<HashMap<String, Vec<usize>>>,
+    by_secret_made: OnceLock<HashMap<String, Vec<usize>>>,
+    by_kind_defined: OnceLock<HashMap<String, Vec<usize>>>,
 }
 
 const CLUSTER_WIDE: &[&str] = &[
@@ -95,12 +97,38 @@ impl Release {
         self.named(name).find(|(_, object)| object.kind() == kind && self.namespace_of(object) == namespace)
     }
 
+    /// This release's version of another release's object.
+    pub fn counterpart(&self, object: &Object, of: &Release) -> Option<&Object> {
+        let same = self.named(object.name()).map(|(_, own)| own).filter(|own| {
+            (own.kind(), own.group()) == (object.kind(), object.group())
+                && self.namespace_of(own) == of.namespace_of(object)
+        });
+        same.filter(|own| !own.name().is_empty()).max_by_key(|own| own.is_hook() == object.is_hook())
+    }
+
+    /// The custom resources that have a controller write this Secret: a Certificate, an ExternalSecret, a SealedSecret.
+    pub fn makers_of(&self, secret: &str) -> impl Iterator<Item = usize> {
+        fn made(maker: &Object) -> &str {
+            let spec = &maker.body["spec"];
+            let own = maker.kind().ends_with("Secret").then(|| maker.name());
+            spec["secretName"]
+                .as_str()
+                .or(spec["target"]["name"].as_str())
+                .or(own)
+                .filter(|_| !maker.is_built_in())
+                .unwrap_or_default()
+        }
+        self.indexed(&self.by_secret_made, made, secret).map(|(index, _)| index)
+    }
+
     /// The CRD of a custom resource, where the release has it.
     pub fn definition_of(&self, object: &Object) -> Option<(usize, &Object)> {
-        self.of_kind("CustomResourceDefinition").find(|(_, definition)| {
-            definition.body["spec"]["names"]["kind"] == object.kind()
-                && definition.body["spec"]["group"] == object.group()
-        })
+        self.indexed(
+            &self.by_kind_defined,
+            |object| object.body["spec"]["names"]["kind"].text(),
+            object.kind(),
+        )
+        .find(|(_, definition)| definition.defines(object))
     }
 
     /// A custom resource whose CRD is elsewhere counts as namespaced, unless it has no namespace and is named `Cluster…`.

@@ -93,9 +93,14 @@ impl Release {
     }
 
     pub fn intercepts_pods_of(&self, webhook: &Json, workload: &Object) -> bool {
-        workload
-            .pod()
-            .is_some_and(|pod| self.matches(webhook, "", "pods", self.namespace_of(workload), pod.labels))
+        let sees_creation = webhook["rules"]
+            .items()
+            .iter()
+            .any(|rule| rule["operations"].covers("CREATE") && rule["apiGroups"].covers(""));
+        sees_creation
+            && workload
+                .pod()
+                .is_some_and(|pod| self.matches(webhook, "", "pods", self.namespace_of(workload), pod.labels))
     }
 
     fn matches(&self, webhook: &Json, group: &str, resource: &str, namespace: &str, labels: &Json) -> bool {

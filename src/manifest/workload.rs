@@ -22,6 +22,14 @@ pub struct SecretVolume<'a> {
     pub is_optional: bool,
 }
 
+pub struct Reference<'a> {
+    pub kind: &'static str,
+    pub name: &'a str,
+    pub pointer: String,
+    /// The pod cannot start without it.
+    pub is_required: bool,
+}
+
 impl Object {
     /// Custom resources that embed a pod template where a Deployment has it count too.
     pub fn pod(&self) -> Option<Pod<'_>> {
@@ -85,33 +93,57 @@ impl<'a> Pod<'a> {
         })
     }
 
-    /// The kind and name of each object in its namespace that the pod refers to.
-    pub fn references(self) -> Vec<(&'static str, &'a str)> {
-        let mut found = vec![("ServiceAccount", self.service_account())];
-        found.extend(self.secret_volumes().iter().map(|volume| ("Secret", volume.secret)));
-        found.extend(
-            self.spec["imagePullSecrets"].items().iter().map(|secret| ("Secret", secret["name"].text())),
-        );
-        for volume in self.spec["volumes"].items() {
-            let sources = volume["projected"]["sources"].items().iter().chain([volume]);
-            found.extend(sources.map(|source| ("ConfigMap", source["configMap"]["name"].text())));
-            found.push(("PersistentVolumeClaim", volume["persistentVolumeClaim"]["claimName"].text()));
-        }
-        for container in self.containers() {
-            for from in container["env"].items().iter().map(|variable| &variable["valueFrom"]) {
-                found.extend([
-                    ("Secret", from["secretKeyRef"]["name"].text()),
-                    ("ConfigMap", from["configMapKeyRef"]["name"].text()),
-                ]);
+    /// The objects in its namespace that the pod refers to.
+    pub fn references(self) -> Vec<Reference<'a>> {
+        let account = Reference {
+            kind: "ServiceAccount",
+            name: self.service_account(),
+            pointer: format!("{}/serviceAccountName", self.pointer),
+            is_required: true,
+        };
+        let mut found = vec![account];
+        let mut note = |kind, holder: &'a Json, field: &str, list: std::fmt::Arguments<'_>| {
+            if let Some(name) = holder[field].as_str().filter(|name| !name.is_empty()) {
+                let pointer = format!("{}/{list}", self.pointer);
+                let is_required = holder["optional"] != true && !pointer.contains("/imagePullSecrets");
+                found.push(Reference { kind, name, pointer, is_required });
             }
-            for from in container["envFrom"].items() {
-                found.extend([
-                    ("Secret", from["secretRef"]["name"].text()),
-                    ("ConfigMap", from["configMapRef"]["name"].text()),
-                ]);
+        };
+        for secret in self.spec["imagePullSecrets"].items() {
+            note("Secret", secret, "name", format_args!("imagePullSecrets"));
+        }
+        for (at, volume) in self.spec["volumes"].items().iter().enumerate() {
+            note("Secret", &volume["secret"], "secretName", format_args!("volumes/{at}"));
+            note(
+                "PersistentVolumeClaim",
+                &volume["persistentVolumeClaim"],
+                "claimName",
+                format_args!("volumes/{at}"),
+            );
+            for source in volume["projected"]["sources"].items().iter().chain([volume]) {
+                note("Secret", &source["secret"], "name", format_args!("volumes/{at}"));
+                note("ConfigMap", &source["configMap"], "name", format_args!("volumes/{at}"));
             }
         }
-        found.retain(|(_, name)| !name.is_empty());
+        for list in ["initContainers", "containers"] {
+            for (number, container) in self.spec[list].items().iter().enumerate() {
+                for (at, variable) in container["env"].items().iter().enumerate() {
+                    for (kind, field) in [("Secret", "secretKeyRef"), ("ConfigMap", "configMapKeyRef")] {
+                        note(
+                            kind,
+                            &variable["valueFrom"][field],
+                            "name",
+                            format_args!("{list}/{number}/env/{at}"),
+                        );
+                    }
+                }
+                for (at, from) in container["envFrom"].items().iter().enumerate() {
+                    for (kind, field) in [("Secret", "secretRef"), ("ConfigMap", "configMapRef")] {
+                        note(kind, &from[field], "name", format_args!("{list}/{number}/envFrom/{at}"));
+                    }
+                }
+            }
+        }
         found
     }
 }
@@ -119,6 +151,23 @@ impl<'a> Pod<'a> {
 impl Release {
     pub fn workloads(&self) -> impl Iterator<Item = (usize, &Object, Pod<'_>)> {
         self.each().filter_map(|(index, object)| Some((index, object, object.pod()?)))
+    }
+
+    /// Each workload that an autoscaler of the release manages, and that autoscaler.
+    pub fn autoscaled(&self) -> impl Iterator<Item = (usize, &Object, &Object)> {
+        let scalers = self.objects.iter().filter(|object| {
+            object.is("HorizontalPodAutoscaler")
+                || (object.kind(), object.group()) == ("ScaledObject", "keda.sh")
+        });
+        scalers.filter_map(|scaler| {
+            let target = &scaler.body["spec"]["scaleTargetRef"];
+            let (index, workload) = self.find(
+                target["kind"].as_str().unwrap_or("Deployment"),
+                self.namespace_of(scaler),
+                target["name"].text(),
+            )?;
+            Some((index, workload, scaler))
+        })
     }
 
     /// The long-running workloads that a Service routes to.

@@ -1,5 +1,6 @@
 //! A diff as text, a summary, JSON or Markdown.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
@@ -8,6 +9,7 @@ use serde_json::{Value as Json, json};
 use super::plain;
 use crate::diff::{Action, Change, Report};
 use crate::manifest::Identity;
+use crate::target::Files;
 use crate::yaml::write_json;
 
 /// GitHub takes a comment of up to 65,536 characters.
@@ -79,9 +81,12 @@ fn hunks(change: &Change, context: usize) -> String {
         });
         sorted.unwrap_or_default()
     };
-    let (before, after) = (yaml(&change.before), yaml(&change.after));
+    unified(&yaml(&change.before), &yaml(&change.after), context)
+}
+
+fn unified(before: &str, after: &str, context: usize) -> String {
     let lines =
-        similar::TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(&before, &after);
+        similar::TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(before, after);
     plain(&lines.unified_diff().context_radius(context).to_string())
 }
 
@@ -107,13 +112,7 @@ fn text(report: &Report, context: Option<usize>) -> String {
             "{}{bold}--- {name}\n+++ {name} ({verb}){bold:#}",
             if out.is_empty() { "" } else { "\n" }
         );
-        for line in hunks(change, context).lines() {
-            let colour = [('+', AnsiColor::Green), ('-', AnsiColor::Red), ('@', AnsiColor::Cyan)]
-                .into_iter()
-                .find(|(mark, _)| line.starts_with(*mark));
-            let style = colour.map_or(Style::new(), |(_, colour)| colour.on_default());
-            let _ = writeln!(out, "{style}{line}{style:#}");
-        }
+        out += &coloured(&hunks(change, context));
     }
     format!("{out}{}{}\n", if out.is_empty() { "" } else { "\n" }, totals(report))
 }
@@ -151,4 +150,31 @@ fn markdown(report: &Report, context: usize) -> String {
         if out.len() + part.len() <= LONGEST_COMMENT { out += &part } else { left_out += 1 }
     }
     if left_out > 0 { format!("{out}\n{left_out} more did not fit in a comment.\n") } else { out }
+}
+
+fn coloured(hunks: &str) -> String {
+    let mut out = String::new();
+    for line in hunks.lines() {
+        let colour = [('+', AnsiColor::Green), ('-', AnsiColor::Red), ('@', AnsiColor::Cyan)]
+            .into_iter()
+            .find(|(mark, _)| line.starts_with(*mark));
+        let style = colour.map_or(Style::new(), |(_, colour)| colour.on_default());
+        let _ = writeln!(out, "{style}{line}{style:#}");
+    }
+    out
+}
+
+/// How the files in a folder differ from what they should be.
+pub fn files_diff(folder: &str, stored: &Files, wanted: &Files) -> String {
+    let (bold, names) = (Style::new().bold(), BTreeSet::from_iter(stored.keys().chain(wanted.keys())));
+    let show = |name: &String| {
+        let [before, after] = [stored, wanted].map(|files| files.get(name).map(String::as_str));
+        let [old, new] = [before, after]
+            .map(|side| side.map_or("/dev/null".to_owned(), |_| plain(&format!("{folder}/{name}"))));
+        format!(
+            "{bold}--- {old}\n+++ {new}{bold:#}\n{}",
+            coloured(&unified(before.unwrap_or_default(), after.unwrap_or_default(), 3))
+        )
+    };
+    names.into_iter().filter(|name| stored.get(*name) != wanted.get(*name)).map(show).collect()
 }

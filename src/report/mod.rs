@@ -2,8 +2,12 @@
 
 mod diagnostic;
 mod diff;
+mod lint;
+mod rule_page;
 mod summary;
 
 pub use diagnostic::{diagnostic, plain, shell_word};
-pub use diff::{DiffFormat, diff};
+pub use diff::{DiffFormat, diff, files_diff};
+pub use lint::{LintFormat, Linted, lint};
+pub use rule_page::{rule_list, rule_page, rules_manual};
 pub use summary::{Summary, refusals};

@@ -3,7 +3,7 @@
 use super::{plain, shell_word};
 use crate::error::Error;
 use crate::manifest::Release;
-use crate::rules::{Finding, Fix, RULES, Rule, Stage};
+use crate::rules::{Finding, Fix, RULES, Role, Rule};
 
 const MOST_NAMED: usize = 4;
 
@@ -22,14 +22,12 @@ struct Entry {
 
 impl Summary {
     pub fn new(release: &Release, findings: &[(&'static Rule, Finding)]) -> Self {
-        let told =
-            findings.iter().filter(|(_, finding)| !matches!(finding.fix, Fix::Move(Stage::WithBackend)));
+        let told = findings.iter().filter(|(_, finding)| finding.brief.is_some());
         let entry = |(rule, finding): &(&'static Rule, Finding)| {
             let object = &release.objects[finding.object];
             let is_move = matches!(finding.fix, Fix::Move(_));
-            let is_detailed = !is_move && !matches!(rule.id, "generated-value" | "credential-checksum");
-            let text =
-                if is_detailed { format!("{object} ({})", finding.message) } else { object.to_string() };
+            let brief = finding.brief.as_ref().filter(|brief| !brief.is_empty());
+            let text = brief.map_or_else(|| object.to_string(), |brief| format!("{object} ({brief})"));
             Entry { rule: rule.id, object: finding.object, text, is_move }
         };
         Self { entries: told.map(entry).collect() }
@@ -38,6 +36,7 @@ impl Summary {
     /// A line for each rule that did something.
     pub fn lines(&self, was_moved: impl Fn(usize) -> bool) -> Vec<String> {
         let line = |rule: &Rule| {
+            let Role::Render(action) = rule.role else { return None };
             let entries = self
                 .entries
                 .iter()
@@ -50,7 +49,7 @@ impl Summary {
                 String::new()
             };
             texts.truncate(MOST_NAMED);
-            (!texts.is_empty()).then(|| plain(&format!("{} {}{more}", rule.action, texts.join(", "))))
+            (!texts.is_empty()).then(|| plain(&format!("{action} {}{more}", texts.join(", "))))
         };
         RULES.iter().filter_map(line).collect()
     }

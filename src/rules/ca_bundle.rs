@@ -1,11 +1,29 @@
-//! A caBundle that the render does not own overwrites the live one on every sync.
-
-use super::{Finding, Fix, Rule, Subject};
+use super::{Finding, Fix, Level, Role, Rule, Subject};
 use crate::gotemplate::functions::decode_base64;
 use crate::manifest::{Client, Fields, Object, add, remove};
 use crate::pki::{self, Certificate};
 
-pub const RULE: Rule = Rule { id: "ca-bundle", action: "left to the cluster the caBundle of", check };
+pub const RULE: Rule = Rule {
+    id: "ca-bundle",
+    level: Level::Error,
+    role: Role::Render("left to the cluster the caBundle of"),
+    summary: "A caBundle is generated, a placeholder, or set by an injector",
+    risk: "Each sync overwrites the live CA, and the webhook fails until something restores it. A render \
+        strips the field. In plain manifests it also strips the signer of a withheld certificate.",
+    remedy: "Leave the field out, and have cert-manager or the backend set it.",
+    before: "kind: ValidatingWebhookConfiguration
+metadata: {name: operator}
+webhooks:
+  - clientConfig:
+      caBundle: Cg==
+      service: {name: operator}",
+    after: "kind: ValidatingWebhookConfiguration
+metadata: {name: operator}
+webhooks:
+  - clientConfig:
+      service: {name: operator}",
+    check,
+};
 
 /// Where a client's CA comes from.
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -24,8 +42,9 @@ pub fn bundle_source(subject: &Subject<'_>, object: &Object, client: &Client<'_>
     if object.has_injector() {
         return BundleSource::Injector;
     }
-    if object.expr_at(&client.bundle_pointer()).is_some() {
-        return BundleSource::Secret;
+    if let Some(expr) = object.expr_at(&client.bundle_pointer()) {
+        let is_left = !expr.steps(&subject.release.steps).is_disjoint(&subject.policy.steps_left_alone);
+        return if is_left { BundleSource::Printed } else { BundleSource::Secret };
     }
     let authorities =
         pki::certificates(&decode_base64(client.config["caBundle"].text().as_bytes()).unwrap_or_default());
@@ -60,7 +79,9 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
                 BundleSource::Secret => ("generated", remove(&pointer)),
                 BundleSource::Runtime => ("not a certificate", remove(&pointer)),
             };
-            findings.push(Finding::new(index, pointer, reason, Fix::Patch(vec![operation])));
+            let finding =
+                Finding::new(index, pointer, format!("overwrites the live caBundle at each sync ({reason})"));
+            findings.push(finding.briefly(reason).fixed_by(Fix::Patch(vec![operation])));
         }
     }
     findings

@@ -1,15 +1,33 @@
-//! A checksum over a Secret rolls the pods when it changes, but guesses at a password can be tested against it.
-
 use bstr::ByteSlice;
 use data_encoding::BASE64;
 
 use super::exposed_credential::static_credential;
-use super::{Finding, Fix, Rule, Subject};
+use super::{Finding, Level, Role, Rule, Subject};
 use crate::manifest::{Fields, leaves};
 
 pub const RULE: Rule = Rule {
     id: "credential-checksum",
-    action: "kept a checksum that guesses at a password can be tested against, in",
+    level: Level::Warning,
+    role: Role::Render("kept a checksum that guesses at a password can be tested against, in"),
+    summary: "A checksum is taken over a static credential",
+    risk: "Guesses at the password can be tested against it. A render keeps it, as rollouts need it.",
+    remedy: "Use a long random password, or roll the pods by a value that is no secret.",
+    before: r#"kind: Secret
+metadata: {name: db}
+stringData: {password: correct-horse}
+---
+kind: Pod
+metadata:
+  annotations:
+    checksum/db: {{ sha256sum "correct-horse" }}"#,
+    after: r#"kind: Secret
+metadata: {name: db}
+stringData: {password: correct-horse}
+---
+kind: Pod
+metadata:
+  annotations:
+    db-revision: "2""#,
     check,
 };
 
@@ -32,9 +50,9 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (index, object) in subject.printed().filter(|(_, object)| shows(&object.text)) {
         let fields = leaves(&object.body, &|value| shows(value.text())).into_iter();
-        findings.extend(fields.map(|pointer| {
-            Finding::new(index, pointer, "is a checksum over a Secret's credential", Fix::None)
-        }));
+        findings.extend(
+            fields.map(|pointer| Finding::new(index, pointer, "has a checksum over a Secret's credential")),
+        );
     }
     findings
 }

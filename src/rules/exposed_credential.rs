@@ -1,15 +1,32 @@
-//! Withholding a Secret is of no use if its content stands in another object.
-
 use std::sync::LazyLock;
 
 use data_encoding::BASE64;
 use serde_json::Value as Json;
 
-use super::{Finding, Fix, Rule, Subject};
+use super::{Finding, Fix, Level, Role, Rule, Subject};
 use crate::gotemplate::functions::decode_base64;
 use crate::manifest::{Class, Fields, LAST_APPLIED, Object, SecretKey, child, leaves, names_credential};
 
-pub const RULE: Rule = Rule { id: "exposed-credential", action: "found a credential in", check };
+pub const RULE: Rule = Rule {
+    id: "exposed-credential",
+    level: Level::Error,
+    role: Role::Render("found a credential in"),
+    summary: "A private key or a withheld credential stands in another object",
+    risk: "Withholding a Secret is of no use if its content is printed elsewhere, so the render is refused. \
+        A credential is eight characters or more under a key that names a password, token or secret.",
+    remedy: "Refer to the Secret.",
+    before: "kind: Secret
+metadata: {name: db}
+stringData: {password: correct-horse}
+---
+kind: ConfigMap
+metadata: {name: app}
+data: {url: postgres://app:correct-horse@db}",
+    after: "kind: ConfigMap
+metadata: {name: app}
+data: {url: postgres://app@db, passwordFile: /secrets/password}",
+    check,
+};
 
 const SHORTEST: usize = 8;
 
@@ -70,7 +87,7 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
             let pointer = child(&child("/metadata", field), key);
             findings.extend(
                 fault(&value_text(value))
-                    .map(|message| Finding::new(withheld.index, pointer, message, Fix::Refuse)),
+                    .map(|message| Finding::new(withheld.index, pointer, message).fixed_by(Fix::Refuse)),
             );
         }
     }
@@ -87,18 +104,18 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
         let derived =
             object.looked_up.iter().filter(|pointer| !is_public(pointer) && !fields.contains(pointer));
         findings.extend(derived.map(|pointer| {
-            Finding::new(index, pointer, "is made from a Secret that lookup returned", Fix::Refuse)
+            Finding::new(index, pointer, "is made from a Secret that lookup returned").fixed_by(Fix::Refuse)
         }));
         let in_comment = if fields.is_empty() { unseen_text(object).and_then(&fault) } else { None };
-        findings.extend(
-            in_comment
-                .map(|message| Finding::new(index, "", message + ", in a comment or a key", Fix::Refuse)),
-        );
+        findings.extend(in_comment.map(|message| {
+            Finding::new(index, "", message + ", in a comment or a key").fixed_by(Fix::Refuse)
+        }));
         for pointer in fields.into_iter().filter(|pointer| {
             !subject.policy.is_harmless(object, pointer) && object.expr_at(pointer).is_none()
         }) {
             let message = object.body.pointer(&pointer).and_then(|value| fault(&value_text(value)));
-            findings.extend(message.map(|message| Finding::new(index, pointer, message, Fix::Refuse)));
+            findings
+                .extend(message.map(|message| Finding::new(index, pointer, message).fixed_by(Fix::Refuse)));
         }
     }
     findings
@@ -126,7 +143,7 @@ fn credentials(subject: &Subject<'_>) -> Vec<Credential> {
     let mut found: Vec<Credential> =
         looked_up.filter(|(_, text)| subject.release.named(text).next().is_none()).map(credential).collect();
     for withheld in &subject.withheld {
-        for key in &withheld.keys {
+        for key in withheld.keys.iter().filter(|key| !subject.policy.keeps(withheld.secret, key)) {
             // The name of a key or an object stands everywhere for other reasons.
             let is_name = |text: &str| {
                 text == "password"

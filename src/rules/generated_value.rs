@@ -1,16 +1,34 @@
-//! A generated value is printed only as a stand-in, which anyone can guess. That is fine for a name, not for a credential.
-
 use std::collections::BTreeSet;
 
-use super::{Finding, Fix, Rule, Subject};
+use super::{Finding, Fix, Level, Role, Rule, Subject};
 use crate::manifest::{Fields, Object, names_credential};
 use crate::recipe::Expr;
 
-pub const RULE: Rule =
-    Rule { id: "generated-value", action: "printed a fixed value in place of a random one in", check };
+pub const RULE: Rule = Rule {
+    id: "generated-value",
+    level: Level::Error,
+    role: Role::Render("printed a fixed value in place of a random one in"),
+    summary: "A random value stands outside a Secret",
+    risk: "The field changes at each sync. A render prints a fixed stand-in in a name, label or annotation, \
+        which is only a warning. Anyone can compute a stand-in, so anywhere else the render is refused.",
+    remedy: "Move a credential into a Secret, and take anything else from a value. If the field is no secret, \
+        declare it `harmless`.",
+    before: "kind: ConfigMap
+metadata: {name: app}
+data:
+  clusterId: {{ uuidv4 }}",
+    after: "kind: ConfigMap
+metadata: {name: app}
+data:
+  clusterId: {{ .Values.clusterId | quote }}",
+    check,
+};
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let release = subject.release;
+    if subject.policy.leaves_generators {
+        return Vec::new();
+    }
     let keys = subject.withheld.iter().flat_map(|withheld| &withheld.keys);
     let in_secrets: BTreeSet<usize> =
         keys.filter_map(|key| key.expr).flat_map(|expr| expr.steps(&release.steps)).collect();
@@ -33,8 +51,9 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
             .filter(|(pointer, _)| !bundles.contains(pointer) && !is_secret_key(pointer))
         {
             findings.push(match judge.objection(object, pointer, expr) {
-                Some(objection) => Finding::new(index, pointer, objection, Fix::Refuse),
-                None => Finding::new(index, pointer, "changes on every run of Helm", Fix::Patch(Vec::new())),
+                Some(objection) => Finding::new(index, pointer, objection).fixed_by(Fix::Refuse),
+                None => Finding::new(index, pointer, "has a field that changes on every run of Helm")
+                    .at_level(Level::Warning),
             });
         }
     }

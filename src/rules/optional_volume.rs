@@ -1,14 +1,40 @@
-//! A pod must be able to start before its certificates exist, since it may be the one that makes them.
-
-use super::{Finding, Fix, OptionalVolumes, Rule, Subject, Withheld};
+use super::{Finding, Fix, Level, Maker, OptionalVolumes, Role, Rule, Subject, Withheld};
 use crate::manifest::{Class, FILLED_BY, SecretKey, add, names_credential};
 
-pub const RULE: Rule = Rule { id: "optional-volume", action: "made a Secret volume optional in", check };
+pub const RULE: Rule = Rule {
+    id: "optional-volume",
+    level: Level::Note,
+    role: Role::Render("made a Secret volume optional in"),
+    summary: "A pod needs a withheld Secret that it may be the one to fill",
+    risk: "The pod cannot start until the Secret exists. A render makes the volume optional if the Secret \
+        is empty or holds certificates.",
+    remedy: "Mark the volume optional where the program makes its own certificates.",
+    before: r#"kind: Secret
+metadata: {name: tls}
+data: {tls.crt: ""}
+---
+kind: Pod
+spec:
+  containers: []
+  volumes:
+    - secret: {secretName: tls}"#,
+    after: r#"kind: Secret
+metadata: {name: tls}
+data: {tls.crt: ""}
+---
+kind: Pod
+spec:
+  containers: []
+  volumes:
+    - secret: {secretName: tls, optional: true}"#,
+    check,
+};
 
 /// A program may take a missing password for an empty one, so such a pod has to wait.
 fn can_start_without(withheld: &Withheld<'_>) -> bool {
     let keys = &withheld.keys;
     withheld.secret.annotations()[FILLED_BY] == "operator"
+        || withheld.made_by == Some(Maker::Operator)
         || !keys.iter().any(|key| names_credential(key.name))
             && (keys.iter().all(|key| key.class == Class::Empty)
                 || keys.iter().any(SecretKey::is_certificate_part))
@@ -28,7 +54,9 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
                 || (can_start_without(withheld) && !pod.mounts_by_sub_path(volume.volume))
             {
                 let patch = vec![add(&format!("{}/optional", volume.pointer), true)];
-                findings.push(Finding::new(index, volume.pointer, volume.volume, Fix::Patch(patch)));
+                let finding =
+                    Finding::new(index, volume.pointer, format!("cannot start without {}", withheld.secret));
+                findings.push(finding.briefly(volume.volume).fixed_by(Fix::Patch(patch)));
             }
         }
     }

@@ -1,9 +1,13 @@
 //! The user's choices that rules take into account.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
-use crate::manifest::{Client, Fields, Object, Phase};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::glob::matches_glob;
+use crate::manifest::{Class, Client, Fields, Object, Phase, SecretKey};
 
 #[derive(Clone, Default)]
 pub struct Policy {
@@ -20,9 +24,39 @@ pub struct Policy {
     pub prints_recipe: bool,
     /// The caBundles to print as the cluster has them, by object and webhook.
     pub live_bundles: BTreeMap<(String, String), String>,
+    pub secrets: Vec<SecretPolicy>,
+    /// The 34 of Kubernetes 1.34.
+    pub kube_minor: u32,
+    /// Helm itself will run the generators, so no stand-in is printed.
+    pub leaves_generators: bool,
+    /// The Secrets that stay Helm's, by index, and the steps that they are made from.
+    pub secrets_left_alone: BTreeSet<usize>,
+    pub steps_left_alone: BTreeSet<usize>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct SecretPolicy {
+    /// A glob over the Secrets' names.
+    name: String,
+    /// Globs over the keys whose static content is no secret.
+    #[serde(default)]
+    keep: Vec<String>,
+    made_by: Option<Maker>,
+}
+
+/// Who creates a withheld Secret in place of bootstrap.
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Maker {
+    /// You do, with External Secrets, SOPS or by hand.
+    User,
+    /// A pod of the release does, so its volumes become optional.
+    Operator,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum OptionalVolumes {
     /// Those of Secrets that are empty or hold certificates
     #[default]
@@ -34,7 +68,8 @@ pub enum OptionalVolumes {
 }
 
 /// `Kind/name:/json/pointer`.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
 pub struct FieldName {
     object: String,
     pointer: String,
@@ -52,7 +87,29 @@ impl FromStr for FieldName {
     }
 }
 
+impl TryFrom<String> for FieldName {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
 impl Policy {
+    fn of_secret(&self, secret: &Object) -> impl DoubleEndedIterator<Item = &SecretPolicy> {
+        self.secrets.iter().filter(|policy| matches_glob(&policy.name, secret.name()))
+    }
+
+    pub fn keeps(&self, secret: &Object, key: &SecretKey<'_>) -> bool {
+        key.class == Class::Static
+            && !secret.looked_up.contains(&key.pointer)
+            && self.of_secret(secret).flat_map(|policy| &policy.keep).any(|glob| matches_glob(glob, key.name))
+    }
+
+    pub fn maker_of(&self, secret: &Object) -> Option<Maker> {
+        self.of_secret(secret).rev().find_map(|policy| policy.made_by)
+    }
+
     pub fn is_harmless(&self, object: &Object, pointer: &str) -> bool {
         self.harmless.iter().any(|field| field.pointer == pointer && field.object == object.to_string())
     }

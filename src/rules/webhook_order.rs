@@ -1,31 +1,55 @@
-//! A webhook that is registered before its pods serve rejects what it intercepts, its own release included.
-
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value as Json;
+use super::{BundleSource, Finding, Fix, Level, Role, Rule, Stage, Subject, bundle_source};
+use crate::manifest::{Client, Object, Phase, Release, needed_by_backends, needs_of};
 
-use super::{BundleSource, Finding, Fix, Rule, Stage, Subject, bundle_source};
-use crate::manifest::{Client, Fields, Object, Phase, Release, leaves};
-
-pub const RULE: Rule = Rule { id: "webhook-order", action: "placed after the install", check };
-
-/// Kinds that a pod depends on without naming them.
-const FOUNDATIONS: [&str; 14] = [
-    "APIService",
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "CustomResourceDefinition",
-    "LimitRange",
-    "Namespace",
-    "NetworkPolicy",
-    "PersistentVolume",
-    "PriorityClass",
-    "ResourceQuota",
-    "Role",
-    "RoleBinding",
-    "RuntimeClass",
-    "StorageClass",
-];
+pub const RULE: Rule = Rule {
+    id: "webhook-order",
+    level: Level::Error,
+    role: Role::Render("placed after the install"),
+    summary: "An object meets a fail-closed webhook of its own release before a pod serves it",
+    risk: "The API server rejects the object, and the install fails. A render puts webhook configurations \
+        after the install, and what they intercept after them.",
+    remedy: "Apply the object in a later wave or hook than the backend, or before the webhook configuration.",
+    before: "kind: Service
+metadata: {name: operator}
+spec: {selector: {app: operator}}
+---
+kind: Deployment
+spec:
+  template: {metadata: {labels: {app: operator}}, spec: {containers: []}}
+---
+kind: ValidatingWebhookConfiguration
+metadata: {name: operator}
+webhooks:
+  - clientConfig: {service: {name: operator}}
+    rules: [{apiGroups: [example.com], resources: [widgets], operations: [CREATE]}]
+---
+apiVersion: example.com/v1
+kind: Widget
+metadata:
+  name: first",
+    after: r#"kind: Service
+metadata: {name: operator}
+spec: {selector: {app: operator}}
+---
+kind: Deployment
+spec:
+  template: {metadata: {labels: {app: operator}}, spec: {containers: []}}
+---
+kind: ValidatingWebhookConfiguration
+metadata: {name: operator}
+webhooks:
+  - clientConfig: {service: {name: operator}}
+    rules: [{apiGroups: [example.com], resources: [widgets], operations: [CREATE]}]
+---
+apiVersion: example.com/v1
+kind: Widget
+metadata:
+  name: first
+  annotations: {argocd.argoproj.io/sync-wave: "1"}"#,
+    check,
+};
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let release = subject.release;
@@ -37,20 +61,40 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let (mut findings, mut waited_for) = (Vec::new(), Vec::new());
     for (index, configuration) in configurations {
         let (stage, reason) = stage_of(subject, configuration);
-        findings.push(Finding::new(index, "", reason, Fix::Move(stage)));
+        let finding = Finding::new(index, "", reason).at_level(Level::Off).fixed_by(Fix::Move(stage));
+        findings.push(if stage == Stage::WithBackend { finding.untold() } else { finding });
         // Where the backend is not in the release, what is intercepted may be what creates it.
         let served = configuration.clients().into_iter().filter(|client| is_served_in_time(release, client));
-        waited_for.extend(
-            served.filter(|_| stage != Stage::LateWebhooks).map(|client| (configuration, client.webhook)),
-        );
+        waited_for.extend(served.filter(|_| stage != Stage::LateWebhooks).map(|client| (index, client)));
     }
     let waiting = waiting(subject, &waited_for);
-    findings.extend(
-        waiting
-            .into_iter()
-            .map(|(index, reason)| Finding::new(index, "", reason, Fix::Move(Stage::Intercepted))),
-    );
+    for (index, reason) in waiting {
+        let finding = match waited_for
+            .iter()
+            .find(|(configuration, client)| races(subject, index, *configuration, client))
+        {
+            Some((configuration, _)) => Finding::new(
+                index,
+                "",
+                format!("meets {} before a pod serves it", release.objects[*configuration]),
+            ),
+            None => Finding::new(index, "", reason).at_level(Level::Off),
+        };
+        findings.push(finding.fixed_by(Fix::Move(Stage::Intercepted)));
+    }
     findings
+}
+
+/// Whether the source's own order has an object rejected.
+fn races(subject: &Subject<'_>, index: usize, configuration: usize, client: &Client<'_>) -> bool {
+    let (release, turn) = (subject.release, |index: usize| subject.release.objects[index].turn());
+    let keeps_document_order = subject.policy.ignores_hooks && !release.is_templated;
+    let comes_first = (turn(index), index) < (turn(configuration), configuration)
+        || (keeps_document_order && index < configuration);
+    !comes_first
+        && client.fails_closed()
+        && release.intercepts(client.webhook, &release.objects[index])
+        && release.backends_of(client).into_iter().all(|backend| turn(backend) >= turn(index))
 }
 
 fn is_served_in_time(release: &Release, client: &Client<'_>) -> bool {
@@ -78,7 +122,7 @@ pub fn gets_ca_late(subject: &Subject<'_>, object: &Object) -> bool {
 }
 
 /// The objects that have to wait for a webhook or a conversion, and why.
-fn waiting(subject: &Subject<'_>, webhooks: &[(&Object, &Json)]) -> BTreeMap<usize, String> {
+fn waiting(subject: &Subject<'_>, webhooks: &[(usize, Client<'_>)]) -> BTreeMap<usize, String> {
     let release = subject.release;
     let is_converted = |definition: &Object| {
         !gets_ca_late(subject, definition)
@@ -99,11 +143,11 @@ fn waiting(subject: &Subject<'_>, webhooks: &[(&Object, &Json)]) -> BTreeMap<usi
     });
     let movable: Vec<_> = movable.collect();
     for (index, object) in &movable {
-        let caught = webhooks.iter().find(|(_, webhook)| {
-            release.intercepts(webhook, object) || release.intercepts_pods_of(webhook, object)
+        let caught = webhooks.iter().find(|(_, client)| {
+            release.intercepts(client.webhook, object) || release.intercepts_pods_of(client.webhook, object)
         });
         if let Some((configuration, _)) = caught {
-            waiting.insert(*index, format!("{configuration} intercepts it"));
+            waiting.insert(*index, format!("{} intercepts it", release.objects[*configuration]));
         } else if !object.is_built_in()
             && release.definition_of(object).is_some_and(|(at, _)| converted.contains(&at))
         {
@@ -128,97 +172,4 @@ fn waiting(subject: &Subject<'_>, webhooks: &[(&Object, &Json)]) -> BTreeMap<usi
         }
         waiting.extend(followers);
     }
-}
-
-/// The backends of all webhooks and conversions, and whatever they may need in order to become ready.
-pub fn needed_by_backends(release: &Release) -> BTreeSet<usize> {
-    let called =
-        release.objects.iter().filter(|object| !object.is("APIService") && !object.clients().is_empty());
-    let called: Vec<&Object> = called.collect();
-    let mut pending: Vec<usize> = called
-        .iter()
-        .flat_map(|object| object.clients())
-        .flat_map(|client| release.backends_of(&client))
-        .collect();
-    let mounted: Vec<&str> = pending
-        .iter()
-        .filter_map(|at| release.objects[*at].pod())
-        .flat_map(|pod| pod.secret_volumes())
-        .map(|volume| volume.secret)
-        .collect();
-    // Whoever may write a CA or a backend's Secret is probably how it gets there.
-    let provides = |workload: &Object| {
-        called.iter().any(|object| object.is_webhook_configuration() && release.may_patch(workload, object))
-            || mounted
-                .iter()
-                .any(|secret| release.may(workload, &["create", "update", "patch"], "", "secrets", secret))
-    };
-    pending
-        .extend(release.workloads().filter(|(_, workload, _)| provides(workload)).map(|(index, ..)| index));
-    let mut needed: BTreeSet<usize> =
-        FOUNDATIONS.iter().flat_map(|kind| release.of_kind(kind)).map(|(index, _)| index).collect();
-    let routes: Vec<_> =
-        release.of_kind("Service").map(|(index, service)| (index, release.selected_by(service))).collect();
-    while let Some(index) = pending.pop() {
-        if needed.insert(index) {
-            pending.extend(needs_of(release, &release.objects[index]));
-            pending.extend(
-                routes
-                    .iter()
-                    .filter(|(_, workloads)| workloads.contains(&index))
-                    .map(|(service, _)| *service),
-            );
-        }
-    }
-    needed
-}
-
-/// The objects that must be there before this one can become ready.
-fn needs_of(release: &Release, object: &Object) -> Vec<usize> {
-    let mut needs = Vec::new();
-    for (kind, name) in object.pod().map(|pod| pod.references()).unwrap_or_default() {
-        needs.extend(release.find(kind, release.namespace_of(object), name).map(|(index, _)| index));
-        if kind == "Secret" {
-            needs.extend(
-                release.each().filter(|(_, maker)| makes_secret(maker, name)).map(|(index, _)| index),
-            );
-        }
-    }
-    if object.is("Service") {
-        needs.extend(release.selected_by(object));
-    }
-    // An address in an argument or a configuration file, or a reference such as a Certificate's issuerRef.
-    let (text, wanted): (_, fn(&Object) -> bool) = match object.pod() {
-        Some(pod) => (&pod.spec["containers"], |other| other.is("Service")),
-        None if object.is("ConfigMap") => (&object.body["data"], |other| other.is("Service")),
-        None if object.is_built_in() => return needs,
-        None => (&object.body["spec"], |other| {
-            other.kind().ends_with("Issuer") || other.kind().ends_with("SecretStore")
-        }),
-    };
-    for pointer in leaves(text, &Json::is_string)
-        .iter()
-        .filter(|pointer| !pointer.ends_with("/image") && !pointer.ends_with("/0/name"))
-    {
-        let words = text
-            .pointer(pointer)
-            .map_or("", Json::text)
-            .split(|mark: char| !mark.is_ascii_alphanumeric() && mark != '-');
-        needs.extend(
-            words
-                .flat_map(|word| release.named(word))
-                .filter(|(_, other)| wanted(other))
-                .map(|(index, _)| index),
-        );
-    }
-    needs
-}
-
-/// Whether a custom resource has a controller write this Secret: a Certificate, an ExternalSecret, a SealedSecret.
-fn makes_secret(maker: &Object, name: &str) -> bool {
-    let spec = &maker.body["spec"];
-    !maker.is_built_in()
-        && (spec["secretName"] == name
-            || spec["target"]["name"] == name
-            || (maker.kind().ends_with("Secret") && maker.name() == name))
 }

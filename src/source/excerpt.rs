@@ -25,6 +25,17 @@ pub fn place(file: &str, source: &[u8], span: Range<usize>) -> Place {
     Place { file: file.to_owned(), line: line_at(source, at), excerpt }
 }
 
+pub fn whole_line(file: &str, source: &[u8], line: usize) -> Place {
+    let lines = || source.split_inclusive(|byte| *byte == b'\n');
+    let start: usize = lines().take(line - 1).map(<[u8]>::len).sum();
+    let text = lines().nth(line - 1).unwrap_or_default();
+    place(
+        file,
+        source,
+        start + text.len() - text.trim_ascii_start().len().max(text.len().min(1))..start + text.len(),
+    )
+}
+
 fn declares_secret(line: &[u8]) -> bool {
     line.split_once_str("kind").is_some_and(|(_, rest)| {
         rest.trim_start_with(|character| "\"': ".contains(character)).starts_with(b"Secret")

@@ -1,7 +1,8 @@
 //! Charts, Jinja packages and manifest streams, each turned into a release.
 
 pub mod chart;
-mod excerpt;
+pub mod confine;
+pub mod excerpt;
 mod generated;
 mod jinja;
 mod printed;
@@ -10,7 +11,7 @@ mod remote;
 mod revision;
 mod set;
 mod stream;
-mod text;
+pub mod text;
 mod values;
 mod world;
 
@@ -19,13 +20,13 @@ use std::path::{Path, PathBuf};
 pub use chart::{Cluster, Helm, release_name};
 pub use printed::{Printed, PrintedManifest, is_shown, not_found};
 pub use remote::{RemoteOptions, is_url, shown};
-pub use revision::at_revision;
-pub use stream::read_rendered;
-pub use values::ValueOptions;
+pub use revision::Checkout;
+pub use stream::{parse as parse_manifests, read_rendered};
+pub use values::{Layer, SetFlag};
 pub use world::{World, answers_from};
 
 use crate::error::{Error, Result};
-use crate::manifest::Release;
+use crate::manifest::{Object, Patch, Release};
 
 /// What to render, and for which release.
 #[derive(Clone, Default)]
@@ -34,7 +35,12 @@ pub struct Request {
     pub namespace: String,
     /// A path, a reference to a remote chart, or `-` for standard input.
     pub source: PathBuf,
-    pub values: ValueOptions,
+    pub values: Vec<Layer>,
+    /// The chart's own `values.yaml` counts only if a layer names it.
+    pub drops_defaults: bool,
+    pub patches: Vec<Patch>,
+    /// A missing dependency is an error, for the caller to mend.
+    pub leaves_dependencies: bool,
     pub cluster: Cluster,
     pub helm: Helm,
     pub remote: RemoteOptions,
@@ -67,7 +73,7 @@ impl Request {
                 Ok(Kind::Chart)
             }
             () if jinja::is_package(&self.source) => Ok(Kind::Jinja),
-            () if self.values == ValueOptions::default() => Ok(Kind::Stream),
+            () if self.values.is_empty() => Ok(Kind::Stream),
             () => Err(Error::new(format!(
                 "{} is neither a chart nor a Jinja package, so it takes no values",
                 self.source.display()
@@ -82,8 +88,25 @@ pub fn load(request: &Request, world: &mut World) -> Result<Release> {
     match request.kind()? {
         Kind::Chart => chart::release(request, world),
         Kind::Jinja => jinja::release(request, world),
-        Kind::Stream => Ok(Release::new(&request.name, &request.namespace, stream::read(&request.source)?)),
+        Kind::Stream => of_manifests(stream::read(&request.source)?, request),
     }
+}
+
+pub fn of_manifests(mut objects: Vec<Object>, request: &Request) -> Result<Release> {
+    patch_all(&mut objects, &request.patches, &[])?;
+    Ok(Release::new(&request.name, &request.namespace, objects))
+}
+
+/// `matched_elsewhere` tells which patches have changed other objects of the release.
+fn patch_all(objects: &mut Vec<Object>, patches: &[Patch], matched_elsewhere: &[bool]) -> Result<()> {
+    for (index, patch) in patches.iter().enumerate() {
+        let has_matched =
+            patch.apply(std::slice::from_mut(objects))? || matched_elsewhere.get(index) == Some(&true);
+        if let Some(name) = patch.must_match.as_ref().filter(|_| !has_matched) {
+            return Err(Error::new(format!("{name} matches no object")));
+        }
+    }
+    Ok(())
 }
 
 /// What `helm template` prints, with real random values.

@@ -1,7 +1,8 @@
 //! A release as Helm prints it.
 
-use super::chart::{Helm, cut, matches_glob};
+use super::chart::{Helm, cut};
 use crate::error::{Error, Result};
+use crate::glob::matches_glob;
 use crate::manifest::{Object, Section};
 
 pub struct Printed {

@@ -1,15 +1,14 @@
-//! A release's files as they were at a Git revision.
+//! The repository's files as they were at a Git revision.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::Request;
 use crate::error::{Doing, Error, Result};
 
 /// The files stay for as long as this lives.
-pub struct Revision {
-    /// `None` where the source did not exist yet.
-    pub request: Option<Request>,
+pub struct Checkout {
+    top: PathBuf,
+    tree: PathBuf,
     _folder: tempfile::TempDir,
 }
 
@@ -21,57 +20,43 @@ fn git(command: &mut Command) -> Result<String> {
     }
 }
 
-pub fn at_revision(request: &Request, revision: &str) -> Result<Revision> {
-    let top = PathBuf::from(
-        git(Command::new("git").args(["rev-parse", "--show-toplevel"]))?.trim_end_matches('\n'),
-    );
-    let top = top.canonicalize().doing("cannot find the repository")?;
-    // Files outside the repository are the same on both sides.
-    let within = |path: &Path| Some(path.canonicalize().ok()?.strip_prefix(&top).ok()?.to_owned());
-    let paths: Vec<PathBuf> =
-        [&request.source].into_iter().chain(&request.values.files).filter_map(|path| within(path)).collect();
-    if paths.is_empty() || request.source == Path::new("-") {
-        return Err(Error::new("neither the source nor a values file is in this Git repository"));
+impl Checkout {
+    /// All of it, since settings, links and `file://` dependencies may lead anywhere in the tree.
+    pub fn of(revision: &str) -> Result<Self> {
+        let top = git(Command::new("git").args(["rev-parse", "--show-toplevel"]))?;
+        let top = Path::new(top.trim_end_matches('\n')).canonicalize().doing("cannot find the repository")?;
+        let folder = tempfile::tempdir().doing("cannot make a temporary folder")?;
+        let tree = folder.path().join("tree");
+        // The empty `.git` marks where paths from the repository's root start.
+        std::fs::create_dir_all(tree.join(".git")).doing("cannot make a temporary folder")?;
+        // An index of its own leaves the user's alone.
+        let private = |arguments: &[&str]| {
+            git(Command::new("git")
+                .current_dir(&top)
+                .env("GIT_INDEX_FILE", folder.path().join("index"))
+                .arg("--work-tree")
+                .arg(&tree)
+                .args(arguments))
+        };
+        private(&["read-tree", "--no-sparse-checkout", "--end-of-options", revision])?;
+        private(&["checkout-index", "--all"])?;
+        Ok(Self { top, tree, _folder: folder })
     }
-    let folder = tempfile::tempdir().doing("cannot make a temporary folder")?;
-    let tree = folder.path().join("tree");
-    std::fs::create_dir(&tree).doing("cannot make a temporary folder")?;
-    // An index of its own leaves the user's alone.
-    let private = || {
-        let mut command = Command::new("git");
-        command
-            .current_dir(&top)
-            .env("GIT_INDEX_FILE", folder.path().join("index"))
-            .arg("--literal-pathspecs")
-            .arg("--work-tree")
-            .arg(&tree);
-        command
-    };
-    git(private().args(["read-tree", "--no-sparse-checkout", "--end-of-options", revision]))?;
-    let listed = git(private()
-        .args(["ls-files", "-z", "--stage", "--"])
-        .args(paths.iter().map(|path| Path::new(".").join(path))))?;
-    let entries = || listed.split_terminator('\0');
-    if entries().any(|entry| entry.starts_with("120000")) {
-        // A symbolic link may lead anywhere in the tree.
-        git(private().args(["checkout-index", "--all"]))?;
-    } else {
-        let files: Vec<&str> = entries().filter_map(|entry| Some(entry.split_once('\t')?.1)).collect();
-        files
-            .chunks(500)
-            .try_for_each(|files| git(private().args(["checkout-index", "--"]).args(files)).map(drop))?;
+
+    /// Where a file of the repository was, whether or not it existed then. `None` for any other path.
+    pub fn moved(&self, path: &Path) -> Option<PathBuf> {
+        let real = Path::new(".").join(path).canonicalize().ok()?;
+        Some(self.tree.join(real.strip_prefix(&self.top).ok()?))
     }
-    let moved = |path: &PathBuf| {
-        within(path).map_or(Some(path.clone()), |inside| Some(tree.join(inside)).filter(|old| old.exists()))
-    };
-    let mut old = Request { is_last: false, ..request.clone() };
-    old.values.files = request.values.files.iter().filter_map(moved).collect();
-    let request = moved(&request.source).map(|source| Request { source, ..old });
-    if let Some(old) = &request {
-        borrow_dependencies(&top.join(old.source.strip_prefix(&tree).unwrap_or(&old.source)), &old.source)
-            .doing("cannot copy the dependencies")?;
+
+    /// The name, from the repository's root, of a file of the checkout.
+    pub fn name_of<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.tree).unwrap_or(path)
     }
-    Ok(Revision { request, _folder: folder })
+
+    pub fn complete(&self, chart: &Path) -> Result<()> {
+        borrow_dependencies(&self.top.join(self.name_of(chart)), chart).doing("cannot copy the dependencies")
+    }
 }
 
 /// Fetched dependencies are seldom committed, so the old chart gets those that are there now.

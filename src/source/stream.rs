@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::text;
 use crate::error::{Doing, Error, Result};
-use crate::manifest::{self, Object, Origin, Section};
+use crate::manifest::{self, Fields, Object, Origin, Section};
 use crate::{limits, yaml};
 
 /// An earlier render, which may be empty, or hold the files that tie Flux's stages together.
@@ -28,7 +28,7 @@ fn read_files(path: &Path, is_wanted: impl Fn(&Path) -> bool) -> Result<Vec<Obje
 }
 
 pub fn read(path: &Path) -> Result<Vec<Object>> {
-    let objects = read_files(path, |_| true)?;
+    let objects = if is_staged(path) { read_stages(path)? } else { read_files(path, |_| true)? };
     if objects.is_empty() {
         // An empty render would have a GitOps engine prune everything.
         return Err(Error::new(format!("{} holds no manifests", text::display(path))));
@@ -36,7 +36,23 @@ pub fn read(path: &Path) -> Result<Vec<Object>> {
     Ok(objects)
 }
 
+fn is_staged(path: &Path) -> bool {
+    ["stages.yaml", "kustomization.yaml"].iter().all(|name| path.join(name).is_file())
+}
+
+/// The output of the Flux target, in the order of its stages.
+fn read_stages(path: &Path) -> Result<Vec<Object>> {
+    let mut objects = Vec::new();
+    for (number, stage) in read_rendered(&path.join("stages.yaml"))?.iter().enumerate() {
+        let folder = path.join(stage.body["spec"]["path"].text().rsplit('/').next().unwrap_or_default());
+        let staged = |object: Object| Object { origin: Origin { stage: number, ..object.origin }, ..object };
+        objects.extend(read_rendered(&folder)?.into_iter().map(staged));
+    }
+    Ok(objects)
+}
+
 fn find_files(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
+    super::confine::check_path(path)?;
     if !path.is_dir() {
         let is_manifest = path.extension().is_some_and(|ending| {
             ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known))

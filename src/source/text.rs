@@ -17,6 +17,7 @@ pub fn display(path: &Path) -> String {
 
 /// A file, or standard input for `-`.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    super::confine::check_path(path)?;
     if path != Path::new("-") {
         return std::fs::read(path).doing(format_args!("cannot read {}", path.display()));
     }

@@ -1,4 +1,4 @@
-//! The user's values: `-f` files, then the `--set` family, in Helm's order.
+//! The user's values.
 
 use std::path::{Path, PathBuf};
 
@@ -8,61 +8,77 @@ use crate::error::{Error, Result, line_at};
 use crate::gotemplate::{Map, Value};
 use crate::yaml::{self, Reader};
 
-#[derive(Clone, Default, PartialEq, clap::Args)]
-#[command(next_help_heading = "Values")]
-pub struct ValueOptions {
-    /// A YAML file or URL of values, or - for standard input. Later files win
-    #[arg(short = 'f', long = "values", value_name = "FILE", value_delimiter = ',')]
-    pub files: Vec<PathBuf>,
-    /// Set values: a.b=1,list[0]=x
-    #[arg(long, value_name = "KEY=VALUE", allow_hyphen_values = true)]
-    pub set: Vec<String>,
-    /// Set values that stay strings
-    #[arg(long, value_name = "KEY=VALUE", allow_hyphen_values = true)]
-    pub set_string: Vec<String>,
-    /// Set values to the content of files
-    #[arg(long, value_name = "KEY=FILE")]
-    pub set_file: Vec<String>,
-    /// Set values from JSON, or merge a whole JSON object
-    #[arg(long, value_name = "KEY=JSON")]
-    pub set_json: Vec<String>,
-    /// Set one value to a string, commas and backslashes included
-    #[arg(long, value_name = "KEY=TEXT", allow_hyphen_values = true)]
-    pub set_literal: Vec<String>,
+/// One source of values. Later ones win.
+#[derive(Clone, PartialEq)]
+pub enum Layer {
+    /// A path, a URL, or `-`.
+    File(PathBuf),
+    InChart {
+        name: String,
+        is_optional: bool,
+    },
+    Text {
+        name: String,
+        yaml: String,
+    },
+    /// The paths of `--set-file` start at `folder`.
+    Set {
+        flag: SetFlag,
+        assignments: String,
+        folder: PathBuf,
+    },
 }
 
-impl ValueOptions {
-    pub fn read(&self, request: &Request) -> Result<Map> {
-        let read = |path: &Path| match path.to_str().filter(|text| remote::is_url(text)) {
-            Some(url) => request.remote.file(url),
-            None => text::read_bytes(path),
-        };
-        let values = Map::default();
-        for file in &self.files {
-            overlay(&values, &parse(&read(file)?, &text::display(file), request.helm)?);
-        }
-        let read_file = |path: &str| read(Path::new(path)).map_err(|error| error.message);
-        let families = [
-            ("--set-json", &self.set_json, Syntax::Json),
-            ("--set", &self.set, Syntax::Typed),
-            ("--set-string", &self.set_string, Syntax::Text),
-            ("--set-file", &self.set_file, Syntax::File(&read_file)),
-            ("--set-literal", &self.set_literal, Syntax::Literal),
-        ];
-        for (flag, assignments, syntax) in families {
-            for (index, assignment) in assignments.iter().enumerate() {
+#[derive(Clone, Copy, PartialEq)]
+pub enum SetFlag {
+    Json,
+    Typed,
+    Text,
+    File,
+    Literal,
+}
+
+pub fn read(request: &Request, in_chart: &dyn Fn(&str) -> Result<Option<Map>>) -> Result<Map> {
+    let read = |path: &Path| match path.to_str().filter(|text| remote::is_url(text)) {
+        Some(url) => request.remote.file(url),
+        None => text::read_bytes(path),
+    };
+    let (values, mut counts) = (Map::default(), [0; 5]);
+    for layer in &request.values {
+        match layer {
+            Layer::File(file) => overlay(&values, &parse(&read(file)?, &text::display(file), request.helm)?),
+            Layer::Text { name, yaml } => overlay(&values, &parse(yaml.as_bytes(), name, request.helm)?),
+            Layer::InChart { name, is_optional } => match in_chart(name)? {
+                Some(file) => overlay(&values, &file),
+                None if *is_optional => {}
+                None => return Err(Error::new(format!("the chart has no file {name}"))),
+            },
+            Layer::Set { flag, assignments, folder } => {
+                let read_file = |path: &str| {
+                    read(&if remote::is_url(path) { path.into() } else { folder.join(path) })
+                        .map_err(|error| error.message)
+                };
+                let (name, syntax) = match flag {
+                    SetFlag::Json => ("--set-json", Syntax::Json),
+                    SetFlag::Typed => ("--set", Syntax::Typed),
+                    SetFlag::Text => ("--set-string", Syntax::Text),
+                    SetFlag::File => ("--set-file", Syntax::File(&read_file)),
+                    SetFlag::Literal => ("--set-literal", Syntax::Literal),
+                };
+                counts[*flag as usize] += 1;
                 // The assignment itself may be a password, so it is named by its place.
-                let failure =
-                    |reason| Error::new(format!("cannot read {flag} number {}: {reason}", index + 1));
-                let is_whole = matches!(syntax, Syntax::Json) && assignment.trim_start().starts_with('{');
+                let failure = |reason| {
+                    Error::new(format!("cannot read {name} number {}: {reason}", counts[*flag as usize]))
+                };
+                let is_whole = *flag == SetFlag::Json && assignments.trim_start().starts_with('{');
                 if is_whole && !request.helm.sets_whole_json {
                     return Err(failure("Helm 3 takes only KEY=JSON".to_owned()));
                 }
-                set::apply(&values, assignment, syntax).map_err(failure)?;
+                set::apply(&values, assignments, syntax).map_err(failure)?;
             }
         }
-        Ok(values)
     }
+    Ok(values)
 }
 
 /// A values file. Its documents are merged in order.

@@ -76,6 +76,11 @@ impl World {
         self.notes.iter().cloned().chain(lines).collect()
     }
 
+    /// Whether a template has asked for this Secret, as those do that keep a live password.
+    pub fn was_asked_for(&self, namespace: &str, name: &str) -> bool {
+        self.lookups.contains_key(&["v1", "Secret", namespace, name].map(str::to_owned))
+    }
+
     /// Each key that `lookup` has returned from a Secret, and its content.
     pub(super) fn looked_up(&self) -> Vec<(String, String)> {
         let objects =

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use crate::gotemplate::functions::decode_base64;
-use crate::manifest::{Class, Client, Fields, LAST_APPLIED, Object, Phase};
+use crate::manifest::{Client, Fields, LAST_APPLIED, Object, Phase};
 use crate::recipe::{Bundle, Call, Caller, CallerKind, Expr, Key, Recipe, SecretRecipe, Service};
 use crate::rules::{BundleSource, Subject, Withheld, bundle_source, gets_ca_late};
 
@@ -19,8 +19,7 @@ pub enum Contents {
 
 impl Contents {
     pub fn covers(self, withheld: &Withheld<'_>) -> bool {
-        self == Contents::All
-            || withheld.keys.iter().all(|key| matches!(key.class, Class::Empty | Class::Generated))
+        withheld.made_by.is_none() && (self == Contents::All || withheld.has_public_recipe)
     }
 }
 
@@ -56,9 +55,16 @@ fn secret(subject: &Subject<'_>, withheld: &Withheld<'_>, contents: Contents) ->
             .unwrap_or_else(|| if key.is_valid { Expr::literal(&key.content) } else { Expr::Unknown });
         (key.name.to_owned(), Key { class: key.class, value })
     };
-    // It is no hook any more, and kubectl's copy of it holds its content.
+    // It is no hook any more, kubectl's copy of it holds its content, and Helm and Kustomize strip their own marks.
     let stays = |key: &str| {
-        key != LAST_APPLIED && !key.starts_with("helm.sh/hook") && !key.starts_with("argocd.argoproj.io/hook")
+        let marks = [
+            "helm.sh/hook",
+            "argocd.argoproj.io/hook",
+            "postrenderer.helm.sh/",
+            "config.kubernetes.io/",
+            "config.k8s.io/",
+        ];
+        key != LAST_APPLIED && !marks.iter().any(|mark| key.contains(mark))
     };
     let strings = |map: &Json| -> Json {
         map.entries().filter(|(key, _)| stays(key)).map(|(key, value)| (key, value.scalar())).collect()

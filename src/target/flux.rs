@@ -8,7 +8,7 @@ use super::Placed;
 use super::jobs::fitted;
 use super::layout::{Files, add_file, file_name};
 use crate::error::Result;
-use crate::manifest::{Phase, Section, add, remove};
+use crate::manifest::{Phase, Section, remove};
 use crate::rules::Stage;
 use crate::yaml::write_json;
 
@@ -26,6 +26,16 @@ pub struct FluxOptions {
     pub flux_path: Option<String>,
 }
 
+impl Default for FluxOptions {
+    fn default() -> Self {
+        Self {
+            flux_source: ("GitRepository".to_owned(), "flux-system".to_owned()),
+            flux_namespace: "flux-system".to_owned(),
+            flux_path: None,
+        }
+    }
+}
+
 fn kind_and_name(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('/').map(|(kind, name)| (kind.to_owned(), name.to_owned())).ok_or("expected KIND/NAME")
 }
@@ -33,11 +43,7 @@ fn kind_and_name(text: &str) -> Result<(String, String), &'static str> {
 pub fn prepare(placed: &mut [Placed]) -> Result<()> {
     for placed in placed {
         let object = &mut placed.object;
-        if !placed.identity.namespace.is_empty()
-            && object.body["metadata"]["namespace"].as_str().is_none_or(str::is_empty)
-        {
-            object.patch(&[add("/metadata/namespace", placed.identity.namespace.as_str())])?;
-        }
+        object.pin_namespace(&placed.identity.namespace)?;
         if object.runs_once() && (object.is_hook() || placed.index.is_none()) {
             // Flux would run it again each time the TTL removed it, and could not change its template.
             let ttl = "/spec/ttlSecondsAfterFinished";

@@ -34,6 +34,13 @@ impl Folder {
         let parent = root.parent().unwrap_or(&root);
         fs::create_dir_all(parent).doing(&failure)?;
         let lock = fs::File::open(parent).ok().filter(|parent| parent.lock().is_ok());
+        Ok(Self { _lock: lock, ..Self::look_at(&root, namespace, release)? })
+    }
+
+    /// For reading only.
+    pub fn look_at(path: &Path, namespace: &str, release: &str) -> Result<Self> {
+        let failure = format!("cannot use the folder {}", path.display());
+        let root = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).doing(&failure)?;
         let index = format!(".trueup_{namespace}_{release}").replace(['/', '\\'], "-");
         let listed = match fs::read_to_string(root.join(&index)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => INDEX_HEADER.to_owned(),
@@ -46,8 +53,33 @@ impl Folder {
             previous: listed.lines().filter(|path| is_inside(path)).map(str::to_owned).collect(),
             root,
             index,
-            _lock: lock,
+            _lock: None,
         })
+    }
+
+    /// What this release's files hold now. Git may have given them CRLF, and a link could lead to anything.
+    pub fn stored(&self) -> Files {
+        let read = |path: &String| {
+            let file = Some(self.root.join(path)).filter(|file| {
+                if path.contains('/') {
+                    file.canonicalize().is_ok_and(|real| real == *file)
+                } else {
+                    !file.is_symlink()
+                }
+            })?;
+            let text = String::from_utf8_lossy(&fs::read(file).ok()?).into_owned();
+            Some((path.clone(), if text.contains('\r') { text.replace("\r\n", "\n") } else { text }))
+        };
+        self.previous.iter().filter_map(read).collect()
+    }
+
+    /// Removes this release's files, and the folder if that empties it.
+    pub fn remove(self) -> Result<()> {
+        let (root, index) = (self.root.clone(), self.index.clone());
+        self.replace(Files::new(), false)?;
+        fs::remove_file(root.join(index)).doing(format_args!("cannot write to {}", root.display()))?;
+        let _ = fs::remove_dir(root);
+        Ok(())
     }
 
     /// The folder's path from the root of its Git repository, or else from the current folder.

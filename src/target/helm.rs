@@ -3,20 +3,29 @@
 use super::jobs::{Jobs, MANAGED_BY, Task};
 use super::{Placed, Target, before_hooks};
 use crate::error::{Error, Result};
-use crate::manifest::{Client, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Object, Phase, add};
+use crate::manifest::{Client, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Object, Phase, Release, add};
 use crate::rules::{BundleSource, Stage, Subject, bundle_source};
 
 const BEFORE: &str = "pre-install,pre-upgrade";
 const AFTER: &str = "post-install,post-upgrade";
 
+fn blocks(release: &Release, client: &Client<'_>, object: &Object) -> bool {
+    client.fails_closed()
+        && (release.intercepts(client.webhook, object) || release.intercepts_pods_of(client.webhook, object))
+}
+
+pub fn blocks_install(subject: &Subject<'_>, configuration: &Object) -> bool {
+    configuration.clients().iter().any(|client| {
+        subject
+            .printed()
+            .any(|(_, object)| object.phase() == Phase::Main && blocks(subject.release, client, object))
+    })
+}
+
 /// Helm recreates a hook at each upgrade, so a configuration can be one only if its CA comes back.
 pub fn suits_hook(subject: &Subject<'_>, configuration: &Object, jobs: Option<&Jobs>) -> Result<bool> {
     let release = subject.release;
-    let blocks = |client: &Client<'_>, object: &Object| {
-        client.fails_closed()
-            && (release.intercepts(client.webhook, object)
-                || release.intercepts_pods_of(client.webhook, object))
-    };
+
     let restores = |workload: &Object| {
         let runs_after_each = AFTER.split(',').all(|event| workload.hooks().iter().any(|hook| hook == event));
         (runs_after_each || !workload.runs_once()) && release.may_patch(workload, configuration)
@@ -27,7 +36,7 @@ pub fn suits_hook(subject: &Subject<'_>, configuration: &Object, jobs: Option<&J
             BundleSource::Printed => true,
             BundleSource::Secret if subject.policy.live_bundle(configuration, client).is_some() => true,
             BundleSource::Secret
-                if jobs.is_some_and(|jobs| blocks(client, &jobs.job(Task::Gate, Target::Helm))) =>
+                if jobs.is_some_and(|jobs| blocks(release, client, &jobs.job(Task::Gate, Target::Helm))) =>
             {
                 let error = Error::new(format!(
                     "{configuration} would block the gate Job, which under Helm is what sets its caBundle"
@@ -36,9 +45,7 @@ pub fn suits_hook(subject: &Subject<'_>, configuration: &Object, jobs: Option<&J
             }
             BundleSource::Secret => jobs.is_some(),
             BundleSource::Runtime if !release.workloads().any(|(_, workload, _)| restores(workload)) => false,
-            BundleSource::Injector | BundleSource::Runtime => configuration.clients().iter().any(|client| {
-                subject.printed().any(|(_, object)| object.phase() == Phase::Main && blocks(client, object))
-            }),
+            BundleSource::Injector | BundleSource::Runtime => blocks_install(subject, configuration),
         };
     }
     Ok(suits)

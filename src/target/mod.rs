@@ -6,23 +6,30 @@ mod delivery;
 mod flux;
 mod folder;
 mod helm;
+mod helm_release;
 mod jobs;
 mod layout;
+mod snapshot;
 
 use std::collections::BTreeSet;
 
 pub use delivery::{Contents, recipe};
 pub use flux::{FluxOptions, flux_files, is_stage_of};
 pub use folder::Folder;
+pub use helm_release::{Controller, OUR_PATCH, PostRender};
 pub use jobs::Jobs;
 use jobs::Task;
 pub use layout::{Files, object_files};
+pub use snapshot::{snapshot_files, withheld_files};
 
 use crate::error::Result;
-use crate::manifest::{Identity, Object, Release};
-use crate::rules::{Finding, Fix, Rule, Stage, Subject, needed_by_backends};
+use crate::manifest::{Identity, Object, Release, needed_by_backends};
+use crate::rules::{Finding, Fix, Rule, Stage, Subject};
 
-#[derive(Clone, Copy, Default, PartialEq, Debug, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Default, PartialEq, Debug, clap::ValueEnum, serde::Deserialize, schemars::JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
 pub enum Target {
     /// Document order, with webhook configurations last
     #[default]

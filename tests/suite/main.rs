@@ -12,6 +12,7 @@ mod generated;
 mod helm;
 mod helm_flags;
 mod jinja;
+mod kinds;
 mod ordering;
 mod parts;
 mod properties;

@@ -164,3 +164,14 @@ pub fn runner(cases: u32) -> proptest::test_runner::TestRunner {
         ..Config::default()
     })
 }
+
+/// A file of the project that is derived from something else. `TRUEUP_RECORD=1` writes it anew.
+#[track_caller]
+pub fn assert_current(path: &str, wanted: &str) {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    if std::env::var_os("TRUEUP_RECORD").is_some() {
+        std::fs::write(&file, wanted).unwrap();
+    }
+    let is_current = std::fs::read_to_string(file).is_ok_and(|text| text.replace("\r\n", "\n") == wanted);
+    assert!(is_current, "{path} is stale; run the tests with TRUEUP_RECORD=1");
+}

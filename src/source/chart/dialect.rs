@@ -2,7 +2,8 @@
 
 use crate::gotemplate::GoType;
 
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum, serde::Deserialize, schemars::JsonSchema)]
+#[serde(try_from = "u8")]
 pub enum Helm {
     /// Helm 3.19
     #[value(name = "3")]
@@ -11,6 +12,14 @@ pub enum Helm {
     #[default]
     #[value(name = "4")]
     V4,
+}
+
+impl TryFrom<u8> for Helm {
+    type Error = &'static str;
+
+    fn try_from(major: u8) -> Result<Self, Self::Error> {
+        clap::ValueEnum::from_str(&major.to_string(), false).map_err(|_| "Helm's version must be 3 or 4")
+    }
 }
 
 pub struct Dialect {

@@ -150,7 +150,8 @@ fn read_output(name: &str, path: &str, source: Str, output: Output, helm: Helm) 
     }
     let (Output { text, map }, template) = (output, source.clone());
     let line_of = Arc::new(move |offset| line_at(&template, map.source_offset(offset)));
-    let origin = Origin { path: path.into(), name: name.into(), section: Section::Manifests, line_of };
+    let origin =
+        Origin { path: path.into(), name: name.into(), section: Section::Manifests, stage: 0, line_of };
     let read = || {
         let not_text = |error: std::str::Utf8Error| {
             Error::new("this prints bytes that are not UTF-8").at(path, (origin.line_of)(error.valid_up_to()))
@@ -159,12 +160,8 @@ fn read_output(name: &str, path: &str, source: Str, output: Output, helm: Helm) 
     };
     read().map_err(|error| {
         let Some(line) = error.place.as_ref().map(|place| place.line) else { return error };
-        let lines = || source.split_inclusive(|byte| *byte == b'\n');
-        let start: usize = lines().take(line - 1).map(<[u8]>::len).sum();
-        let text = lines().nth(line - 1).unwrap_or_default();
-        let span = start + text.len() - text.trim_ascii_start().len()..start + text.len();
         error
-            .in_place(excerpt::place(path, &source, span))
+            .in_place(excerpt::whole_line(path, &source, line))
             .note("the fault is in what this line of the template printed, or just above it")
     })
 }

@@ -35,6 +35,7 @@ pub struct Definition {
 
 pub fn from_path(path: &Path, helm: Helm) -> Result<Chart> {
     let (mut unpacker, shown) = (Unpacker::default(), path.display().to_string());
+    crate::source::confine::check_path(path)?;
     if !path.is_dir() {
         return from_archive(
             &shown,
@@ -98,6 +99,17 @@ fn assemble(path: String, all: Files, unpacker: &mut Unpacker, depth: usize, hel
 impl Chart {
     pub fn is_library(&self) -> bool {
         self.metadata.chart_type == "library"
+    }
+
+    /// A file of values that lies in the chart.
+    pub fn values_in(&self, name: &str) -> Result<Option<Map>> {
+        let name = crate::gotemplate::functions::clean_path(name);
+        if name == "values.yaml" {
+            return Ok(Some(super::copy_values(&self.values)));
+        }
+        let file = self.files.iter().find(|(known, _)| *known == name);
+        file.map(|(_, content)| values::parse(content, &format!("{}/{name}", self.path), self.helm))
+            .transpose()
     }
 
     /// Itself and all charts below it.

@@ -17,6 +17,21 @@ pub fn fetch(chart: &mut Chart, request: &Request, world: &mut World, depth: usi
     };
     let missing: Vec<Dependency> =
         chart.metadata.dependencies.iter().flatten().filter(is_missing).cloned().collect();
+    if request.leaves_dependencies
+        && let Some(first) = missing.first()
+    {
+        // Helm, which will be asked to fetch them, would follow these anywhere.
+        let local = chart
+            .metadata
+            .dependencies
+            .iter()
+            .flatten()
+            .filter_map(|dependency| dependency.repository.strip_prefix("file://"));
+        local.into_iter().try_for_each(|path| {
+            load::from_path(&Path::new(&chart.path).join(path), request.helm).map(drop)
+        })?;
+        return Err(not_there(first));
+    }
     for dependency in &missing {
         let subchart =
             match dependency.repository.strip_prefix("file://").filter(|_| Path::new(&chart.path).is_dir()) {
@@ -50,6 +65,11 @@ pub fn fetch(chart: &mut Chart, request: &Request, world: &mut World, depth: usi
     Ok(())
 }
 
+/// Argo CD looks for these words.
+fn not_there(dependency: &Dependency) -> Error {
+    Error::new(format!("found in Chart.yaml, but missing in charts/ directory: {}", dependency.name))
+}
+
 fn allows(dependency: &Dependency, version: &str) -> bool {
     dependency.version.is_empty()
         || dependency
@@ -76,9 +96,7 @@ fn download(chart: &Chart, dependency: &Dependency, request: &Request, world: &m
     };
     let locked = lock["dependencies"].items().iter().find(pins);
     if dependency.repository.is_empty() || (locked.is_none() && !request.remote.dependency_update) {
-        let error =
-            Error::new(format!("found in Chart.yaml, but missing in charts/ directory: {}", dependency.name));
-        return Err(error.note(match dependency.repository.is_empty() {
+        return Err(not_there(dependency).note(match dependency.repository.is_empty() {
             true => "it names no repository to fetch it from",
             false => "no Chart.lock pins a version that fits; run helm dependency update, or pass --dependency-update",
         }));

@@ -20,7 +20,7 @@ pub use capabilities::Cluster;
 pub use dialect::Helm;
 use engine::Engine;
 pub use engine::release_name;
-pub(super) use ignore::matches_glob;
+
 use load::Chart;
 pub(super) use order::{arrange_objects, cut};
 pub(super) use schema::{Check, validate};
@@ -37,7 +37,7 @@ use crate::semver::Constraint;
 
 pub fn release(request: &Request, world: &mut World) -> Result<Release> {
     with_engine(request, world, |chart, engine, world| {
-        let analysis = analyse(engine, world)?;
+        let analysis = analyse(engine, &request.patches, world)?;
         let mut objects = Vec::new();
         for file in chart.definitions().iter().filter(|_| request.include_crds) {
             let text = super::text::as_text(&file.content, &file.path)?;
@@ -68,7 +68,6 @@ fn with_engine<T>(
     world: &mut World,
     render: impl FnOnce(&Chart, &mut Engine, &mut World) -> Result<T>,
 ) -> Result<T> {
-    let given = request.values.read(request)?;
     let mut chart = match request.is_remote() {
         true => {
             let archive = request.remote.chart(&request.source.to_string_lossy(), world)?;
@@ -76,6 +75,10 @@ fn with_engine<T>(
         }
         false => load::from_path(&request.source, request.helm)?,
     };
+    let given = super::values::read(request, &|name| chart.values_in(name))?;
+    if request.drops_defaults {
+        chart.values = Map::default();
+    }
     missing::fetch(&mut chart, request, world, 0)?;
     check(&chart, request)?;
     let rendered = run(&mut chart, &given, request, |chart, engine| render(chart, engine, world));

@@ -9,7 +9,7 @@ use crate::error::{Doing, Error, Result};
 use crate::gotemplate::Str;
 use crate::gotemplate::functions::clean_path;
 use crate::limits;
-use crate::source::text::as_text;
+use crate::source::{confine, text};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -63,12 +63,14 @@ impl Unpacker {
 
     pub fn folder(&mut self, root: &Path) -> Result<Files> {
         let ignore_file = root.join(".helmignore").display().to_string();
-        let rules = match fs::read(&ignore_file) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
-            other => other.doing(format_args!("cannot read {ignore_file}"))?,
-        };
+        confine::check_path(root)?;
+        let rules = Path::new(&ignore_file)
+            .is_file()
+            .then(|| text::read_bytes(ignore_file.as_ref()))
+            .transpose()?
+            .unwrap_or_default();
         let mut files = Vec::new();
-        self.walk(root, "", &Ignore::parse(as_text(&rules, &ignore_file)?, &ignore_file)?, &mut files)?;
+        self.walk(root, "", &Ignore::parse(text::as_text(&rules, &ignore_file)?, &ignore_file)?, &mut files)?;
         Ok(files)
     }
 
@@ -79,6 +81,9 @@ impl Unpacker {
         entries.sort_by_cached_key(fs::DirEntry::file_name);
         for entry in entries {
             let (path, name) = (entry.path(), format!("{prefix}{}", entry.file_name().to_string_lossy()));
+            if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
+                confine::check_path(&path)?;
+            }
             let kind = entry.file_type().and_then(|kind| {
                 if kind.is_symlink() { Ok(fs::metadata(&path)?.file_type()) } else { Ok(kind) }
             });

@@ -18,7 +18,7 @@ use sampler::{Salt, Trace};
 use super::{Request, World};
 use crate::error::Result;
 use crate::gotemplate::Str;
-use crate::manifest::{Object, Release};
+use crate::manifest::{Object, Patch, Release};
 use crate::recipe::Step;
 
 /// Two runs can agree by chance once a value has been cut down to a character or a branch.
@@ -39,6 +39,8 @@ pub struct Analysis {
     pub digests: Vec<(String, Str)>,
     /// For each step, the call that it came from.
     sites: Vec<u64>,
+    /// For each of the user's patches, whether it changed a template's object.
+    has_matched: Vec<bool>,
 }
 
 impl Analysis {
@@ -49,6 +51,7 @@ impl Analysis {
         request: &Request,
         world: &World,
     ) -> Result<Release> {
+        super::patch_all(&mut definitions, &request.patches, &self.has_matched)?;
         definitions.extend(super::chart::arrange_objects(self.files, request)?);
         let mut release = Release::new(&request.name, &request.namespace, definitions);
         (release.steps, release.digests, release.looked_up) = (self.steps, self.digests, world.looked_up());
@@ -57,7 +60,29 @@ impl Analysis {
     }
 }
 
-pub fn analyse(program: &mut impl Program, world: &mut World) -> Result<Analysis> {
+/// The user's patches are part of each evaluation, so that a generated value is found wherever they put it.
+struct Patched<'a, P> {
+    program: &'a mut P,
+    patches: &'a [Patch],
+    has_matched: Vec<bool>,
+}
+
+impl<P: Program> Program for Patched<'_, P> {
+    fn file_count(&self) -> usize {
+        self.program.file_count()
+    }
+
+    fn evaluate(&mut self, files: &[usize], sampler: &mut Sampler<'_>) -> Result<Vec<Vec<Object>>> {
+        let mut objects = self.program.evaluate(files, sampler)?;
+        for (patch, has_matched) in self.patches.iter().zip(&mut self.has_matched) {
+            *has_matched |= patch.apply(&mut objects)?;
+        }
+        Ok(objects)
+    }
+}
+
+pub fn analyse(program: &mut impl Program, patches: &[Patch], world: &mut World) -> Result<Analysis> {
+    let program = &mut Patched { program, patches, has_matched: vec![false; patches.len()] };
     let mut analysis = sample(program, world, &Salt::default())?;
     // A Job cannot be updated, so a chart gives it a random name to have it run again. That name must follow the inputs.
     let names = analysis
@@ -83,7 +108,7 @@ pub fn analyse(program: &mut impl Program, world: &mut World) -> Result<Analysis
             compare::mark_looked_up(objects, &others)?;
         }
     }
-    Ok(analysis)
+    Ok(Analysis { has_matched: std::mem::take(&mut program.has_matched), ..analysis })
 }
 
 fn sample(program: &mut impl Program, world: &mut World, salt: &Salt) -> Result<Analysis> {
@@ -112,7 +137,7 @@ fn sample(program: &mut impl Program, world: &mut World, salt: &Salt) -> Result<
             }
         }
     }
-    Ok(Analysis { files, steps: explainer.steps, digests, sites: explainer.sites })
+    Ok(Analysis { files, steps: explainer.steps, digests, sites: explainer.sites, has_matched: Vec::new() })
 }
 
 /// A digest of all that is printed, less the lines that hold a hash, which may be one of a Secret.

@@ -116,6 +116,7 @@ impl<'a> Sink<'a> {
                 path: path.into(),
                 name: name.into(),
                 section: Section::Manifests,
+                stage: 0,
                 line_of: Arc::new(line_of),
             },
             Vec::new(),

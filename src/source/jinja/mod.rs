@@ -43,7 +43,7 @@ struct Package {
 
 pub fn release(request: &Request, world: &mut World) -> Result<Release> {
     with_package(request, world, |package, world| {
-        analyse(package, world)?.into_release(Vec::new(), request, world)
+        analyse(package, &request.patches, world)?.into_release(Vec::new(), request, world)
     })
 }
 
@@ -59,7 +59,7 @@ fn with_package<T>(
     world: &mut World,
     work: impl FnOnce(&mut Package, &mut World) -> Result<T>,
 ) -> Result<T> {
-    let (root, given) = (&request.source, request.values.read(request)?);
+    let (root, given) = (&request.source, values::read(request, &|_| Ok(None))?);
     let optional =
         |name: &str| root.join(name).exists().then(|| text::read_bytes(&root.join(name))).transpose();
     let defaults = values::parse(

@@ -12,24 +12,21 @@ use cache::Cache;
 pub use http::shown;
 use http::{Access, Client, Failure};
 
-use super::World;
+use super::{World, confine};
 use crate::error::{Error, Result};
 use crate::semver::{Constraint, Version};
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Repositories and registries")]
 pub struct RemoteOptions {
-    /// The repository that holds the chart
-    #[arg(long, value_name = "URL")]
+    #[arg(skip)]
     pub repo: Option<String>,
-    /// The chart's version, or a range [default: the latest release]
-    #[arg(long)]
+    #[arg(skip)]
     pub version: Option<String>,
     /// Without --version, take prereleases too
     #[arg(long)]
     devel: bool,
-    /// Fetch missing dependencies that no Chart.lock pins
-    #[arg(long)]
+    #[arg(skip)]
     pub dependency_update: bool,
     /// The user name for the repository or registry
     #[arg(long)]
@@ -37,9 +34,8 @@ pub struct RemoteOptions {
     /// Its password
     #[arg(long)]
     password: Option<String>,
-    /// Send them to whichever host a repository's index names
-    #[arg(long)]
-    pass_credentials: bool,
+    #[arg(skip)]
+    pub pass_credentials: bool,
     /// The CA of the server's certificate
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
@@ -52,9 +48,8 @@ pub struct RemoteOptions {
     /// Do not check the server's certificate
     #[arg(long)]
     insecure_skip_tls_verify: bool,
-    /// Reach a registry without TLS
-    #[arg(long)]
-    plain_http: bool,
+    #[arg(skip)]
+    pub plain_http: bool,
     /// Helm's list of repositories
     #[arg(long, value_name = "FILE", env = "HELM_REPOSITORY_CONFIG")]
     repository_config: Option<PathBuf>,
@@ -161,10 +156,12 @@ impl RemoteOptions {
 
     /// A file of values.
     pub fn file(&self, url: &str) -> Result<Vec<u8>> {
+        confine::check_url(url)?;
         Ok(Client::new(&self.access(Access::default(), false), None)?.get(url, None, "*/*")?.body)
     }
 
     fn fetch(&self, wanted: &Wanted, is_locked: bool, world: &mut World) -> Result<Vec<u8>> {
+        confine::check_url(&wanted.url)?;
         let cache = Cache::at(
             self.content_cache.clone().unwrap_or_else(|| logins::folder(logins::CACHE).join("content")),
         );

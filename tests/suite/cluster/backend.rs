@@ -19,7 +19,6 @@ pub struct Backend {
 
 impl Backend {
     /// Serves with the certificate that the Secret `operator-tls` holds now. No Service routes to it yet.
-    #[expect(deprecated, reason = "ring is the one TLS provider in the build")]
     pub fn start(cluster: &Cluster) -> Self {
         let [certificate, key] = ["tls.crt", "tls.key"].map(|key| cluster.secret("operator-tls", key));
         let (chain, key) = (

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use crate::manifest::Fields;
+use super::{Fields, group_of, is_built_in};
 
 const FIELDS: &[(&str, &[&str])] = &[
     ("Deployment", &["/spec/selector"]),
@@ -38,13 +38,14 @@ const FILLED_IN: [&str; 7] = [
     "/volumeBindingMode",
 ];
 
-pub fn changed(before: &Json, after: &Json) -> Vec<&'static str> {
-    let group = crate::manifest::group_of(after["apiVersion"].text());
+pub fn changed_immutable(before: &Json, after: &Json) -> Vec<&'static str> {
+    let group = group_of(after["apiVersion"].text());
     let fields = FIELDS
         .iter()
-        .filter(|(kind, _)| after["kind"] == *kind && crate::manifest::is_built_in(group))
+        .filter(|(kind, _)| after["kind"] == *kind && is_built_in(group))
         .flat_map(|(_, fields)| *fields);
-    let frozen = ["/data", "/binaryData", "/immutable"].iter().filter(|_| before["immutable"] == true);
+    let frozen =
+        ["/data", "/stringData", "/binaryData", "/immutable"].iter().filter(|_| before["immutable"] == true);
     let differs = |field: &&'static str| {
         let (old, new) = (before.pointer(field), after.pointer(field));
         old != new

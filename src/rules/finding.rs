@@ -1,0 +1,99 @@
+//! What a rule finds, and what a render does about it.
+
+use json_patch::PatchOperation;
+use serde::{Deserialize, Serialize};
+
+#[derive(
+    Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Serialize, Deserialize, schemars::JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// Not reported.
+    Off,
+    Note,
+    /// Fails under `--strict`.
+    Warning,
+    Error,
+}
+
+impl Level {
+    pub fn name(self) -> &'static str {
+        ["off", "note", "warning", "error"][self as usize]
+    }
+}
+
+pub struct Finding {
+    /// Its index in the release.
+    pub object: usize,
+    /// The index is one of the release that this one is compared with.
+    pub is_in_previous: bool,
+    pub pointer: String,
+    /// To follow the object's name. It never quotes what could be a Secret's content.
+    pub message: String,
+    /// Where it is not the rule's.
+    pub level: Option<Level>,
+    /// What a render's summary adds to the object's name, if it names the object at all.
+    pub brief: Option<String>,
+    pub fix: Fix,
+}
+
+impl Finding {
+    pub(super) fn new(object: usize, pointer: impl Into<String>, message: impl Into<String>) -> Self {
+        let (pointer, message) = (pointer.into(), message.into());
+        Self {
+            object,
+            is_in_previous: false,
+            pointer,
+            message,
+            level: None,
+            brief: Some(String::new()),
+            fix: Fix::None,
+        }
+    }
+
+    pub(super) fn fixed_by(self, fix: Fix) -> Self {
+        Self { fix, ..self }
+    }
+
+    pub(super) fn at_level(self, level: Level) -> Self {
+        Self { level: Some(level), ..self }
+    }
+
+    pub(super) fn briefly(self, brief: impl Into<String>) -> Self {
+        Self { brief: Some(brief.into()), ..self }
+    }
+
+    pub(super) fn untold(self) -> Self {
+        Self { brief: None, ..self }
+    }
+
+    pub(super) fn in_previous(self) -> Self {
+        Self { is_in_previous: true, ..self }
+    }
+}
+
+pub enum Fix {
+    /// Only the chart's author can mend it.
+    None,
+    Patch(Vec<PatchOperation>),
+    /// Leave this Secret out, for bootstrap to deliver.
+    Withhold,
+    Drop,
+    Move(Stage),
+    /// Print nothing at all.
+    Refuse,
+}
+
+/// When an object is applied, relative to the webhooks of its release.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Stage {
+    Bootstrap,
+    Install,
+    /// A webhook configuration that its backend may need in order to start.
+    WithBackend,
+    Webhooks,
+    Gate,
+    Intercepted,
+    /// A webhook configuration whose CA comes only after the install.
+    LateWebhooks,
+}

@@ -1,0 +1,245 @@
+//! The rules' fixes as the post-renderer of a Flux HelmRelease.
+//!
+//! That is a real Helm install: `lookup` works, no Secret reaches Git, and Helm runs the generators itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use json_patch::{PatchOperation, TestOperation};
+use serde_json::{Value as Json, json};
+
+use super::helm::blocks_install;
+use super::{Arrangement, Target};
+use crate::error::Result;
+use crate::manifest::{Class, Fields, HELM_HOOK, Object, Release, Section, Selector};
+use crate::rules::{Fix, Policy, Subject};
+use crate::yaml::write_json;
+
+/// Starts the text of each patch of ours.
+pub const OUR_PATCH: &str = "# trueup";
+
+/// What a version of helm-controller does with a post-renderer.
+#[derive(Clone, Copy)]
+pub struct Controller {
+    pub has_helm_4: bool,
+    pub shows_hooks: bool,
+}
+
+impl Controller {
+    /// `strategy` is the HelmRelease's `postRenderStrategy`.
+    pub fn new(version: [u64; 3], strategy: &str) -> Self {
+        let shows_hooks =
+            ([1, 5, 0]..[1, 5, 4]).contains(&version) || (version >= [1, 6, 0] && strategy != "nohooks");
+        Self { has_helm_4: version >= [1, 5, 0], shows_hooks }
+    }
+
+    fn can_patch(self, object: &Object) -> bool {
+        let is_shown = match object.origin.section {
+            Section::Definitions => false,
+            Section::Manifests => true,
+            Section::Hooks => self.shows_hooks,
+        };
+        is_shown && !object.name().is_empty() && object.expr_at("/metadata/name").is_none()
+    }
+
+    /// Leaves to Helm each Secret that it keeps by itself, and all that shares a generated value with one.
+    pub fn policy(self, release: &Release, base: Policy, is_looked_up: impl Fn(&Object) -> bool) -> Policy {
+        let mut policy = Policy {
+            render_sensitive: true,
+            leaves_generators: true,
+            ignores_hooks: false,
+            defer_conversion: false,
+            ..base
+        };
+        let (subject, mut steps) = (Subject::new(release, &policy), BTreeSet::new());
+        for object in
+            release.objects.iter().filter(|object| !object.is_secret() && !object.generated.is_empty())
+        {
+            // A hook is made anew at each upgrade, so one that has to be a hook must bring its CA along.
+            let can_strip = self.can_patch(object) && !object.is_hook() && !blocks_install(&subject, object);
+            let stay =
+                object.generated.iter().filter(|(pointer, _)| !(can_strip && pointer.ends_with("/caBundle")));
+            steps.extend(stay.flat_map(|(_, expr)| expr.steps_shown(&release.steps).unwrap_or_default()));
+        }
+        let steps_of = |secret: &Object| {
+            BTreeSet::from_iter(secret.generated.iter().flat_map(|(_, expr)| expr.steps(&release.steps)))
+        };
+        let stays = |secret: &Object| {
+            let keys = release.keys_of(secret);
+            let is_wiped = !keys.is_empty() && keys.iter().all(|key| key.class == Class::Empty);
+            let is_made_once =
+                secret.is_hook() && secret.hooks().iter().all(|event| event.ends_with("-install"));
+            !(is_wiped || keys.iter().any(|key| key.expr.is_some()))
+                || is_made_once
+                || is_looked_up(secret)
+                || !self.can_patch(secret)
+        };
+        let mut left = BTreeSet::new();
+        loop {
+            let more = release.secrets().filter(|(index, secret)| {
+                !left.contains(index) && (stays(secret) || !steps_of(secret).is_disjoint(&steps))
+            });
+            let more: Vec<_> = more.collect();
+            if more.is_empty() {
+                (policy.secrets_left_alone, policy.steps_left_alone) = (left, steps);
+                return policy;
+            }
+            steps.extend(more.iter().flat_map(|(_, secret)| steps_of(secret)));
+            left.extend(more.iter().map(|(index, _)| *index));
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct PostRender {
+    patches: Vec<Json>,
+    /// The fields that others write, for drift detection to pass over.
+    ignored: Vec<Json>,
+    pub notes: Vec<String>,
+}
+
+impl PostRender {
+    pub fn new(subject: &Subject<'_>, controller: Controller) -> Result<Self> {
+        let (release, mut result) = (subject.release, Self::default());
+        let (mut findings, mut rules) = (subject.findings(), BTreeMap::<usize, Vec<&str>>::new());
+        findings.retain(|(rule, finding)| {
+            let object = &release.objects[finding.object];
+            let is_wanted = match finding.fix {
+                Fix::None => false,
+                Fix::Move(_) => {
+                    object.is_webhook_configuration() && !object.is_hook() && blocks_install(subject, object)
+                }
+                _ => true,
+            };
+            let is_possible = controller.can_patch(object)
+                && (controller.has_helm_4 || !matches!(finding.fix, Fix::Move(_)));
+            match (is_wanted, is_possible) {
+                (true, true) => rules.entry(finding.object).or_default().push(rule.id),
+                (true, false) => result
+                    .notes
+                    .push(format!("no patch can mend {object} under this controller [{}]", rule.id)),
+                _ => {}
+            }
+            is_wanted && is_possible
+        });
+        let copy = Release::new(&release.name, &release.namespace, release.objects.clone());
+        let placed = Arrangement::new(subject, &findings, Target::Helm, None)?.apply(copy, &findings)?;
+        let mended: BTreeMap<usize, &Object> =
+            placed.iter().filter_map(|placed| Some((placed.index?, &placed.object))).collect();
+        for (index, mut ids) in rules {
+            ids.dedup();
+            result.add(release, &release.objects[index], mended.get(&index).copied(), &ids.join(", "))?;
+        }
+        for (_, workload, _) in
+            release.autoscaled().filter(|(_, workload, _)| workload.body["spec"]["replicas"].is_number())
+        {
+            result
+                .ignored
+                .push(json!({ "target": Selector::of(&workload.body), "paths": ["/spec/replicas"] }));
+        }
+        result.notes.dedup();
+        Ok(result)
+    }
+
+    fn add(
+        &mut self,
+        release: &Release,
+        object: &Object,
+        mended: Option<&Object>,
+        rules: &str,
+    ) -> Result<()> {
+        let mut target = Selector::of(&object.body);
+        if release
+            .named(object.name())
+            .any(|(_, other)| other.kind() == object.kind() && other.is_hook() != object.is_hook())
+        {
+            target.annotation_selector = format!("{}{HELM_HOOK}", if object.is_hook() { "" } else { "!" });
+        }
+        let mut patch = |body: Json| {
+            self.patches.push(
+                json!({ "target": target, "patch": format!("{OUR_PATCH}: {rules}\n{}", write_json(&body)) }),
+            )
+        };
+        let mut head = json!({ "apiVersion": object.api_version(), "kind": object.kind(), "metadata": { "name": object.name() } });
+        let Some(mended) = mended else {
+            head["$patch"] = "delete".into();
+            patch(head);
+            return Ok(());
+        };
+        let before = object.whole()?;
+        let operations = json_patch::diff(&before, &*mended.whole()?).0;
+        let operations: Vec<_> = operations
+            .into_iter()
+            .filter(|operation| !operation.path().as_str().starts_with("/metadata"))
+            .collect();
+        if !operations.is_empty() {
+            patch(
+                operations
+                    .iter()
+                    .flat_map(|operation| guard(&before, operation).into_iter().chain([operation.clone()]))
+                    .map(|operation| json!(operation))
+                    .collect(),
+            );
+        }
+        if mended.is_hook() && !object.is_hook() {
+            for field in ["labels", "annotations"] {
+                let added = mended.body["metadata"][field]
+                    .entries()
+                    .filter(|(key, value)| object.body["metadata"][field][key] != **value);
+                head["metadata"][field] = added.map(|(key, value)| (key, value.clone())).collect();
+            }
+            patch(head);
+            self.notes.push(format!("{object} becomes a hook, which an uninstall leaves behind"));
+        }
+        let removed = operations.iter().filter(|operation| matches!(operation, PatchOperation::Remove(_)));
+        let paths: Vec<&str> = removed.map(|operation| operation.path().as_str()).collect();
+        self.ignored.extend(
+            (!paths.is_empty()).then(|| json!({ "target": Selector::of(&object.body), "paths": paths })),
+        );
+        Ok(())
+    }
+
+    /// To merge into the HelmRelease.
+    pub fn to_yaml(&self) -> String {
+        let renderers = Vec::from_iter(
+            (!self.patches.is_empty()).then(|| json!({ "kustomize": { "patches": self.patches } })),
+        );
+        write_json(
+            &json!({ "spec": { "postRenderers": renderers, "driftDetection": { "ignore": self.ignored } } }),
+        )
+    }
+
+    /// How the `spec` of a HelmRelease is out of date.
+    pub fn staleness(&self, spec: &Json) -> Vec<String> {
+        let given = spec["postRenderers"]
+            .items()
+            .iter()
+            .flat_map(|renderer| renderer["kustomize"]["patches"].items());
+        let given: Vec<&Json> = given.filter(|patch| patch["patch"].text().starts_with(OUR_PATCH)).collect();
+        let meaning = |patch: &Json| {
+            (
+                patch["target"].clone(),
+                crate::yaml::read_first(patch["patch"].text()).ok().map(|node| node.into_json()),
+            )
+        };
+        let name = |item: &Json| {
+            format!("{}/{}", item["target"]["kind"].text(), item["target"]["name"].text().replace('\\', ""))
+        };
+        let missing =
+            self.patches.iter().filter(|ours| given.iter().all(|patch| meaning(patch) != meaning(ours)));
+        let spare =
+            given.iter().filter(|patch| self.patches.iter().all(|ours| meaning(patch) != meaning(ours)));
+        let unignored =
+            self.ignored.iter().filter(|rule| !spec["driftDetection"]["ignore"].items().contains(rule));
+        (missing.map(|patch| format!("a patch for {} is missing", name(patch))))
+            .chain(spare.map(|patch| format!("a patch for {} is out of date", name(patch))))
+            .chain(unignored.map(|rule| format!("a drift rule for {} is missing", name(rule))))
+            .collect()
+    }
+}
+
+/// Has a patch fail, and not hit another item, once the list that it reaches into has changed.
+fn guard(body: &Json, operation: &PatchOperation) -> Option<PatchOperation> {
+    let first_index = operation.path().tokens().position(|step| step.to_index().is_ok())?;
+    let path = operation.path().get(..=first_index)?.with_trailing_token("name");
+    Some(PatchOperation::Test(TestOperation { value: body.pointer(path.as_str())?.clone(), path }))
+}
