@@ -109,16 +109,11 @@ impl From<Error> for Failure {
 }
 
 pub fn main() -> ExitCode {
-    // Templates may nest deeper than the main thread's stack allows. The worker ends the process, which
-    // saves winding its heap down.
-    let worker = std::thread::Builder::new()
-        .stack_size(limits::STACK_BYTES)
-        .spawn(|| std::process::exit(run().map_or_else(explain, |()| 0).into()));
-    let error = match worker.doing("cannot start a thread").map(std::thread::JoinHandle::<()>::join) {
-        Ok(_) => Error::new("this is a fault in trueup; please report it"),
-        Err(error) => error,
-    };
-    ExitCode::from(explain(error.into()))
+    // Templates may nest deeper than the usual stack allows, and a thread takes longer to start than a small render.
+    let outcome = stacker::grow(limits::STACK_BYTES, || std::panic::catch_unwind(run));
+    let outcome =
+        outcome.unwrap_or_else(|_| Err(Error::new("this is a fault in trueup; please report it").into()));
+    ExitCode::from(outcome.map_or_else(explain, |()| 0))
 }
 
 fn run() -> Result<(), Failure> {

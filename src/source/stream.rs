@@ -1,13 +1,14 @@
 //! Plain manifests: a file, a folder or standard input, in YAML or JSON.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::Value as Json;
 
 use super::text;
 use crate::error::{Doing, Error, Result};
 use crate::manifest::{self, Fields, Object, Origin, Section};
-use crate::{limits, yaml};
+use crate::{limits, parallel, yaml};
 
 /// An earlier render, which may be empty, or hold the files that tie Flux's stages together.
 pub fn read_rendered(path: &Path) -> Result<Vec<Object>> {
@@ -75,11 +76,9 @@ fn find_files(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()>
 }
 
 pub fn parse(text: &str, name: &str) -> Result<Vec<Object>> {
-    let text: std::sync::Arc<str> =
-        if text.contains('\r') { text.replace("\r\n", "\n").into() } else { text.into() };
+    let text: Arc<str> = if text.contains('\r') { text.replace("\r\n", "\n").into() } else { text.into() };
     let origin = Origin::verbatim(name, name, Section::Manifests, text.clone());
-    let documents =
-        json_documents(&text, &origin).map_or_else(|| manifest::documents(&text, "", &origin), Ok)?;
+    let documents = json_documents(&text, &origin).map_or_else(|| yaml_documents(&text, &origin), Ok)?;
     let objects: Vec<Object> = documents.into_iter().flat_map(Object::flatten).collect();
     for object in &objects {
         let fault = match object.kind() {
@@ -93,6 +92,16 @@ pub fn parse(text: &str, name: &str) -> Result<Vec<Object>> {
         return Err(fault.at(name, object.line("")));
     }
     Ok(objects)
+}
+
+fn yaml_documents(text: &Arc<str>, origin: &Origin) -> Result<Vec<Object>> {
+    let read = |chunk: yaml::Chunk<'_>| {
+        let (text, origin, range) =
+            (text.clone(), origin.shifted(chunk.offset, 0), chunk.offset..chunk.offset + chunk.text.len());
+        parallel::later(range.len(), move || manifest::documents(&text[range], "", &origin))
+    };
+    let chunks = parallel::all(yaml::split_documents(text).into_iter().map(read).collect());
+    Ok(chunks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
 /// JSON values in a row, and arrays of them, which YAML does not allow.

@@ -1,5 +1,6 @@
 //! Reading and writing YAML as Helm and Kubernetes do: YAML 1.1 scalars, go-yaml's layout.
 
+mod common;
 mod edit;
 mod node;
 mod read;

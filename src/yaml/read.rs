@@ -43,9 +43,25 @@ struct Anchored<'a> {
     depth: usize,
 }
 
+/// How scalars and keys are taken.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Reading {
+    pub hollow: Option<&'static str>,
+    resolver: Option<fn(&str) -> Option<Node<'static>>>,
+}
+
+impl Reading {
+    pub fn plain(self, text: Cow<'_, str>) -> Result<Node<'_>, &'static str> {
+        let resolved = self.resolver.and_then(|resolver| resolver(&text)).or_else(|| resolve(&text));
+        finite(resolved, text)
+    }
+}
+
 pub struct Reader<'a> {
     text: &'a str,
-    parser: Parser<'a, StrInput<'a>>,
+    /// Made once the shortcut has given up.
+    parser: Option<Box<Parser<'a, StrInput<'a>>>>,
+    tries_shortcut: bool,
     anchors: HashMap<usize, Anchored<'a>>,
     /// What has been built so far, and the part of it that was copied for aliases.
     built: Size,
@@ -53,45 +69,48 @@ pub struct Reader<'a> {
     deepest: usize,
     /// The end of the last event that stands for text.
     end: usize,
-    hollow: Option<&'static str>,
-    resolver: Option<fn(&str) -> Option<Node<'static>>>,
+    reading: Reading,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(text: &'a str) -> Self {
-        let options = granit_parser::options! {
-            emit_comments: false,
-            block_scalar_eof_without_line_feed: true,
-            block_scalar_indent_at_least_one: true,
-            flow_nesting_limit: limits::NESTING,
-            block_nesting_limit: limits::NESTING,
-        };
         Self {
             text,
-            parser: Parser::new_from_str_with_options(text, options),
+            parser: None,
+            tries_shortcut: true,
             anchors: HashMap::default(),
             built: Size::default(),
             copied: Size::default(),
             deepest: 0,
             end: 0,
-            hollow: None,
-            resolver: None,
+            reading: Reading::default(),
         }
     }
 
     /// Checks the value of every key of this name, but reads it as null.
     pub fn hollowing(mut self, key: &'static str) -> Self {
-        self.hollow = Some(key);
+        self.reading.hollow = Some(key);
         self
     }
 
     /// Gives a function the first say in what each unquoted scalar is.
     pub fn resolving(mut self, resolver: fn(&str) -> Option<Node<'static>>) -> Self {
-        self.resolver = Some(resolver);
+        self.reading.resolver = Some(resolver);
         self
     }
 
+    /// For the tests that hold the shortcut against the parser.
+    pub fn without_shortcut(self) -> Self {
+        Self { tries_shortcut: false, ..self }
+    }
+
     pub fn next_document(&mut self) -> Result<Option<Document<'a>>, Error> {
+        if std::mem::take(&mut self.tries_shortcut)
+            && let Some(only) = super::common::read(self.text, self.reading)
+        {
+            self.text = "";
+            return Ok(only);
+        }
         loop {
             match self.try_event()? {
                 None => return Ok(None),
@@ -111,7 +130,20 @@ impl<'a> Reader<'a> {
     }
 
     fn try_event(&mut self) -> Result<Option<(Event<'a>, Span)>, Error> {
-        match self.parser.next_event() {
+        if self.text.is_empty() {
+            return Ok(None);
+        }
+        let parser = self.parser.get_or_insert_with(|| {
+            let options = granit_parser::options! {
+                emit_comments: false,
+                block_scalar_eof_without_line_feed: true,
+                block_scalar_indent_at_least_one: true,
+                flow_nesting_limit: limits::NESTING,
+                block_nesting_limit: limits::NESTING,
+            };
+            Box::new(Parser::new_from_str_with_options(self.text, options))
+        });
+        match parser.next_event() {
             Some(Ok(event)) => Ok(Some(event)),
             Some(Err(error)) => {
                 let info = error.info();
@@ -149,11 +181,10 @@ impl<'a> Reader<'a> {
                     self.end = span.end;
                 }
                 self.built.bytes += value.len();
-                match self.resolver.filter(|_| style.is_plain()).and_then(|resolver| resolver(&value)) {
-                    Some(node) => node,
-                    None => scalar(value, style, tag.as_deref())
-                        .map_err(|message| self.error(span.start, message))?,
-                }
+                let own =
+                    self.reading.resolver.filter(|_| style.is_plain()).and_then(|resolver| resolver(&value));
+                own.map_or_else(|| scalar(value, style, tag.as_deref()), Ok)
+                    .map_err(|message| self.error(span.start, message))?
             }
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, &span, depth)?,
             Event::SequenceStart { .. } => self.list(depth, keep)?,
@@ -239,7 +270,7 @@ impl<'a> Reader<'a> {
             let key = key_text(self.node(event, depth + 1, true)?);
             let key =
                 key.ok_or_else(|| self.error(start, "a key must be a string, a number or a boolean"))?;
-            let hollow = self.hollow == Some(&key);
+            let hollow = self.reading.hollow == Some(&key);
             let event = self.event()?;
             let value = self.node(event, depth + 1, keep && !hollow)?;
             if merges {
@@ -270,7 +301,7 @@ fn merge<'a>(value: Node<'a>, entries: &mut Vec<Entry<'a>>) -> Option<()> {
     Some(())
 }
 
-fn key_text(key: Node<'_>) -> Option<Cow<'_, str>> {
+pub(super) fn key_text(key: Node<'_>) -> Option<Cow<'_, str>> {
     Some(match key {
         Node::Text(text) => text,
         Node::Bool(value) => value.to_string().into(),
@@ -301,6 +332,10 @@ fn scalar<'a>(text: Cow<'a, str>, style: ScalarStyle, tag: Option<&Tag>) -> Resu
         },
         _ => None,
     };
+    finite(resolved, text)
+}
+
+fn finite<'a>(resolved: Option<Node<'static>>, text: Cow<'a, str>) -> Result<Node<'a>, &'static str> {
     match resolved {
         Some(Node::Float(value)) if !value.is_finite() => Err("infinity and NaN cannot be written as JSON"),
         Some(node) => Ok(node),

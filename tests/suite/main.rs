@@ -20,3 +20,4 @@ mod remote;
 mod rules;
 mod streams;
 mod support;
+mod yaml_shortcut;

@@ -8,11 +8,12 @@ use super::Helm;
 use super::load::Chart;
 use super::order::{self, Document};
 use super::scope::scopes;
+use super::syntax::{Parsed, Syntax};
 use crate::error::{Error, Result, line_at};
 use crate::gotemplate::functions::Patterns;
 use crate::gotemplate::{self, Context, Executor, Host, Journal, Map, Output, Str, Templates, Value};
 use crate::manifest::{Object, Origin, Section};
-use crate::parallel;
+use crate::parallel::{Later, later};
 use crate::source::generated::{Program, Sampler};
 use crate::source::{Request, excerpt};
 
@@ -37,8 +38,27 @@ pub struct Engine {
     patterns: Patterns,
 }
 
+pub struct Parsing {
+    order: Vec<Parsed>,
+    by_address: HashMap<*const u8, Parsed>,
+}
+
 impl Engine {
-    pub fn new(chart: &Chart, values: &Map, request: &Request) -> Result<Self> {
+    /// Starts on the templates of the charts that take part.
+    pub fn parse(chart: &Chart, syntax: &mut Syntax) -> Parsing {
+        let sources = chart
+            .walk()
+            .into_iter()
+            .flat_map(|chart| &chart.templates)
+            .map(|(_, source)| (source.as_ptr(), syntax.start(source, chart.helm)));
+        let all: Vec<_> = sources.collect();
+        Parsing {
+            order: all.iter().map(|(_, parsed)| parsed.clone()).collect(),
+            by_address: all.into_iter().collect(),
+        }
+    }
+
+    pub fn new(chart: &Chart, values: &Map, request: &Request, parsed: Parsing) -> Result<Self> {
         let mut all = Vec::new();
         for scope in scopes(chart, values, request)? {
             let base_path = Str::from(format!("{}/templates", scope.prefix));
@@ -60,13 +80,7 @@ impl Engine {
         all.sort_by_cached_key(|file| {
             std::cmp::Reverse((memchr::memchr_iter(b'/', &file.name).count(), file.name.clone()))
         });
-        // Subcharts often carry the same library.
-        let distinct: foldhash::HashSet<&Str> = all.iter().map(|file| &file.source).collect();
-        let parse = |source: &Str| {
-            (source.clone(), gotemplate::parse(source.clone(), request.helm.lacks_functions).map(Arc::new))
-        };
-        let parsed: HashMap<_, _> =
-            parallel::map(distinct.into_iter().collect(), |source| source.len(), parse).into_iter().collect();
+        parsed.order.iter().rev().for_each(Parsed::help);
         let mut templates = Templates::default();
         for file in &all {
             let named = |error: &gotemplate::Error| {
@@ -79,7 +93,10 @@ impl Engine {
                     &[file],
                 )
             };
-            templates.add(&file.name, parsed[&file.source].as_ref().map_err(named)?);
+            templates.add(
+                &file.name,
+                &parsed.by_address[&file.source.as_ptr()].get().map_err(|error| named(&error))?,
+            );
         }
         let (partials, files) = all.into_iter().partition(|file| is_partial(&file.path));
         Ok(Self {
@@ -92,7 +109,8 @@ impl Engine {
         })
     }
 
-    fn run(&mut self, chosen: &[usize], host: &mut dyn Host) -> Result<Vec<Output>> {
+    /// A helper reads each file's output while the next one is evaluated.
+    fn documents_of(&mut self, chosen: &[usize], host: &mut dyn Host) -> Result<Vec<Vec<Document>>> {
         self.journal.undo();
         let mut executor =
             Executor::new(&self.templates, Context::new(host, &mut self.journal, &mut self.patterns));
@@ -104,21 +122,16 @@ impl Engine {
             ]);
             file.data.insert("Template", Value::Map(about, self.helm.values_type));
             let output = executor.render(&file.name, Value::Map(file.data.clone(), self.helm.values_type));
-            output.map_err(|error| explain(error, &Vec::from_iter(self.files.iter().chain(&self.partials))))
+            let output = output
+                .map_err(|error| explain(error, &Vec::from_iter(self.files.iter().chain(&self.partials))))?;
+            Ok(read_output(file, output, self.helm))
         };
-        chosen.iter().map(render).collect()
-    }
-
-    fn documents_of(&mut self, chosen: &[usize], host: &mut dyn Host) -> Result<Vec<Vec<Document>>> {
-        let (outputs, helm) = (self.run(chosen, host)?, self.helm);
-        let files = chosen.iter().map(|index| &self.files[*index]);
-        let jobs = files
-            .map(|file| (file.name.text().into_owned(), file.path.clone(), file.source.clone()))
-            .zip(outputs);
-        let read = |((name, path, source), output): ((String, String, Str), Output)| {
-            read_output(&name, &path, source, output, helm)
-        };
-        parallel::map(jobs.collect(), |(_, output)| output.text.len(), read).into_iter().collect()
+        let files = chosen.iter().map(render).collect::<Result<Vec<_>>>()?;
+        files.iter().flatten().rev().for_each(Later::help);
+        files
+            .into_iter()
+            .map(|pieces| pieces.into_iter().filter_map(|piece| piece.take().transpose()).collect())
+            .collect()
     }
 
     /// Every document, with real random values.
@@ -144,26 +157,44 @@ fn is_partial(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| name.starts_with('_'))
 }
 
-fn read_output(name: &str, path: &str, source: Str, output: Output, helm: Helm) -> Result<Vec<Document>> {
-    if name.ends_with("NOTES.txt") || output.text.trim_ascii().is_empty() {
-        return Ok(Vec::new());
+fn read_output(
+    file: &File,
+    Output { text, map }: Output,
+    helm: Helm,
+) -> Vec<Later<Result<Option<Document>>>> {
+    if file.name.ends_with(b"NOTES.txt") || text.trim_ascii().is_empty() {
+        return Vec::new();
     }
-    let (Output { text, map }, template) = (output, source.clone());
-    let line_of = Arc::new(move |offset| line_at(&template, map.source_offset(offset)));
-    let origin =
-        Origin { path: path.into(), name: name.into(), section: Section::Manifests, stage: 0, line_of };
-    let read = || {
-        let not_text = |error: std::str::Utf8Error| {
-            Error::new("this prints bytes that are not UTF-8").at(path, (origin.line_of)(error.valid_up_to()))
-        };
-        order::split(str::from_utf8(&text).map_err(not_text)?, &origin, helm)
+    let source = file.source.clone();
+    let line_of = Arc::new(move |offset| line_at(&source, map.source_offset(offset)));
+    let origin = Origin {
+        path: file.path.as_str().into(),
+        name: file.name.text().into(),
+        section: Section::Manifests,
+        stage: 0,
+        line_of,
     };
-    read().map_err(|error| {
-        let Some(line) = error.place.as_ref().map(|place| place.line) else { return error };
-        error
-            .in_place(excerpt::whole_line(path, &source, line))
-            .note("the fault is in what this line of the template printed, or just above it")
-    })
+    let text = match String::from_utf8(text) {
+        Ok(text) => Arc::new(text),
+        Err(error) => {
+            let error = Error::new("this prints bytes that are not UTF-8")
+                .at(&file.path, (origin.line_of)(error.utf8_error().valid_up_to()));
+            return vec![later(0, || Err(error))];
+        }
+    };
+    let read = |(offset, piece): (usize, &str)| {
+        let (text, source, origin, length) =
+            (text.clone(), file.source.clone(), origin.shifted(offset, 0), piece.len());
+        later(length, move || {
+            order::read(&text[offset..offset + length], &origin).map_err(|error| {
+                let Some(line) = error.place.as_ref().map(|place| place.line) else { return error };
+                error
+                    .in_place(excerpt::whole_line(&origin.path, &source, line))
+                    .note("the fault is in what this line of the template printed, or just above it")
+            })
+        })
+    };
+    order::cut(&text, helm).into_iter().map(read).collect()
 }
 
 /// Points at the innermost place that is in a file, and lists the calls that led there.

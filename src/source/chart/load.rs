@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::Helm;
 use super::metadata::Metadata;
+use super::syntax::Syntax;
 use super::unpack::{Files, Unpacker};
 use crate::error::{Doing, Error, Result};
 use crate::gotemplate::{Map, Str};
@@ -33,7 +34,7 @@ pub struct Definition {
     pub content: Str,
 }
 
-pub fn from_path(path: &Path, helm: Helm) -> Result<Chart> {
+pub fn from_path(path: &Path, helm: Helm, syntax: &mut Syntax) -> Result<Chart> {
     let (mut unpacker, shown) = (Unpacker::default(), path.display().to_string());
     crate::source::confine::check_path(path)?;
     if !path.is_dir() {
@@ -41,20 +42,41 @@ pub fn from_path(path: &Path, helm: Helm) -> Result<Chart> {
             &shown,
             std::fs::File::open(path).doing(format_args!("cannot read {shown}"))?,
             helm,
+            syntax,
         );
     }
-    assemble(shown.trim_end_matches('/').to_owned(), unpacker.folder(path)?, &mut unpacker, 0, helm)
+    assemble(shown.trim_end_matches('/').to_owned(), unpacker.folder(path)?, &mut unpacker, 0, helm, syntax)
 }
 
-pub fn from_archive(name: &str, compressed: impl std::io::Read, helm: Helm) -> Result<Chart> {
+pub fn from_archive(
+    name: &str,
+    compressed: impl std::io::Read,
+    helm: Helm,
+    syntax: &mut Syntax,
+) -> Result<Chart> {
     let mut unpacker = Unpacker::default();
-    assemble(name.to_owned(), unpacker.archive(name, compressed)?, &mut unpacker, 0, helm)
+    assemble(name.to_owned(), unpacker.archive(name, compressed)?, &mut unpacker, 0, helm, syntax)
 }
 
-fn assemble(path: String, all: Files, unpacker: &mut Unpacker, depth: usize, helm: Helm) -> Result<Chart> {
+fn assemble(
+    path: String,
+    all: Files,
+    unpacker: &mut Unpacker,
+    depth: usize,
+    helm: Helm,
+    syntax: &mut Syntax,
+) -> Result<Chart> {
     if depth > limits::CHART_DEPTH {
         return Err(Error::new(format!("subcharts nest past the limit of {} levels", limits::CHART_DEPTH)));
     }
+    // Any other subchart may turn out to be switched off.
+    let is_needed = |name: &str| {
+        name.starts_with("templates/")
+            || (name.contains("/templates/_") && name.matches("charts/").count() == 1)
+    };
+    all.iter()
+        .filter(|(name, _)| depth == 0 && is_needed(name))
+        .for_each(|(_, source)| drop(syntax.start(source, helm)));
     let find =
         |wanted: &str| all.iter().rfind(|(name, _)| name == wanted).map(|(_, content)| content.clone());
     let chart_yaml = find("Chart.yaml").ok_or_else(|| format!("{path} has no Chart.yaml"))?;
@@ -91,7 +113,7 @@ fn assemble(path: String, all: Files, unpacker: &mut Unpacker, depth: usize, hel
         if name.ends_with(".tgz") {
             files = unpacker.archive(&path, &files[0].1[..])?;
         }
-        chart.subcharts.push(assemble(path, files, unpacker, depth + 1, helm)?);
+        chart.subcharts.push(assemble(path, files, unpacker, depth + 1, helm, syntax)?);
     }
     Ok(chart)
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::load::{self, Chart};
 use super::metadata::{Dependency, string};
+use super::syntax::Syntax;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::manifest::Fields;
@@ -28,7 +29,8 @@ pub fn fetch(chart: &mut Chart, request: &Request, world: &mut World, depth: usi
             .flatten()
             .filter_map(|dependency| dependency.repository.strip_prefix("file://"));
         local.into_iter().try_for_each(|path| {
-            load::from_path(&Path::new(&chart.path).join(path), request.helm).map(drop)
+            load::from_path(&Path::new(&chart.path).join(path), request.helm, &mut Syntax::default())
+                .map(drop)
         })?;
         return Err(not_there(first));
     }
@@ -42,7 +44,11 @@ pub fn fetch(chart: &mut Chart, request: &Request, world: &mut World, depth: usi
                     )));
                 }
                 Some(path) => {
-                    let mut subchart = load::from_path(&Path::new(&chart.path).join(path), request.helm)?;
+                    let mut subchart = load::from_path(
+                        &Path::new(&chart.path).join(path),
+                        request.helm,
+                        &mut Syntax::default(),
+                    )?;
                     fetch(&mut subchart, request, world, depth + 1)?;
                     subchart
                 }
@@ -107,5 +113,10 @@ fn download(chart: &Chart, dependency: &Dependency, request: &Request, world: &m
         });
     let archive =
         request.remote.dependency(&repository, &dependency.name, &version, locked.is_some(), world)?;
-    load::from_archive(&format!("{}/charts/{}", chart.path, dependency.name), &archive[..], request.helm)
+    load::from_archive(
+        &format!("{}/charts/{}", chart.path, dependency.name),
+        &archive[..],
+        request.helm,
+        &mut Syntax::default(),
+    )
 }

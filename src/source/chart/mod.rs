@@ -13,7 +13,10 @@ mod missing;
 mod order;
 mod schema;
 mod scope;
+mod syntax;
 mod unpack;
+
+use std::sync::Arc;
 
 use bstr::ByteSlice;
 pub use capabilities::Cluster;
@@ -21,15 +24,16 @@ pub use dialect::Helm;
 use engine::Engine;
 pub use engine::release_name;
 
-use load::Chart;
+use load::{Chart, Definition};
 pub(super) use order::{arrange_objects, cut};
 pub(super) use schema::{Check, validate};
+use syntax::Syntax;
 pub(super) use unpack::Unpacker;
 
 use super::generated::analyse;
 use super::redact::redact;
 use super::{Printed, Request, World};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, line_at};
 use crate::gotemplate::Map;
 use crate::manifest::{self, Object, Origin, Release, Section};
 use crate::parallel;
@@ -37,18 +41,33 @@ use crate::semver::Constraint;
 
 pub fn release(request: &Request, world: &mut World) -> Result<Release> {
     with_engine(request, world, |chart, engine, world| {
+        let read = |file: Definition| {
+            parallel::later(file.content.len() / 8, move || {
+                let text = super::text::as_text(&file.content, &file.path)?;
+                let source = file.content.clone();
+                let line_of = Arc::new(move |offset| line_at(&source, offset));
+                let origin = Origin {
+                    path: file.path.as_str().into(),
+                    name: file.name.as_str().into(),
+                    section: Section::Definitions,
+                    stage: 0,
+                    line_of,
+                };
+                manifest::outline_documents(text, &order::header(&file.name), &origin)
+            })
+        };
+        let definitions = if request.include_crds {
+            chart.definitions().into_iter().map(read).collect()
+        } else {
+            Vec::new()
+        };
         let analysis = analyse(engine, &request.patches, world)?;
-        let mut objects = Vec::new();
-        for file in chart.definitions().iter().filter(|_| request.include_crds) {
-            let text = super::text::as_text(&file.content, &file.path)?;
-            let origin = Origin::verbatim(&file.path, &file.name, Section::Definitions, text.into());
-            objects.extend(
-                manifest::outline_documents(text, &order::header(&file.name), &origin)?
-                    .into_iter()
-                    .flat_map(Object::flatten),
-            );
-        }
-        analysis.into_release(objects, request, world)
+        let definitions = parallel::all(definitions).collect::<Result<Vec<_>>>()?;
+        analysis.into_release(
+            definitions.into_iter().flatten().flat_map(Object::flatten).collect(),
+            request,
+            world,
+        )
     })
 }
 
@@ -68,12 +87,18 @@ fn with_engine<T>(
     world: &mut World,
     render: impl FnOnce(&Chart, &mut Engine, &mut World) -> Result<T>,
 ) -> Result<T> {
+    let mut syntax = Syntax::default();
     let mut chart = match request.is_remote() {
         true => {
             let archive = request.remote.chart(&request.source.to_string_lossy(), world)?;
-            load::from_archive(&super::text::display(&request.source), &archive[..], request.helm)?
+            load::from_archive(
+                &super::text::display(&request.source),
+                &archive[..],
+                request.helm,
+                &mut syntax,
+            )?
         }
-        false => load::from_path(&request.source, request.helm)?,
+        false => load::from_path(&request.source, request.helm, &mut syntax)?,
     };
     let given = super::values::read(request, &|name| chart.values_in(name))?;
     if request.drops_defaults {
@@ -81,7 +106,7 @@ fn with_engine<T>(
     }
     missing::fetch(&mut chart, request, world, 0)?;
     check(&chart, request)?;
-    let rendered = run(&mut chart, &given, request, |chart, engine| render(chart, engine, world));
+    let rendered = run(&mut chart, &given, request, syntax, |chart, engine| render(chart, engine, world));
     let rendered = rendered.map_err(|error| {
         let is_public = |text: &str| {
             chart
@@ -107,21 +132,25 @@ fn run<T>(
     chart: &mut Chart,
     given: &Map,
     request: &Request,
+    mut syntax: Syntax,
     render: impl FnOnce(&Chart, &mut Engine) -> Result<T>,
 ) -> Result<T> {
     dependencies::resolve(chart, given)?;
+    let parsed = Engine::parse(chart, &mut syntax);
     let values = coalesce::final_values(chart, given)?;
     let checks = if request.skip_schema_validation { Vec::new() } else { schema::checks(chart, &values)? };
     // Compiling a schema takes about as long as the render, so they run side by side.
-    let validate = (!checks.is_empty()).then_some(|| checks.iter().try_for_each(schema::validate));
-    let (validated, rendered) = parallel::beside(validate, || {
-        let mut engine = Engine::new(chart, &values, request)?;
+    let checks = checks
+        .into_iter()
+        .map(|check| parallel::later(usize::MAX, move || schema::validate(&check)))
+        .collect();
+    let rendered = Engine::new(chart, &values, request, parsed).and_then(|mut engine| {
         let rendered = render(chart, &mut engine);
         discard(request, engine);
         rendered
     });
-    discard(request, (values, checks));
-    validated.transpose().and(rendered)
+    discard(request, (values, syntax));
+    parallel::all(checks).collect::<Result<()>>().and(rendered)
 }
 
 fn check(chart: &Chart, request: &Request) -> Result<()> {

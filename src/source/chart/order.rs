@@ -6,7 +6,6 @@ use super::Helm;
 use super::load::Definition;
 use crate::error::{Error, Result};
 use crate::manifest::{self, Fields, HELM_HOOK, Object, Origin, Section};
-use crate::parallel;
 use crate::source::{Printed, PrintedManifest, Request};
 
 const EVENTS: &str = "pre-install post-install pre-delete post-delete pre-upgrade post-upgrade pre-rollback post-rollback test test-success";
@@ -52,22 +51,17 @@ pub fn cut(output: &str, helm: Helm) -> Vec<(usize, &str)> {
     pieces
 }
 
-pub fn split(output: &str, origin: &Origin, helm: Helm) -> Result<Vec<Document>> {
-    let read = |(offset, content): (usize, &str)| {
-        let content = format!("{content}\n");
-        let mut objects = manifest::documents(&content, &header(&origin.name), &origin.shifted(offset, 0))?;
-        objects.iter().try_for_each(check_head)?;
-        // Helm drops a hook of an event that it does not know.
-        let Some(place) = place(objects.first().map_or(&Json::Null, |object| &object.body), origin) else {
-            return Ok(None);
-        };
-        objects.iter_mut().for_each(|object| object.origin.section = place.section);
-        Ok(Some(Document { content, place, objects }))
+/// One of the pieces that `cut` gives.
+pub fn read(piece: &str, origin: &Origin) -> Result<Option<Document>> {
+    let content = [piece, "\n"].concat();
+    let mut objects = manifest::documents(&content, &header(&origin.name), origin)?;
+    objects.iter().try_for_each(check_head)?;
+    // Helm drops a hook of an event that it does not know.
+    let Some(place) = place(objects.first().map_or(&Json::Null, |object| &object.body), origin) else {
+        return Ok(None);
     };
-    parallel::map(cut(output, helm), |(_, content)| content.len(), read)
-        .into_iter()
-        .filter_map(Result::transpose)
-        .collect()
+    objects.iter_mut().for_each(|object| object.origin.section = place.section);
+    Ok(Some(Document { content, place, objects }))
 }
 
 fn check_head(object: &Object) -> Result<()> {
