@@ -11,6 +11,7 @@ pub const EXAMPLES: &str = "Examples:
   trueup bootstrap redis ./redis -n cache -f values.yaml --overwrite redis/redis-password";
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Arguments {
     /// List each write, and make none
     #[arg(long)]

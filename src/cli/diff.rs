@@ -27,6 +27,7 @@ pub const EXAMPLES: &str = "Examples:
 Exit status: 0 no difference, 1 differences or dangers, 2 error.";
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Arguments {
     /// Compare with rendered manifests, or with the release at a Git revision, and not with a cluster
     #[arg(long, value_name = "FILE|FOLDER|git:REV")]

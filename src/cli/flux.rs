@@ -28,6 +28,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Arguments {
     /// The version of helm-controller, which decides what a patch can reach
     #[arg(long, value_name = "VERSION", default_value = "1.6", value_parser = version)]

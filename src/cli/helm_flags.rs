@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use crate::error::{Error, Result};
 
 #[derive(clap::Args)]
+#[group(skip)]
 #[command(next_help_heading = "As in helm template")]
 pub struct HelmFlags {
     /// Print only what these templates render, such as templates/*.yaml

@@ -22,6 +22,7 @@ pub const EXAMPLES: &str = "Examples:
 Exit status: 0 clean, 1 findings, 2 error.";
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Arguments {
     /// Report regressions since a Git revision, and only the findings that are new
     #[arg(long, value_name = "git:REV", value_parser = revision)]

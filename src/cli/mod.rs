@@ -21,7 +21,7 @@ mod snapshot;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::error::{Doing, Error, Result};
 use crate::target::Placed;
@@ -109,11 +109,16 @@ impl From<Error> for Failure {
 }
 
 pub fn main() -> ExitCode {
+    // A panic's message may quote the text that was being read, which could be a Secret.
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        std::process::exit(
+            explain(Error::new(format!("this is a fault in trueup, at {place}; please report it")).into())
+                .into(),
+        )
+    }));
     // Templates may nest deeper than the usual stack allows, and a thread takes longer to start than a small render.
-    let outcome = stacker::grow(limits::STACK_BYTES, || std::panic::catch_unwind(run));
-    let outcome =
-        outcome.unwrap_or_else(|_| Err(Error::new("this is a fault in trueup; please report it").into()));
-    ExitCode::from(outcome.map_or_else(explain, |()| 0))
+    ExitCode::from(stacker::grow(limits::STACK_BYTES, run).map_or_else(explain, |()| 0))
 }
 
 fn run() -> Result<(), Failure> {
@@ -125,9 +130,12 @@ fn run() -> Result<(), Failure> {
         return as_helm::run(words.collect());
     }
     let command = Command::try_parse().unwrap_or_else(|_| {
-        let mut whole = Command::command();
+        // Helm's rarer spellings, which would slow down every other run.
+        let mut whole =
+            Command::command().mut_subcommand("render", |render| render.args(helm_flags::idle_flags()));
         whole.build();
-        Command::parse_from(helm_flags::plain_switches(&whole, std::env::args_os()))
+        let words = helm_flags::plain_switches(&whole, std::env::args_os());
+        Command::from_arg_matches(&whole.get_matches_from(words)).unwrap_or_else(|error| error.exit())
     });
     match &command {
         Command::Render(arguments) => render::run(arguments),
@@ -165,7 +173,13 @@ fn print(text: &str) -> Result<()> {
 }
 
 fn print_objects(placed: &[Placed]) -> Result<()> {
-    print(&manifest::print(placed.iter().map(|placed| &placed.object)))
+    let mut out = std::io::BufWriter::with_capacity(32 << 10, std::io::stdout().lock());
+    let pieces = manifest::print(placed.iter().map(|placed| &placed.object));
+    pieces
+        .iter()
+        .try_for_each(|piece| out.write_all(piece.as_bytes()))
+        .and_then(|()| out.flush())
+        .doing("cannot write the output")
 }
 
 fn print_coloured(text: &str, when: clap::ColorChoice) -> Result<()> {

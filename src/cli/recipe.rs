@@ -13,6 +13,7 @@ use crate::rules::Subject;
 use crate::target::{self, Contents};
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct RecipeArguments {
     /// Follow this recipe, as the Jobs do, and not a release
     #[arg(long, value_name = "FILE", conflicts_with = "first")]

@@ -11,6 +11,7 @@ use crate::source::{self, Checkout, Helm, Layer, RemoteOptions};
 use crate::target::Target;
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct ReleaseArguments {
     /// The release's name [default: release-name], or SOURCE where it stands alone
     #[arg(value_name = "NAME")]

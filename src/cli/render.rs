@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::delivery::{Arranged, Delivery};
-use super::helm_flags::{HelmFlags, idle_flags};
+use super::helm_flags::HelmFlags;
 use super::inputs::{Inputs, Needs};
 use super::release::{ReleaseArguments, for_each};
 use super::{Failure, print, print_objects};
@@ -22,7 +22,7 @@ pub const EXAMPLES: &str = "Examples:
   trueup render --output-dir rendered    # every release in trueup.yaml";
 
 #[derive(clap::Args)]
-#[command(args = idle_flags())]
+#[group(skip)]
 pub struct Arguments {
     /// Write one file an object into this folder, and not to standard output
     #[arg(long, value_name = "FOLDER", conflicts_with = "show_only")]

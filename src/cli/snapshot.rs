@@ -22,6 +22,7 @@ Exit status: 0 fine, 1 out of date or refused as unsafe, 2 error.";
 const OWNER: [&str; 2] = ["snapshot", "files"];
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Arguments {
     /// Write nothing, and show how the snapshots are out of date
     #[arg(long)]

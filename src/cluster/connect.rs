@@ -8,6 +8,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use crate::error::{Doing, Error, Result};
 
 #[derive(Clone, Default, clap::Args)]
+#[group(skip)]
 #[command(next_help_heading = "Cluster")]
 pub struct Connection {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]

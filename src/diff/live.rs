@@ -13,6 +13,7 @@ use crate::parallel;
 use crate::target::Target;
 
 #[derive(Clone, clap::Args)]
+#[group(skip)]
 #[command(next_help_heading = "Comparing with a cluster")]
 pub struct LiveOptions {
     /// How the manifests will be applied [default: as each object was before]

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
+use super::entries::Entries;
 use super::functions::{Function, Patterns};
-use super::value::Entries;
 use super::{Map, Str, Value};
 use crate::limits;
 

@@ -54,6 +54,11 @@ pub struct Templates {
 impl Templates {
     pub fn add(&mut self, name: &Str, file: &Arc<File>) {
         self.add_defines(Some(name), file);
+        self.add_body(name, file);
+    }
+
+    /// Without what it defines.
+    pub fn add_body(&mut self, name: &Str, file: &Arc<File>) {
         self.insert(Template {
             name: name.clone(),
             file_name: Some(name.clone()),

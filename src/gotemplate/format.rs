@@ -216,12 +216,7 @@ fn part(out: &mut Vec<u8>, value: &Value, spec: Spec, walk: &mut Walk) -> Result
         Value::Bytes(bytes) if takes_text && spec.verb != 'v' => string(out, bytes, spec),
         Value::Bytes(bytes) if spec == Spec::of('v') => {
             // Charts print their whole context, `.Files` and all, to see if it holds a template.
-            out.push(b'[');
-            for (index, byte) in bytes.iter().enumerate() {
-                out.extend((index > 0).then_some(b' '));
-                itoa::Buffer::new().format(*byte).bytes().for_each(|digit| out.push(digit));
-            }
-            out.push(b']');
+            decimal_bytes(out, bytes);
         }
         Value::Bytes(bytes) => {
             let numbers = Value::list(bytes.iter().map(|byte| Value::Int((*byte).into(), IntType::Uint8)));
@@ -237,6 +232,20 @@ fn part(out: &mut Vec<u8>, value: &Value, spec: Spec, walk: &mut Walk) -> Result
         _ => bad_verb(out, value, spec)?,
     }
     check_size(out.len())
+}
+
+fn decimal_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    out.push(b'[');
+    let mut end = out.len();
+    out.resize(end + 4 * bytes.len() + 4, 0);
+    for byte in bytes {
+        let spaced = u32::from_le_bytes([b'0' + byte / 100, b'0' + byte / 10 % 10, b'0' + byte % 10, b' ']);
+        let zeros = usize::from(*byte < 100) + usize::from(*byte < 10);
+        out[end..end + 4].copy_from_slice(&(spaced >> (8 * zeros)).to_le_bytes());
+        end += 4 - zeros;
+    }
+    out.truncate(end - usize::from(!bytes.is_empty()));
+    out.push(b']');
 }
 
 fn collection(out: &mut Vec<u8>, value: &Value, spec: Spec, walk: &mut Walk) -> Result<(), String> {

@@ -40,6 +40,7 @@ pub fn is_space(byte: u8) -> bool {
 }
 
 /// The token at or after `from`, or where and why there is none.
+#[inline]
 pub fn next(source: &[u8], from: usize) -> Result<Lexeme, (usize, &'static str)> {
     let start = from + source[from..].iter().take_while(|byte| is_space(**byte)).count();
     let after_space = start > from;
@@ -81,7 +82,15 @@ pub fn next(source: &[u8], from: usize) -> Result<Lexeme, (usize, &'static str)>
 }
 
 fn word(text: &[u8]) -> usize {
-    let ascii = text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+    const IN_WORD: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+            byte += 1;
+        }
+        table
+    };
+    let ascii = text.iter().take_while(|byte| IN_WORD[**byte as usize]).count();
     if text.get(ascii).is_none_or(u8::is_ascii) {
         return ascii;
     }

@@ -2,6 +2,7 @@
 
 mod context;
 mod convert;
+mod entries;
 mod error;
 mod exec;
 mod format;

@@ -20,6 +20,8 @@ pub fn parse(source: Str, unknown: &[&str]) -> Result<File, Error> {
         scope: Scope::new(),
         depth: 0,
         defines: Vec::new(),
+        open_nodes: Vec::new(),
+        open_arguments: Vec::new(),
     };
     match parser.body(None) {
         Ok(main) => Ok(File { main, defines: parser.defines, source }),
@@ -87,6 +89,9 @@ struct Parser<'a> {
     scope: Scope<'a>,
     depth: usize,
     defines: Vec<(Str, Body)>,
+    /// Of all lists that are being read, so that each is allocated once.
+    open_nodes: Vec<Node>,
+    open_arguments: Vec<Expr>,
 }
 
 impl<'a> Parser<'a> {
@@ -94,10 +99,12 @@ impl<'a> Parser<'a> {
         &self.source[lexeme.start..lexeme.end]
     }
 
+    #[inline(always)]
     fn peek(&mut self) -> Parsed<Lexeme> {
-        if let Some(lexeme) = self.peeked {
-            return Ok(lexeme);
-        }
+        self.peeked.map_or_else(|| self.lex(), Ok)
+    }
+
+    fn lex(&mut self) -> Parsed<Lexeme> {
         let lexeme = lex::next(self.source, self.at).map_err(|(at, message)| {
             let start = if at == self.source.len() { self.action } else { at };
             Box::new(Fault { message: message.to_owned(), start, end: start + 1 })
@@ -151,8 +158,8 @@ impl<'a> Parser<'a> {
     }
 
     fn nodes(&mut self) -> Parsed<(Vec<Node>, Stop)> {
-        let mut nodes = Vec::new();
-        while self.open_action(&mut nodes)? {
+        let outer = self.open_nodes.len();
+        while self.open_action()? {
             let first = self.peek()?;
             let keyword = if first.token == Token::Word { self.text(first) } else { b"" };
             if !matches!(
@@ -170,7 +177,7 @@ impl<'a> Parser<'a> {
             ) {
                 let pipeline = self.pipeline()?;
                 self.close()?;
-                nodes.push(if matches!(pipeline.kind, Kind::Assign(..)) {
+                self.open_nodes.push(if matches!(pipeline.kind, Kind::Assign(..)) {
                     Node::Silent(pipeline)
                 } else {
                     Node::Print(pipeline)
@@ -179,21 +186,21 @@ impl<'a> Parser<'a> {
             }
             self.next()?;
             self.deeper(first)?;
-            let stop = self.keyword(first, &mut nodes)?;
+            let stop = self.keyword(first)?;
             self.depth -= 1;
             if let Some(stop) = stop {
-                return Ok((nodes, stop));
+                return Ok((self.open_nodes.drain(outer..).collect(), stop));
             }
         }
-        Ok((nodes, Stop::EndOfFile))
+        Ok((self.open_nodes.drain(outer..).collect(), Stop::EndOfFile))
     }
 
-    fn keyword(&mut self, at: Lexeme, nodes: &mut Vec<Node>) -> Parsed<Option<Stop>> {
+    fn keyword(&mut self, at: Lexeme) -> Parsed<Option<Stop>> {
         match self.text(at) {
             b"end" => return self.close().map(|()| Some(Stop::End(at))),
             b"else" => return Ok(Some(Stop::Else(at))),
-            b"if" | b"with" => nodes.push(self.branch(at)?),
-            b"range" => nodes.push(self.range(at)?),
+            b"if" | b"with" => self.branch(at).map(|node| self.open_nodes.push(node))?,
+            b"range" => self.range(at).map(|node| self.open_nodes.push(node))?,
             b"define" if self.depth > 1 => return fault(at, "`define` cannot stand inside another block"),
             b"define" => {
                 let name = self.template_name()?;
@@ -204,7 +211,11 @@ impl<'a> Parser<'a> {
                 let (name, is_block) = (self.template_name()?, self.text(at) == b"block");
                 let has_data = is_block || !matches!(self.peek()?.token, Token::Close { .. });
                 let data = if has_data { Some(Box::new(self.pipeline()?)) } else { None };
-                nodes.push(Node::Template { name: name.clone(), data, span: span(at.start, self.at) });
+                self.open_nodes.push(Node::Template {
+                    name: name.clone(),
+                    data,
+                    span: span(at.start, self.at),
+                });
                 self.close()?;
                 if is_block {
                     self.define(name, at)?;
@@ -213,14 +224,14 @@ impl<'a> Parser<'a> {
             _ if self.scope.loops == 0 => return fault(at, "this must stand inside a `range`"),
             jump => {
                 self.close()?;
-                nodes.push(if jump == b"break" { Node::Break } else { Node::Continue });
+                self.open_nodes.push(if jump == b"break" { Node::Break } else { Node::Continue });
             }
         }
         Ok(None)
     }
 
     /// Takes text and comments up to the inside of the next action, if there is one.
-    fn open_action(&mut self, nodes: &mut Vec<Node>) -> Parsed<bool> {
+    fn open_action(&mut self) -> Parsed<bool> {
         loop {
             let opening = self.opener.find(&self.source[self.at..]).map(|offset| self.at + offset);
             let mut end = opening.unwrap_or(self.source.len());
@@ -229,7 +240,7 @@ impl<'a> Parser<'a> {
                 end -= self.source[self.at..end].iter().rev().take_while(|byte| is_space(**byte)).count();
             }
             if end > self.at {
-                nodes.push(Node::Text(span(self.at, end)));
+                self.open_nodes.push(Node::Text(span(self.at, end)));
             }
             let Some(opening) = opening else { return Ok(false) };
             self.action = opening;
@@ -371,6 +382,9 @@ impl<'a> Parser<'a> {
     }
 
     fn pipeline(&mut self) -> Parsed<Expr> {
+        if self.peek()?.token != Token::Variable {
+            return self.commands();
+        }
         let (names, declares) = self.targets(1)?;
         let mut value = self.commands()?;
         Ok(match self.bind(&names, declares, &mut value)[..] {
@@ -397,16 +411,20 @@ impl<'a> Parser<'a> {
     fn command(&mut self, piped: Option<Expr>) -> Parsed<Expr> {
         let first = self.peek()?;
         let head = self.operand()?;
-        let mut arguments = Arguments { list: Vec::new(), piped: piped.is_some() };
+        let (outer, is_piped) = (self.open_arguments.len(), piped.is_some());
         loop {
             let next = self.peek()?;
             match next.token {
                 Token::Close { .. } | Token::Shut | Token::Pipe => break,
                 _ if !next.after_space => return fault(next, "expected a space before this"),
-                _ => arguments.list.push(self.operand()?),
+                _ => self.operand().map(|operand| self.open_arguments.push(operand))?,
             }
         }
-        arguments.list.extend(piped);
+        if self.open_arguments.len() == outer && !is_piped && !matches!(head.kind, Kind::Nil) {
+            return Ok(head);
+        }
+        let arguments =
+            Arguments { list: self.open_arguments.drain(outer..).chain(piped).collect(), piped: is_piped };
         let whole = span(first.start, self.at);
         let kind = match head.kind {
             Kind::Nil | Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) | Kind::Text(_) | Kind::Dot
@@ -415,7 +433,6 @@ impl<'a> Parser<'a> {
                 return fault(first, "only a function can follow `|`");
             }
             Kind::Nil => Kind::Invalid("nil is not a command"),
-            kind if arguments.list.is_empty() => kind,
             Kind::Call(function, _) => Kind::Call(function, arguments),
             Kind::Chain(chain) => Kind::Chain(Box::new(Chain { arguments, ..*chain })),
             Kind::Fields { variable, path } => {

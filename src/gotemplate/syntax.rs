@@ -91,7 +91,7 @@ pub struct Chain {
 
 #[derive(Default)]
 pub struct Arguments {
-    pub list: Vec<Expr>,
+    pub list: Box<[Expr]>,
     /// The last one came through a pipe, so it is evaluated first.
     pub piped: bool,
 }

@@ -2,12 +2,12 @@
 
 use std::borrow::{Borrow, Cow};
 use std::cell::{Ref, RefCell};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
 
+use super::entries::Entries;
 use super::functions::Function;
 use crate::limits;
 
@@ -107,8 +107,6 @@ pub enum IntType {
     Uint64,
 }
 
-pub type Entries = BTreeMap<Str, Value>;
-
 /// A Go map: every clone is the same map.
 #[derive(Clone, Default)]
 pub struct Map(pub(super) Rc<RefCell<Entries>>);
@@ -141,6 +139,14 @@ impl Map {
 
     pub fn shallow_copy(&self) -> Map {
         Map(Rc::new(RefCell::new(self.entries().clone())))
+    }
+
+    /// A copy that keeps the values that pass a test, and changes each of them.
+    pub fn copy_with(&self, stays: impl Fn(&Value) -> bool, change: impl FnMut(&mut Value)) -> Map {
+        let mut entries = self.entries().clone();
+        entries.retain(stays);
+        entries.values_mut().for_each(change);
+        Map(Rc::new(RefCell::new(entries)))
     }
 
     pub fn is(&self, other: &Map) -> bool {

@@ -258,20 +258,21 @@ impl fmt::Display for Object {
     }
 }
 
-/// The objects as one YAML stream.
-pub fn print<'a>(objects: impl IntoIterator<Item = &'a Object>) -> String {
+/// The pieces of one YAML stream.
+pub fn print<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Vec<&'a str> {
     let objects: Vec<&Object> = objects.into_iter().collect();
     let same_list = |a: &&Object, b: &&Object| {
         a.list.as_ref().zip(b.list.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a, b))
     };
     let mut texts = Vec::new();
     for run in objects.chunk_by(same_list) {
-        match &run[0].list {
+        let first: &'a Object = run[0];
+        match &first.list {
             Some(list) if list.length == run.len() => texts.extend(["---\n", &list.text]),
             _ => texts.extend(run.iter().flat_map(|object| ["---\n", &object.text])),
         }
     }
-    texts.concat()
+    texts
 }
 
 pub fn group_of(api_version: &str) -> &str {

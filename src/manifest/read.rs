@@ -46,7 +46,7 @@ fn read(
                 .at(&origin.path, (origin.line_of)(error.offset))
         })?;
         match &mut bodies[..] {
-            [(_, body)] if !text.contains("\n...") => objects.push(Object::new(text, body.take(), origin)),
+            [(_, body)] if !has(&text, "\n...") => objects.push(Object::new(text, body.take(), origin)),
             // Markers other than a plain `---` part these documents, so each is written anew.
             _ => objects.extend(bodies.into_iter().map(|(start, body)| {
                 Object::new(header.to_owned() + &yaml::write_json(&body), body, origin.pinned(start))
@@ -54,6 +54,11 @@ fn read(
         }
     }
     Ok(objects)
+}
+
+/// Faster than `contains` on a long text.
+fn has(text: &str, part: &str) -> bool {
+    memchr::memmem::find(text.as_bytes(), part.as_bytes()).is_some()
 }
 
 /// Each document that is not empty, and where it starts.
@@ -64,7 +69,7 @@ fn parse(text: &str) -> Result<Vec<(usize, Json)>, yaml::Error> {
             .map(|document| document.map(|document| (document.span.start, document.root.into_json())));
         bodies.filter(|body| !matches!(body, Ok((_, Json::Null)))).collect::<Result<Vec<_>, _>>()
     };
-    if text.contains("kind: CustomResourceDefinition") && !text.contains("\n...") {
+    if has(text, "kind: CustomResourceDefinition") && !has(text, "\n...") {
         let bodies = all(Reader::new(text).hollowing(SCHEMA))?;
         if matches!(&bodies[..], [(_, body)] if body["kind"] == DEFINITION) {
             return Ok(bodies);
@@ -75,16 +80,15 @@ fn parse(text: &str) -> Result<Vec<(usize, Json)>, yaml::Error> {
 
 /// A CRD's body, read without the lines of its schemas, which are nearly all of it.
 fn outline(text: &str) -> Option<Json> {
-    let (mut kept, mut schema_indent) = (String::new(), None);
-    for line in bstr::ByteSlice::lines_with_terminator(text.as_bytes()) {
-        let indent = line.iter().take_while(|byte| **byte == b' ').count();
-        let content = line[indent..].trim_ascii_end();
-        if schema_indent.is_some_and(|schema| indent > schema || content.is_empty() || content[0] == b'#') {
-            continue;
-        }
-        schema_indent = (content.strip_suffix(b":") == Some(SCHEMA.as_bytes())).then_some(indent);
-        kept.push_str(std::str::from_utf8(line).ok()?);
+    let (mut kept, mut rest) = (String::new(), text);
+    while let Some(at) = memchr::memmem::find(rest.as_bytes(), SCHEMA.as_bytes()) {
+        let start = rest[..at].rfind('\n').map_or(0, |newline| newline + 1);
+        let (head, below) = rest.split_at(at + rest[at..].find('\n')? + 1);
+        let is_key = head[start..].trim_start_matches(' ').trim_ascii_end().strip_suffix(':') == Some(SCHEMA);
+        kept.push_str(head);
+        rest = if is_key { &below[yaml::block_length(below, at - start)..] } else { below };
     }
+    kept.push_str(rest);
     // A lone carriage return is a line break too, and could hide a document among the skipped lines.
     let is_plain =
         memchr::memchr_iter(b'\r', text.as_bytes()).all(|at| text.as_bytes().get(at + 1) == Some(&b'\n'));

@@ -16,6 +16,7 @@ use crate::source::{self, Cluster, Helm, Layer, RemoteOptions, Request, SetFlag}
 use crate::target::Target;
 
 #[derive(Clone, Default, clap::Args, Deserialize, JsonSchema)]
+#[group(skip)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Options {
     /// Names its snapshots and its output folder [default: its name]

@@ -13,6 +13,7 @@ use crate::rules::Stage;
 use crate::yaml::write_json;
 
 #[derive(Clone, clap::Args)]
+#[group(skip)]
 #[command(next_help_heading = "Flux")]
 pub struct FluxOptions {
     /// The Flux source that holds the output

@@ -152,7 +152,7 @@ impl<'a> Shortcut<'a> {
         let (column, mut items) = (self.column, Vec::new());
         while self.column == column && self.is_dash() {
             let dash = self.at;
-            (self.at, self.end) = (dash + 1, dash + 1);
+            self.at += 1;
             if self.ends_line() {
                 self.next_line()?;
             } else {

@@ -177,7 +177,10 @@ impl<'a> Reader<'a> {
         self.built.nodes += 1;
         let node = match event {
             Event::Scalar { value, style, tag, .. } => {
-                if !value.is_empty() || !style.is_plain() {
+                // The parser makes a `~` of a value that is left out.
+                let is_left_out = style.is_plain()
+                    && (value.is_empty() || (value == "~" && self.text.get(span.clone()) != Some("~")));
+                if !is_left_out {
                     self.end = span.end;
                 }
                 self.built.bytes += value.len();

@@ -29,3 +29,15 @@ pub fn split_documents(stream: &str) -> Vec<Chunk<'_>> {
     }
     chunks
 }
+
+/// The length of the first lines that are blank, comments, or indented by more than `indent`.
+pub fn block_length(text: &str, indent: usize) -> usize {
+    let (bytes, deeper) = (text.as_bytes(), vec![b' '; indent + 1]);
+    let mut starts = std::iter::once(0).chain(memchr::memchr_iter(b'\n', bytes).map(|newline| newline + 1));
+    let ends_block = |start: &usize| {
+        let line = &bytes[*start..];
+        !line.starts_with(&deeper)
+            && !matches!(line.iter().find(|byte| !b" \r".contains(byte)), Some(b'\n' | b'#'))
+    };
+    starts.find(ends_block).unwrap_or(text.len())
+}

@@ -5,14 +5,12 @@ use crate::gotemplate::{Context, Journal, Map, Value, Walk, text_of, types};
 
 pub const TABLE: &[Function] = &[
     moves("dict", "a*", |_, a| {
-        let map = Map::default();
-        for pair in a.0.chunks(2) {
-            map.insert(text_of(&pair[0])?, pair.get(1).cloned().unwrap_or_else(|| "".into()));
-        }
-        Ok(map.into())
+        let entry =
+            |pair: &[Value]| Ok((text_of(&pair[0])?, pair.get(1).cloned().unwrap_or_else(|| "".into())));
+        a.0.chunks(2).map(entry).collect::<Result<Map, String>>().map(Value::from)
     }),
     moves("get", "ms", |_, a| Ok(a.map(0).get(a.str(1)).unwrap_or_else(|| "".into()))),
-    moves("hasKey", "ms", |_, a| Ok(a.map(0).entries().contains_key(a.str(1)).into())),
+    moves("hasKey", "ms", |_, a| Ok(a.map(0).entries().get(a.str(1)).is_some().into())),
     moves("set", "msa", |context, a| {
         let map = a[0].as_map().ok_or("set: the map is nil")?;
         context.allocate(96)?;

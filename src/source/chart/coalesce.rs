@@ -21,9 +21,14 @@ pub fn final_values(chart: &Chart, given: &Map) -> Result<Map> {
 
 /// A copy that shares no map with the original, without its nulls if they are to be deleted.
 pub fn copy(map: &Map, nulls: Nulls) -> Map {
-    let entries = map.entries();
-    let kept = entries.iter().filter(|(_, value)| nulls == Nulls::Keep || !value.is_nil());
-    kept.map(|(key, value)| (key.clone(), copy_value(value, nulls))).collect()
+    map.copy_with(
+        |value| nulls == Nulls::Keep || !value.is_nil(),
+        |value| {
+            if matches!(value, Value::Map(..) | Value::List(..)) {
+                *value = copy_value(value, nulls);
+            }
+        },
+    )
 }
 
 fn copy_value(value: &Value, nulls: Nulls) -> Value {

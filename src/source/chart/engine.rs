@@ -82,7 +82,15 @@ impl Engine {
         });
         parsed.order.iter().rev().for_each(Parsed::help);
         let mut templates = Templates::default();
-        for file in &all {
+        // Of the copies of a library, only the last one's definitions would count.
+        let syntax =
+            all.iter().map(|file| parsed.by_address[&file.source.as_ptr()].get()).collect::<Vec<_>>();
+        let last: HashMap<_, _> = syntax
+            .iter()
+            .enumerate()
+            .filter_map(|(index, file)| Some((Arc::as_ptr(file.as_ref().ok()?), index)))
+            .collect();
+        for (index, (file, syntax)) in all.iter().zip(&syntax).enumerate() {
             let named = |error: &gotemplate::Error| {
                 let frames = error
                     .frames
@@ -93,10 +101,12 @@ impl Engine {
                     &[file],
                 )
             };
-            templates.add(
-                &file.name,
-                &parsed.by_address[&file.source.as_ptr()].get().map_err(|error| named(&error))?,
-            );
+            let syntax = syntax.as_ref().map_err(named)?;
+            if last[&Arc::as_ptr(syntax)] == index {
+                templates.add(&file.name, syntax)
+            } else {
+                templates.add_body(&file.name, syntax)
+            }
         }
         let (partials, files) = all.into_iter().partition(|file| is_partial(&file.path));
         Ok(Self {

@@ -48,6 +48,7 @@ pub struct Sampler<'a> {
     /// A generated value may have been stored where any later file can read it.
     spread: bool,
     calls: HashMap<[u8; 32], u32>,
+    later_seeds: Seed,
     pub(super) traces: Vec<Trace>,
     pub(super) digests: Vec<(String, Str)>,
 }
@@ -55,7 +56,17 @@ pub struct Sampler<'a> {
 impl<'a> Sampler<'a> {
     pub(super) fn new(world: &'a mut World, number: u32, salt: &'a Salt) -> Self {
         let (current, calls, traces, digests) = Default::default();
-        Self { world, number, salt, current, spread: false, calls, traces, digests }
+        Self {
+            world,
+            number,
+            salt,
+            current,
+            spread: false,
+            calls,
+            later_seeds: Seed::of(&[&number.to_le_bytes()]),
+            traces,
+            digests,
+        }
     }
 
     /// Names a call by where it stands and how often that place has run, so that edits elsewhere leave it alone.
@@ -76,11 +87,15 @@ impl Host for Sampler<'_> {
         if let Some(fixed) = self.world.generate(call)? {
             return Ok(Some(fixed));
         }
+        if self.number >= 2 {
+            // These runs only show which fields vary.
+            return stand_in::make(call, self.later_seeds.fork(), self.number);
+        }
         let site = self.site(call);
         let salt: &[u8] = if self.salt.sites.contains(&site) { &self.salt.digest } else { &[] };
         let arguments = text_of(&Value::list(call.arguments.iter().cloned()))?;
         // The first two runs share a seed, from which they are made to differ in every character.
-        let seed = Seed::of(&[&site.to_le_bytes(), salt, &arguments, &self.number.max(1).to_le_bytes()]);
+        let seed = Seed::of(&[&site.to_le_bytes(), salt, &arguments, &1u32.to_le_bytes()]);
         let Some(result) = stand_in::make(call, seed, self.number)? else { return Ok(None) };
         self.current.watching = true;
         let (function, arguments) = (call.function.name, call.arguments.to_vec());
@@ -89,7 +104,8 @@ impl Host for Sampler<'_> {
     }
 
     fn observe(&mut self, function: &'static Function, arguments: &[Value], result: &Value) {
-        if function.name.ends_with("sum")
+        if self.number == 0
+            && function.name.ends_with("sum")
             && let ([Value::Str(input)], Value::Str(hash)) = (arguments, result)
         {
             self.digests.push((hash.text().into_owned(), input.clone()));

@@ -17,6 +17,7 @@ use crate::error::{Error, Result};
 use crate::semver::{Constraint, Version};
 
 #[derive(Clone, Default, clap::Args)]
+#[group(skip)]
 #[command(next_help_heading = "Repositories and registries")]
 pub struct RemoteOptions {
     #[arg(skip)]
