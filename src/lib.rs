@@ -20,4 +20,5 @@ pub mod semver;
 pub mod settings;
 pub mod source;
 pub mod target;
+mod watchdog;
 pub mod yaml;

@@ -28,3 +28,9 @@ pub const CHART_DEPTH: usize = 32;
 pub const SUBCHARTS: usize = 2000;
 /// The stack of a thread that renders: room for `CALL_DEPTH` calls in a debug build.
 pub const STACK_BYTES: usize = 512 * MIB;
+/// One evaluation of a chart or a package. A debug build is that much slower.
+pub const EVALUATION_TIME: std::time::Duration =
+    std::time::Duration::from_millis(if cfg!(debug_assertions) { 30_000 } else { 1700 });
+pub const EVALUATION_BYTES: usize = 320 * MIB;
+/// A file of manifests, values or settings.
+pub const FILE_BYTES: u64 = 256 << 20;

@@ -115,7 +115,7 @@ fn checkout_of(path: &Path) -> Option<&Path> {
 fn bounds(call: &Template) -> Result<Bounds> {
     let here = Path::new(".").canonicalize().doing("cannot find the current folder")?;
     let root = checkout_of(&here).unwrap_or(&here).to_owned();
-    let temporary = std::env::temp_dir().canonicalize().unwrap_or_default();
+    let temporary = std::env::temp_dir().canonicalize().ok();
     let set_files = call
         .set_file
         .iter()
@@ -124,7 +124,9 @@ fn bounds(call: &Template) -> Result<Bounds> {
     let is_resolved = |file: &&PathBuf| {
         let is_direct = file.is_file() && file.canonicalize().is_ok_and(|real| real == **file);
         is_direct
-            && (checkout_of(file).is_some() || (call.values.contains(file) && file.starts_with(&temporary)))
+            && (checkout_of(file).is_some()
+                || (call.values.contains(file)
+                    && temporary.as_ref().is_some_and(|folder| file.starts_with(folder))))
     };
     Ok(Bounds {
         paths: named.iter().filter(is_resolved).cloned().chain([root]).collect(),

@@ -112,13 +112,15 @@ pub fn main() -> ExitCode {
     // A panic's message may quote the text that was being read, which could be a Secret.
     std::panic::set_hook(Box::new(|panic| {
         let place = panic.location().map(ToString::to_string).unwrap_or_default();
-        std::process::exit(
-            explain(Error::new(format!("this is a fault in trueup, at {place}; please report it")).into())
-                .into(),
-        )
+        stop(Error::new(format!("this is a fault in trueup, at {place}; please report it")))
     }));
+    crate::watchdog::stop_with(stop);
     // Templates may nest deeper than the usual stack allows, and a thread takes longer to start than a small render.
     ExitCode::from(stacker::grow(limits::STACK_BYTES, run).map_or_else(explain, |()| 0))
+}
+
+fn stop(error: Error) -> ! {
+    std::process::exit(explain(error.into()).into())
 }
 
 fn run() -> Result<(), Failure> {

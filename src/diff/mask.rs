@@ -102,3 +102,17 @@ fn hide_secret(secret: &Json) -> Vec<String> {
     pointers.extend(annotations.map(|(key, _)| crate::manifest::child("/metadata/annotations", key)));
     pointers
 }
+
+/// Content that is indented wrongly reads as fields of the Secret, so their names are content too.
+pub fn gather_strays(body: &mut Json) {
+    let is_secret = crate::manifest::is_secret(body);
+    let Some(fields) = body.as_object_mut().filter(|_| is_secret) else { return };
+    let is_known =
+        |field: &str| matches!(field, "apiVersion" | "kind" | "metadata" | "type" | "immutable" | "data");
+    let (known, strays): (serde_json::Map<_, _>, _) =
+        std::mem::take(fields).into_iter().partition(|(field, _)| is_known(field));
+    *fields = known;
+    if !strays.is_empty() {
+        fields.insert("(unknown fields)".to_owned(), Json::from(strays).to_string().into());
+    }
+}

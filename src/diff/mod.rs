@@ -129,6 +129,7 @@ impl Comparison {
         let mut report = Report { dangers: self.dangers, changes: Vec::new(), unchanged: 0, notes };
         for mut pair in self.pairs.into_iter().filter(|pair| pair.role != Role::Context) {
             pair.before.iter_mut().chain(&mut pair.after).for_each(tidy);
+            pair.before.iter_mut().chain(&mut pair.after).for_each(mask::gather_strays);
             let mut fields = Vec::new();
             let is_ignored = ignores.iter().any(|ignore| ignore.apply(&mut pair));
             let action = match (&mut pair.before, &pair.after) {

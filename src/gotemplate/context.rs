@@ -6,7 +6,10 @@ use std::rc::{Rc, Weak};
 use super::entries::Entries;
 use super::functions::{Function, Patterns};
 use super::{Map, Str, Value};
-use crate::limits;
+use crate::{limits, watchdog};
+
+const STEPS_UNWATCHED: usize = 20_000;
+const BYTES_UNWATCHED: usize = 2 << 20;
 
 /// Everything that a template can learn from outside its arguments.
 pub trait Host {
@@ -67,6 +70,9 @@ impl<'a> Context<'a> {
 
     pub(super) fn spend(&mut self, steps: usize) -> Result<(), String> {
         self.steps += steps;
+        if self.steps > STEPS_UNWATCHED {
+            watchdog::wake();
+        }
         if self.steps > limits::STEPS {
             return Err(format!("the templates ran past the limit of {} steps", limits::STEPS));
         }
@@ -75,6 +81,9 @@ impl<'a> Context<'a> {
 
     pub(super) fn allocate(&mut self, bytes: usize) -> Result<(), String> {
         self.allocated += bytes;
+        if self.allocated > BYTES_UNWATCHED {
+            watchdog::wake();
+        }
         if self.allocated > limits::ALLOCATED_BYTES {
             return Err(format!(
                 "the templates made more than the limit of {} MiB",

@@ -306,7 +306,7 @@ impl<'a> Executor<'a> {
         let mut is_empty = true;
         for (key, item) in turns {
             is_empty = false;
-            self.descend().map_err(error)?;
+            self.context.spend(range.body.len() / 8).and_then(|()| self.descend()).map_err(error)?;
             for (slot, value) in [(range.key, &key), (range.item, &item)] {
                 if let Some(slot) = slot {
                     self.variables[scope.base + slot] = value.clone();

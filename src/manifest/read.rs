@@ -99,7 +99,9 @@ fn outline(text: &str) -> Option<Json> {
 }
 
 fn is_list(body: &Json) -> bool {
-    body["kind"].text().ends_with("List") && body["items"].is_array()
+    // kubectl takes anything with `items` for a list.
+    let holds_secret = || body["items"].items().iter().any(|item| super::is_secret(item) || is_list(item));
+    body["items"].is_array() && (body["kind"].text().ends_with("List") || holds_secret())
 }
 
 impl Object {
@@ -131,7 +133,8 @@ fn collect_items(list: &Json, path: &mut Vec<String>, found: &mut Vec<(Vec<Strin
             collect_items(item, path, found);
         } else if let Json::Object(fields) = item {
             // The items of a typed list, such as a SecretList, need not repeat their kind.
-            let kind = list["kind"].text().trim_end_matches("List");
+            let kind =
+                if super::is_secret(item) { "Secret" } else { list["kind"].text().trim_end_matches("List") };
             let implied = [("apiVersion", list["apiVersion"].clone()), ("kind", kind.into())]
                 .map(|(key, value)| (key.to_owned(), value));
             let given =

@@ -57,7 +57,9 @@ impl SecretKey<'_> {
 
 /// A slip in the kind or API version must not put a Secret into Git, so this is generous.
 pub fn is_secret(body: &Json) -> bool {
-    body["kind"].text().trim().eq_ignore_ascii_case("Secret")
+    let misspelt =
+        || body.entries().find(|(key, _)| key.trim().eq_ignore_ascii_case("kind")).map(|(_, kind)| kind);
+    body.get("kind").or_else(misspelt).is_some_and(|kind| kind.text().trim().eq_ignore_ascii_case("Secret"))
         && (is_built_in(group_of(body["apiVersion"].text())) || body.get("spec").is_none())
 }
 

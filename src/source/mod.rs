@@ -9,7 +9,7 @@ mod printed;
 mod redact;
 mod remote;
 mod revision;
-mod set;
+pub mod set;
 mod stream;
 pub mod text;
 mod values;

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::error::{Doing, Error, Result, line_at};
+use crate::limits;
 
 pub fn display(path: &Path) -> String {
     if path == Path::new("-") {
@@ -18,11 +19,23 @@ pub fn display(path: &Path) -> String {
 /// A file, or standard input for `-`.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     super::confine::check_path(path)?;
-    if path != Path::new("-") {
-        return std::fs::read(path).doing(format_args!("cannot read {}", path.display()));
+    let (failure, mut bytes) = (format!("cannot read {}", display(path)), Vec::new());
+    let reader: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        let file = std::fs::File::open(path).doing(&failure)?;
+        bytes.reserve_exact(
+            file.metadata().map_or(0, |about| about.len().min(limits::FILE_BYTES)) as usize + 1,
+        );
+        Box::new(file)
+    };
+    if reader.take(limits::FILE_BYTES).read_to_end(&mut bytes).doing(&failure)? as u64 == limits::FILE_BYTES {
+        return Err(Error::new(format!(
+            "{} is past the limit of {} MiB",
+            display(path),
+            limits::FILE_BYTES >> 20
+        )));
     }
-    let mut bytes = Vec::new();
-    std::io::stdin().read_to_end(&mut bytes).doing("cannot read standard input")?;
     Ok(bytes)
 }
 

@@ -208,6 +208,9 @@ impl<'a> Reader<'a> {
     fn charge(&mut self, size: Size, offset: usize) -> Result<(), Error> {
         self.copied.nodes += size.nodes;
         self.copied.bytes += size.bytes;
+        if self.copied.nodes > 5000 {
+            crate::watchdog::wake();
+        }
         if self.copied.nodes > limits::ALIAS_NODES || self.copied.bytes > limits::ALIAS_BYTES {
             return Err(self.error(offset, "aliases expand past the limit of 500,000 nodes or 32 MiB"));
         }

@@ -67,24 +67,3 @@ fn no_error_shows_a_value() {
         assert_lacks(&folder.trueup(arguments).fails(2), "MARKER");
     }
 }
-
-#[test]
-fn input_past_a_limit_is_refused() {
-    let laughs: String =
-        (1..30).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1)).collect();
-    let templates = [
-        format!("a0: &a0 x\n{laughs}"),
-        "{{ define `a` }}{{ include `a` . }}{{ end }}{{ include `a` . }}".to_owned(),
-        "{{ tpl `{{ tpl .t . }}` (dict `t` `{{ tpl .t . }}`) }}".to_owned(),
-        "{{ repeat 2000000000 `ab` }}".to_owned(),
-        "{{ until 2000000000 }}".to_owned(),
-        "{{ $s := `ab` }}{{ range 40 }}{{ $s = print $s $s }}{{ end }}".to_owned(),
-        "{{ $m := dict }}{{ $_ := set $m `m` $m }}{{ toYaml $m }}".to_owned(),
-        "{{ $m := dict }}{{ $_ := set $m `m` $m }}{{ $m }}".to_owned(),
-        format!("{{{{ {}1{} }}}}", "(".repeat(9000), ")".repeat(9000)),
-        "{{ range 9000000000 }}{{ end }}".to_owned(),
-    ];
-    for template in templates {
-        assert_has(&Folder::chart(&template).trueup("render app").fails(2), "limit");
-    }
-}

@@ -1,5 +1,6 @@
 //! All tests, in one binary. Those that need Helm or a cluster are ignored unless asked for.
 
+mod argocd;
 mod charts;
 mod cluster;
 mod conformance;
@@ -7,17 +8,28 @@ mod delivery;
 mod diff;
 mod errors;
 mod failures;
+mod faults;
+mod fleets;
+mod flux;
 mod folders;
 mod generated;
 mod helm;
 mod helm_flags;
+mod help;
 mod jinja;
 mod kinds;
+mod leaks;
+mod limits;
+mod lint;
 mod ordering;
 mod parts;
+mod post_render;
 mod properties;
 mod remote;
 mod rules;
+mod settings;
+mod snapshot;
 mod streams;
 mod support;
+mod yaml_agreement;
 mod yaml_shortcut;

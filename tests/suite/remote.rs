@@ -246,3 +246,33 @@ fn a_registry_that_wants_a_token_gets_one() {
     );
     assert_has(&Folder::new().trueup(&arguments).fails(2), "helm registry login");
 }
+
+#[cfg(unix)]
+#[test]
+fn two_hundred_plugin_renders_share_one_cache() {
+    use crate::argocd::{generate, put, server};
+    let (charts, folder) = (repository(), server());
+    put(
+        &folder,
+        "Chart.yaml",
+        &format!(
+            "apiVersion: v2\nname: app\nversion: 1.0.0\ndependencies: [{{name: db, version: ^1, repository: '{}'}}]",
+            charts.url
+        ),
+    );
+    assert_has(&generate(&folder, &serde_json::Value::Null, &[]).fails(2), "TRUEUP_ALLOWED_URLS");
+    assert_eq!(charts.heard(), "");
+    let start = std::sync::Barrier::new(200);
+    let render = || {
+        start.wait();
+        generate(&folder, &serde_json::Value::Null, &[("TRUEUP_ALLOWED_URLS", &charts.url)]).ok()
+    };
+    let outputs: Vec<String> = std::thread::scope(|scope| {
+        Vec::from_iter((0..200).map(|_| scope.spawn(render)))
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .collect()
+    });
+    assert_has(&outputs[0], "version: 1.10.0");
+    assert!(outputs.iter().all(|output| *output == outputs[0]));
+}

@@ -77,6 +77,27 @@ impl Folder {
         command
     }
 
+    /// Commits everything, in a repository that is made if need be.
+    pub fn commit(&self) {
+        for line in
+            ["init -q", "add -A", "-c user.name=test -c user.email=test@example.com commit -q -m test"]
+        {
+            run(self.command("git").args(line.split(' ')), "").ok();
+        }
+    }
+
+    /// A PATH on which the binary comes first, under this name.
+    #[cfg(unix)]
+    pub fn path_with(&self, name: &str) -> std::ffi::OsString {
+        let folder = self.path().join(".bin");
+        std::fs::create_dir_all(&folder).unwrap();
+        let _ = std::os::unix::fs::symlink(TRUEUP, folder.join(name));
+        std::env::join_paths(
+            [folder].into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
+        )
+        .unwrap()
+    }
+
     /// The arguments are split at spaces.
     pub fn trueup(&self, arguments: &str) -> Run {
         self.pipe("", arguments)
@@ -85,6 +106,10 @@ impl Folder {
     pub fn pipe(&self, input: &str, arguments: &str) -> Run {
         run(self.command(TRUEUP).args(arguments.split_whitespace()), input)
     }
+}
+
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
 pub fn run(command: &mut Command, input: &str) -> Run {
@@ -168,7 +193,7 @@ pub fn runner(cases: u32) -> proptest::test_runner::TestRunner {
 /// A file of the project that is derived from something else. `TRUEUP_RECORD=1` writes it anew.
 #[track_caller]
 pub fn assert_current(path: &str, wanted: &str) {
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    let file = project(path);
     if std::env::var_os("TRUEUP_RECORD").is_some() {
         std::fs::write(&file, wanted).unwrap();
     }

@@ -1,34 +1,9 @@
 //! The shortcut for common YAML must agree with the parser on every text.
 
 use proptest::prelude::*;
-use trueup::yaml::{Node, Reader};
 
 use crate::support::runner;
-
-/// A block scalar's span may or may not take in the blank lines after it.
-fn trim_spans(node: &mut Node<'_>, text: &str) {
-    match node {
-        Node::List(items) => items.iter_mut().for_each(|item| trim_spans(item, text)),
-        Node::Map(entries) => entries.iter_mut().for_each(|entry| {
-            entry.span.end = text[..entry.span.end].trim_end().len();
-            trim_spans(&mut entry.value, text);
-        }),
-        _ => {}
-    }
-}
-
-pub fn assert_agreement(text: &str) {
-    let read = |reader: Reader<'_>| {
-        let mut reader = reader.hollowing("h");
-        let documents = std::iter::from_fn(|| reader.next_document().transpose()).map(|document| {
-            let mut root = document.map_err(|error| error.to_string())?.root;
-            trim_spans(&mut root, text);
-            Ok(format!("{root:?}"))
-        });
-        documents.collect::<Result<Vec<_>, String>>()
-    };
-    assert_eq!(read(Reader::new(text)), read(Reader::new(text).without_shortcut()), "{text:?}");
-}
+use crate::yaml_agreement::assert_agreement;
 
 #[test]
 fn the_shortcut_agrees_with_the_parser() {

@@ -198,15 +198,15 @@ impl Function {
         let result = match self.action {
             Action::Moves(native) => native(context, Args(arguments))?,
             Action::Reads(native) => {
-                let result = native(context, Args(arguments))?;
                 context.spend(arguments.iter().map(weight).sum::<usize>() / 256)?;
+                let result = native(context, Args(arguments))?;
                 context.host.observe(self, arguments, &result);
                 result
             }
             Action::Generates(native) => {
                 match context.host.generate(&Call { function: self, arguments, stack: &context.stack })? {
                     Some(stand_in) => stand_in,
-                    None => native(context, Args(arguments))?,
+                    None => crate::watchdog::excuse(|| native(context, Args(arguments)))?,
                 }
             }
             Action::StopAt(_) => arguments[arguments.len() - 1].clone(),

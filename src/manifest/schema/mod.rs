@@ -45,6 +45,14 @@ impl<'a> Schemas<'a> {
         let own = self.release.definition_of(object).map(|(_, definition)| definition);
         if let Some(shape) = Shape::of_kind(object.api_version(), object.kind()) {
             walk.object(&object.body, shape);
+            if object.is_secret() {
+                // Content that is indented wrongly reads as fields.
+                let guesses = walk
+                    .faults
+                    .iter_mut()
+                    .filter(|(_, message)| message.contains("unknown field") && !message.ends_with('?'));
+                guesses.for_each(|fault| *fault = (String::new(), "has an unknown field".to_owned()));
+            }
         } else if let Some(definition) =
             own.or_else(|| self.definitions.iter().find(|definition| definition.defines(object)))
         {

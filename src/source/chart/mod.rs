@@ -36,8 +36,8 @@ use super::{Printed, Request, World};
 use crate::error::{Error, Result, line_at};
 use crate::gotemplate::Map;
 use crate::manifest::{self, Object, Origin, Release, Section};
-use crate::parallel;
 use crate::semver::Constraint;
+use crate::{parallel, watchdog};
 
 pub fn release(request: &Request, world: &mut World) -> Result<Release> {
     with_engine(request, world, |chart, engine, world| {
@@ -106,7 +106,10 @@ fn with_engine<T>(
     }
     missing::fetch(&mut chart, request, world, 0)?;
     check(&chart, request)?;
-    let rendered = run(&mut chart, &given, request, syntax, |chart, engine| render(chart, engine, world));
+    let path = chart.path.clone();
+    let rendered = watchdog::watch(&path, || {
+        run(&mut chart, &given, request, syntax, |chart, engine| render(chart, engine, world))
+    });
     let rendered = rendered.map_err(|error| {
         let is_public = |text: &str| {
             chart

@@ -17,8 +17,8 @@ use super::redact::redact;
 use super::{Printed, Request, World, excerpt, text, values};
 use crate::error::{Error, Result};
 use crate::gotemplate::{Host, Map, to_json_value};
-use crate::limits;
 use crate::manifest::{Object, Release};
+use crate::{limits, watchdog};
 
 const DEFAULTS: &str = "values/default.yaml";
 const SCHEMA: &str = "values/schema.json";
@@ -71,11 +71,12 @@ fn with_package<T>(
     [&defaults, &given].into_iter().for_each(|layer| values::overlay(&values, &chart::copy_values(layer)));
     let values = to_json_value(&values.into())?;
     if let Some(schema) = optional(SCHEMA)?.filter(|_| !request.skip_schema_validation) {
-        chart::validate(&chart::Check {
+        let check = chart::Check {
             schema: schema.into(),
             file: text::display(&root.join(SCHEMA)),
             values: values.clone(),
-        })?;
+        };
+        watchdog::watch(&check.file, || chart::validate(&check))?;
     }
     let (templates, kube) =
         (read_templates(&root.join("templates"))?, request.cluster.kube_version(request.helm)?);
@@ -99,7 +100,8 @@ fn with_package<T>(
             root.display()
         )));
     }
-    let rendered = work(&mut package, world);
+    watchdog::wake();
+    let rendered = watchdog::watch(&text::display(root), || work(&mut package, world));
     rendered.map_err(|error| {
         redact(error, &given, &defaults, world, |text| {
             package.templates.iter().any(|template| template.source.contains(text))

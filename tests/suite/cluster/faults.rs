@@ -114,3 +114,75 @@ cluster_test! { fn nothing_is_half_written_without_a_permission_or_with_an_inval
     std::fs::remove_file(cluster.folder.path().join("app/templates/bad.yaml")).unwrap();
     assert_has(&cluster.folder.trueup("bootstrap demo app -n new").ok(), "create namespaces/new");
 }}
+
+/// Passes requests on to `kubectl proxy`, one to a connection, unless `fault` has an answer for the request's first line.
+/// An empty answer drops the connection, and `stall` holds it.
+fn unreliable(fault: impl Fn(&str) -> Option<&'static str> + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let mut held = Vec::new();
+        for client in listener.incoming().flatten() {
+            let mut reader = std::io::BufReader::new(&client);
+            let head: Vec<String> = std::io::BufRead::lines(&mut reader)
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let mut body = vec![
+                0;
+                head.iter()
+                    .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
+                    .unwrap_or(0)
+            ];
+            reader.read_exact(&mut body).unwrap();
+            match head.first().map_or(Some(""), |line| fault(line)) {
+                Some("") => {}
+                Some("stall") => held.push(client),
+                Some(status) => drop(write!(
+                    &client,
+                    "HTTP/1.1 {status}\r\nRetry-After: 0\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+                )),
+                None => {
+                    let mut server = TcpStream::connect("127.0.0.1:8001").unwrap();
+                    write!(server, "{}\r\nConnection: close\r\n\r\n", head.join("\r\n"))
+                        .and_then(|()| server.write_all(&body))
+                        .unwrap();
+                    let _ = std::io::copy(&mut server, &mut &client);
+                }
+            }
+        }
+    });
+    format!("--kube-apiserver {address}")
+}
+
+cluster_test! { fn a_server_that_conflicts_throttles_fails_stalls_or_restarts_loses_nothing(cluster) {
+    use_chart(cluster);
+    let _proxy = Server(cluster.folder.command("kubectl").arg("proxy").stdout(Stdio::null()).spawn().unwrap());
+    eventually("the proxy listens", || TcpStream::connect("127.0.0.1:8001").is_ok());
+    let is_write = |line: &str| line.contains("?fieldManager=trueup HTTP");
+    for answer in ["409 Conflict", "429 Too Many Requests", "500 Internal Server Error", ""] {
+        cluster.clear();
+        let count = AtomicIsize::new(0);
+        let flags = unreliable(move |line| ((is_write(line) || !answer.starts_with("409")) && count.fetch_add(1, Ordering::SeqCst) % 3 == 0).then_some(answer));
+        cluster.bootstrap(&flags);
+        assert_consistent(cluster, "");
+    }
+    let before = contents(cluster);
+    for (answer, commands) in [("500 Internal Server Error", &["bootstrap", "diff"][..]), ("", &["bootstrap", "diff"]), ("stall", &["bootstrap"])] {
+        let flags = unreliable(move |_| Some(answer)) + " --set host=new";
+        commands.iter().for_each(|command| drop(cluster.trueup(command, &flags).fails(2)));
+        assert_eq!(contents(cluster), before);
+    }
+}}
+
+cluster_test! { fn the_servers_rejections_show_no_content(cluster) {
+    let marker = "hunter2Hunter2hunter2";
+    let bodies = ["type: kubernetes.io/dockerconfigjson\nstringData: {.dockerconfigjson: @}", "stringData: {a: [@]}", "data: {a: '@!'}", "stringData: {'bad key': @}"];
+    for body in bodies {
+        cluster.use_chart(&[&secret("db", &body.replace('@', "{{ .Values.word }}").replace("}}}", "}} }"))]);
+        for (command, flags) in [("bootstrap", ""), ("bootstrap", "--dry-run"), ("diff", "--raw"), ("diff", "--render-sensitive --format json"), ("diff", "--format markdown")] {
+            let run = cluster.trueup(command, &format!("{flags} --set word={marker}"));
+            crate::leaks::assert_hidden(marker, &(run.stderr + &run.stdout), command);
+        }
+    }
+}}

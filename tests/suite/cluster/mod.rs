@@ -23,5 +23,6 @@ mod engines;
 mod faults;
 mod node;
 mod packages;
+mod post_render;
 pub mod server;
 mod webhooks;

@@ -1,6 +1,8 @@
 //! The tier that compares trueup with real Helm: 4.2 as `helm` and 3.19 as `helm3`, both on the PATH.
 
 mod generator;
+#[cfg(unix)]
+mod kustomize;
 mod sources;
 
 use serde_json::Value as Json;

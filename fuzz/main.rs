@@ -1,0 +1,82 @@
+//! Coverage-guided fuzzing of the parsers that are ours. `fuzz/run` builds and starts it.
+#![no_main]
+
+#[path = "../tests/suite/yaml_agreement.rs"]
+mod yaml_agreement;
+
+use std::sync::{Arc, LazyLock};
+
+use trueup::gotemplate::functions::Patterns;
+use trueup::gotemplate::{self, Call, Context, Executor, Host, Journal, Map, Templates, Value};
+use trueup::semver::{Constraint, Version};
+use trueup::source::set::{self, Syntax};
+use trueup::yaml::{self, Layout};
+
+static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_TARGET").unwrap());
+
+struct NoKeys;
+
+impl Host for NoKeys {
+    fn generate(&mut self, call: &Call<'_>) -> Result<Option<Value>, String> {
+        Err(call.function.name.to_owned())
+    }
+}
+
+fn template(text: &str) {
+    let Ok(file) = gotemplate::parse(text.into(), &[]) else { return };
+    // Large numbers and slow functions would spend the time on limits.
+    if text.as_bytes().windows(4).any(|run| run.iter().all(u8::is_ascii_digit))
+        && ["range", "until", "seq", "repeat", "indent"].iter().any(|name| text.contains(name))
+        || text.contains("derivePassword")
+    {
+        return;
+    }
+    let (mut templates, mut host, mut journal, mut patterns) =
+        (Templates::default(), NoKeys, Journal::default(), Patterns::default());
+    templates.add(&"a".into(), &Arc::new(file));
+    let data = yaml::read_first("{a: 1, s: text, l: [1, b, null], m: {k: v, n: {}}, t: '{{ .a }}'}").unwrap();
+    let _ = Executor::new(&templates, Context::new(&mut host, &mut journal, &mut patterns))
+        .render(b"a", (&data).into());
+    journal.undo();
+}
+
+fn assignments(text: &str) {
+    for syntax in
+        [Syntax::Typed, Syntax::Text, Syntax::Json, Syntax::Literal, Syntax::File(&|path| Ok(path.into()))]
+    {
+        let _ = set::apply(&Map::default(), text, syntax);
+    }
+}
+
+fn range(text: &str) {
+    let (range, version) = text.split_once('\n').unwrap_or((text, "1.2.3-rc.1"));
+    if let (Ok(range), Ok(version)) = (range.parse::<Constraint>(), version.parse::<Version>()) {
+        range.allows(&version);
+        assert!(version.precedence(&version).is_eq());
+    }
+}
+
+fn document(text: &str) {
+    yaml_agreement::assert_agreement(text);
+    let read = yaml::read_first(text).map(yaml::Node::into_json);
+    for value in read.into_iter().chain([serde_json::json!({ text: [text] })]) {
+        let written = yaml::write_json(&value);
+        assert_eq!(
+            yaml::read_first(&written).map(yaml::Node::into_json).ok().as_ref(),
+            Some(&value),
+            "{written:?}"
+        );
+        [Layout::Folded, Layout::Pretty]
+            .into_iter()
+            .for_each(|layout| drop(yaml::write(&(&value).into(), layout)));
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    match TARGET.as_str() {
+        "template" => template(text),
+        "set" => assignments(text),
+        "range" => range(text),
+        _ => document(text),
+    }
+});
