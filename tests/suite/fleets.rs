@@ -117,7 +117,7 @@ fn what_a_helm_release_leaves_open_is_an_error() {
 
 pub const POST_RENDERER: &str = "patches:
   - target: {kind: Deployment, labelSelector: '!none'}
-    patch: '[{op: add, path: /spec/replicas, value: 2}]'
+    patch: '- {op: add, path: /spec/replicas, value: 2}'
   - patch: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: operator}, spec: {template: {spec: {serviceAccountName: null, containers: [{name: side, image: side}, {name: main, args: [a]}]}}}}'
   - target: {name: 'oper.*', kind: Service}
     patch: '{$patch: delete, apiVersion: v1, kind: Service, metadata: {name: any}}'
