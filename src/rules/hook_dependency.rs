@@ -6,7 +6,7 @@ pub const RULE: Rule = Rule {
     level: Level::Error,
     role: Role::Lint,
     summary: "A hook needs an object that is applied after it",
-    risk: "Its pod never starts, and the install waits for it. A hook that is only for upgrades works under \
+    risk: "Its pod never starts, and the install waits for it. A pre-upgrade hook works under \
         Helm, which is a warning, as Argo CD and Flux stages run it at the first install too.",
     remedy: "Make that object a hook of the same event, with a lower weight.",
     before: "kind: ServiceAccount
@@ -49,8 +49,8 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
             let Some((at, first)) = copies.min_by_key(|(_, other)| other.turn()) else { continue };
             if first.turn() > hook.turn() && !seen.contains(&at) {
                 seen.push(at);
-                let is_for_upgrades =
-                    hook.hooks().iter().all(|event| !event.ends_with("-install") && !event.ends_with("sync"));
+                let is_for_upgrades = hook.phase() == Phase::Before
+                    && hook.hooks().iter().all(|event| event != "pre-install" && event != "presync");
                 let finding = Finding::new(
                     index,
                     reference.pointer,

@@ -83,8 +83,12 @@ fn the_table_of_kinds_is_that_of_k8s_openapi() {
             // The fields of a type that is new need no version of their own.
             let since = if types.contains_key(&name) { minor } else { 0 };
             let fields = types.entry(name.clone()).or_default();
-            for (key, of) in keys.zip(shapes).filter(|(key, _)| kind.is_empty() || *key != "status") {
-                fields.entry(key.to_owned()).or_insert((shape(of), since));
+            // A kind can stand within another, as a claim does in a StatefulSet.
+            let heads =
+                ["apiVersion", "kind"].into_iter().filter(|_| !kind.is_empty()).map(|key| (key, "String"));
+            for (key, of) in keys.zip(shapes).chain(heads) {
+                let of = if key == "status" && !kind.is_empty() { "any".to_owned() } else { shape(of) };
+                fields.entry(key.to_owned()).or_insert((of, since));
             }
             kinds.extend((!kind.is_empty()).then(|| (kind.join(" "), name)));
         }

@@ -145,6 +145,13 @@ fn built_in_kinds_are_checked_as_the_api_server_decodes_them() {
         messages(&pod("env: null, resources: {limits: {cpu: 0.5, memory: 1e9}}, restartPolicyRules: []"), ""),
         NONE
     );
+    assert_eq!(
+        messages(
+            "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: a}, spec: {volumeClaimTemplates: [{apiVersion: v1, kind: PersistentVolumeClaim, status: {}}]}}",
+            ""
+        ),
+        NONE
+    );
     assert_has(
         &messages("{apiVersion: apps/v1, kind: Deploymnet, metadata: {name: a}}", "")[0],
         "did you mean Deployment?",
@@ -157,6 +164,7 @@ fn custom_resources_are_checked_against_crds_in_the_release_or_beside_it() {
     let definition = DEFINITION.replace("x-kubernetes-preserve-unknown-fields: true", fields);
     let check = |spec: &str| messages(&format!("{definition}{WIDGET}spec: {spec}\n"), "");
     assert_eq!(check("{size: 1}"), NONE);
+    assert_eq!(check("{size: null}"), ["Widget/first lacks the required field spec.size"]);
     assert_eq!(
         check("{sise: 1}"),
         [

@@ -118,7 +118,7 @@ impl<'a> Walk<'a> {
     }
 
     fn required(&mut self, value: &Json, shape: Shape<'_>) {
-        for name in shape.required().filter(|name| value.get(name).is_none()) {
+        for name in shape.lacking(value) {
             if self.checks_values {
                 self.fault(|path| {
                     format!("lacks the required field {}", format!("{path}.{name}").trim_start_matches('.'))

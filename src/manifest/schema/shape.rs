@@ -85,13 +85,14 @@ impl<'a> Shape<'a> {
     }
 
     /// Kubernetes defaults many fields that its own types call required, so only a CRD's count.
-    pub fn required(self) -> impl Iterator<Item = &'a str> {
+    pub fn lacking(self, value: &Json) -> impl Iterator<Item = &'a str> {
         let schema = if let Shape::Custom(schema) = self { schema } else { &Json::Null };
-        schema["required"]
-            .items()
-            .iter()
-            .map(Fields::text)
-            .filter(|name| schema["properties"][name].get("default").is_none())
+        schema["required"].items().iter().map(Fields::text).filter(move |name| {
+            let field = &schema["properties"][name];
+            // The server drops a null, unless the field is nullable or has no schema.
+            let is_dropped = |given: &Json| given.is_null() && field.is_object() && field["nullable"] != true;
+            value.get(name).is_none_or(is_dropped) && field.get("default").is_none()
+        })
     }
 
     /// What is expected, if the value is of another type.
