@@ -7,6 +7,7 @@ const HOT_FUNCTIONS: &str = "bench/hot-functions.txt";
 
 fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs\ncargo::rerun-if-changed={HOT_FUNCTIONS}");
+    println!("cargo::rerun-if-env-changed=TRUEUP_STATIC");
     let has = |name: &str, part: &str| var(name).is_ok_and(|value| value.contains(part));
     if !has("CARGO_CFG_TARGET_OS", "linux") {
         return Ok(());
@@ -29,6 +30,30 @@ fn main() -> std::io::Result<()> {
             format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;\n"),
         )?;
         println!("cargo::rustc-link-arg-bins=-T{}", script.display());
+        if has("TRUEUP_STATIC", "true") && has("CARGO_CFG_TARGET_ENV", "gnu") && var("HOST") == var("TARGET")
+        {
+            link_statically(&script.with_file_name("static"))?;
+        }
+    }
+    Ok(())
+}
+
+/// Loading shared libraries takes a sixth of a small render. Cargo can ask for `crt-static` only along with `--target`,
+/// so the libraries that rustc names are made to lead to their archives, where this machine has those.
+fn link_statically(folder: &Path) -> std::io::Result<()> {
+    let is_there = |archive: &str| {
+        let answer = std::process::Command::new("cc").arg(format!("-print-file-name={archive}")).output();
+        answer.is_ok_and(|answer| answer.stdout.starts_with(b"/"))
+    };
+    if ["libc.a", "libm.a", "libgcc_eh.a"].into_iter().all(is_there) {
+        std::fs::create_dir_all(folder)?;
+        for library in ["c", "m", "gcc_s"] {
+            std::fs::write(
+                folder.join(format!("lib{library}.so")),
+                "GROUP(-l:libc.a -l:libm.a -l:libgcc_eh.a -l:libgcc.a)",
+            )?;
+        }
+        println!("cargo::rustc-link-arg-bins=-static\ncargo::rustc-link-arg-bins=-L{}", folder.display());
     }
     Ok(())
 }

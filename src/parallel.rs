@@ -48,8 +48,9 @@ pub fn later<R: Send + 'static>(bytes: usize, work: impl FnOnce() -> R + Send + 
         && !IS_ONE_OF_MANY.get()
         && let Some(helpers) = &*HELPERS
     {
-        let shared = later.clone();
-        helpers.spawn_fifo(move || shared.help());
+        // Work that nobody holds any more is not done.
+        let shared = Arc::downgrade(&later.0);
+        helpers.spawn_fifo(move || shared.upgrade().map(Later).iter().for_each(Later::help));
     }
     later
 }

@@ -8,8 +8,8 @@ use super::functions::{Function, Patterns};
 use super::{Map, Str, Value};
 use crate::{limits, watchdog};
 
-const STEPS_UNWATCHED: usize = 20_000;
-const BYTES_UNWATCHED: usize = 2 << 20;
+const STEPS_UNWATCHED: usize = 100_000;
+const BYTES_UNWATCHED: usize = 8 << 20;
 
 /// Everything that a template can learn from outside its arguments.
 pub trait Host {

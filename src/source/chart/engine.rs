@@ -38,27 +38,8 @@ pub struct Engine {
     patterns: Patterns,
 }
 
-pub struct Parsing {
-    order: Vec<Parsed>,
-    by_address: HashMap<*const u8, Parsed>,
-}
-
 impl Engine {
-    /// Starts on the templates of the charts that take part.
-    pub fn parse(chart: &Chart, syntax: &mut Syntax) -> Parsing {
-        let sources = chart
-            .walk()
-            .into_iter()
-            .flat_map(|chart| &chart.templates)
-            .map(|(_, source)| (source.as_ptr(), syntax.start(source, chart.helm)));
-        let all: Vec<_> = sources.collect();
-        Parsing {
-            order: all.iter().map(|(_, parsed)| parsed.clone()).collect(),
-            by_address: all.into_iter().collect(),
-        }
-    }
-
-    pub fn new(chart: &Chart, values: &Map, request: &Request, parsed: Parsing) -> Result<Self> {
+    pub fn new(chart: &Chart, values: &Map, request: &Request, mut syntax: Syntax) -> Result<Self> {
         let mut all = Vec::new();
         for scope in scopes(chart, values, request)? {
             let base_path = Str::from(format!("{}/templates", scope.prefix));
@@ -80,11 +61,13 @@ impl Engine {
         all.sort_by_cached_key(|file| {
             std::cmp::Reverse((memchr::memchr_iter(b'/', &file.name).count(), file.name.clone()))
         });
-        parsed.order.iter().rev().for_each(Parsed::help);
+        let parsed: Vec<Parsed> = all.iter().map(|file| syntax.start(&file.source, request.helm)).collect();
+        // That calls off the subcharts that are switched off.
+        drop(syntax);
+        parsed.iter().rev().for_each(Parsed::help);
         let mut templates = Templates::default();
         // Of the copies of a library, only the last one's definitions would count.
-        let syntax =
-            all.iter().map(|file| parsed.by_address[&file.source.as_ptr()].get()).collect::<Vec<_>>();
+        let syntax = Vec::from_iter(parsed.iter().map(Parsed::get));
         let last: HashMap<_, _> = syntax
             .iter()
             .enumerate()

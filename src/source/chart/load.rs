@@ -35,7 +35,7 @@ pub struct Definition {
 }
 
 pub fn from_path(path: &Path, helm: Helm, syntax: &mut Syntax) -> Result<Chart> {
-    let (mut unpacker, shown) = (Unpacker::default(), path.display().to_string());
+    let shown = path.display().to_string();
     crate::source::confine::check_path(path)?;
     if !path.is_dir() {
         return from_archive(
@@ -45,7 +45,9 @@ pub fn from_path(path: &Path, helm: Helm, syntax: &mut Syntax) -> Result<Chart> 
             syntax,
         );
     }
-    assemble(shown.trim_end_matches('/').to_owned(), unpacker.folder(path)?, &mut unpacker, 0, helm, syntax)
+    let mut listener = syntax.listener(helm);
+    let mut unpacker = Unpacker::telling(&mut listener);
+    assemble(shown.trim_end_matches('/').to_owned(), unpacker.folder(path)?, &mut unpacker, 0, helm)
 }
 
 pub fn from_archive(
@@ -54,29 +56,21 @@ pub fn from_archive(
     helm: Helm,
     syntax: &mut Syntax,
 ) -> Result<Chart> {
-    let mut unpacker = Unpacker::default();
-    assemble(name.to_owned(), unpacker.archive(name, compressed)?, &mut unpacker, 0, helm, syntax)
+    let mut listener = syntax.listener(helm);
+    let mut unpacker = Unpacker::telling(&mut listener);
+    assemble(name.to_owned(), unpacker.archive(name, compressed)?, &mut unpacker, 0, helm)
 }
 
 fn assemble(
     path: String,
     all: Files,
-    unpacker: &mut Unpacker,
+    unpacker: &mut Unpacker<'_>,
     depth: usize,
     helm: Helm,
-    syntax: &mut Syntax,
 ) -> Result<Chart> {
     if depth > limits::CHART_DEPTH {
         return Err(Error::new(format!("subcharts nest past the limit of {} levels", limits::CHART_DEPTH)));
     }
-    // Any other subchart may turn out to be switched off.
-    let is_needed = |name: &str| {
-        name.starts_with("templates/")
-            || (name.contains("/templates/_") && name.matches("charts/").count() == 1)
-    };
-    all.iter()
-        .filter(|(name, _)| depth == 0 && is_needed(name))
-        .for_each(|(_, source)| drop(syntax.start(source, helm)));
     let find =
         |wanted: &str| all.iter().rfind(|(name, _)| name == wanted).map(|(_, content)| content.clone());
     let chart_yaml = find("Chart.yaml").ok_or_else(|| format!("{path} has no Chart.yaml"))?;
@@ -113,7 +107,7 @@ fn assemble(
         if name.ends_with(".tgz") {
             files = unpacker.archive(&path, &files[0].1[..])?;
         }
-        chart.subcharts.push(assemble(path, files, unpacker, depth + 1, helm, syntax)?);
+        chart.subcharts.push(assemble(path, files, unpacker, depth + 1, helm)?);
     }
     Ok(chart)
 }

@@ -135,11 +135,11 @@ fn run<T>(
     chart: &mut Chart,
     given: &Map,
     request: &Request,
-    mut syntax: Syntax,
+    syntax: Syntax,
     render: impl FnOnce(&Chart, &mut Engine) -> Result<T>,
 ) -> Result<T> {
     dependencies::resolve(chart, given)?;
-    let parsed = Engine::parse(chart, &mut syntax);
+
     let values = coalesce::final_values(chart, given)?;
     let checks = if request.skip_schema_validation { Vec::new() } else { schema::checks(chart, &values)? };
     // Compiling a schema takes about as long as the render, so they run side by side.
@@ -147,12 +147,12 @@ fn run<T>(
         .into_iter()
         .map(|check| parallel::later(usize::MAX, move || schema::validate(&check)))
         .collect();
-    let rendered = Engine::new(chart, &values, request, parsed).and_then(|mut engine| {
+    let rendered = Engine::new(chart, &values, request, syntax).and_then(|mut engine| {
         let rendered = render(chart, &mut engine);
         discard(request, engine);
         rendered
     });
-    discard(request, (values, syntax));
+    discard(request, values);
     parallel::all(checks).collect::<Result<()>>().and(rendered)
 }
 

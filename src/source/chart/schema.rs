@@ -45,7 +45,10 @@ impl Retrieve for Offline {
 }
 
 pub fn validate(Check { schema, file, values }: &Check) -> Result<()> {
-    crate::watchdog::wake();
+    // References can multiply the work, and so can a pattern.
+    if ["Ref\"", "$ref", "pattern", "\\u"].iter().any(|word| bstr::ByteSlice::contains_str(&**schema, word)) {
+        crate::watchdog::wake();
+    }
     let mut schema: Json = serde_json::from_slice(schema)
         .map_err(|error| Error::new(format!("invalid JSON: {error}")).at(file, error.line()))?;
     // The address without a draft means the latest, which is also the default.

@@ -10,9 +10,13 @@ use crate::parallel::{Later, later};
 
 pub type Parsed = Later<Result<Arc<gotemplate::File>, gotemplate::Error>>;
 
-/// Each text is parsed once, as subcharts often carry the same library.
 #[derive(Default)]
-pub struct Syntax(HashMap<Str, Parsed>);
+pub struct Syntax {
+    /// Each text is parsed once, as subcharts often carry the same library.
+    by_text: HashMap<Str, Parsed>,
+    /// Spares hashing a text again. It holds the text, so that the address stays taken.
+    by_address: HashMap<*const u8, (Str, Parsed)>,
+}
 
 impl Syntax {
     pub fn start(&mut self, source: &Str, helm: Helm) -> Parsed {
@@ -20,6 +24,17 @@ impl Syntax {
             let source = source.clone();
             later(source.len(), move || gotemplate::parse(source, helm.lacks_functions).map(Arc::new))
         };
-        self.0.entry(source.clone()).or_insert_with_key(parse).clone()
+        let find = || (source.clone(), self.by_text.entry(source.clone()).or_insert_with_key(parse).clone());
+        self.by_address.entry(source.as_ptr()).or_insert_with(find).1.clone()
+    }
+
+    /// Hears of each file as it is read.
+    pub fn listener(&mut self, helm: Helm) -> impl FnMut(&str, &Str) {
+        move |name, content| {
+            if name.starts_with("templates/") || (name.starts_with("charts/") && name.contains("/templates/"))
+            {
+                self.start(content, helm);
+            }
+        }
     }
 }

@@ -18,13 +18,25 @@ pub type Files = Vec<(String, Str)>;
 
 /// Counts all that one chart unpacks to, its subcharts' archives included.
 #[derive(Default)]
-pub struct Unpacker {
+pub struct Unpacker<'a> {
+    listener: Option<&'a mut Listener<'a>>,
     bytes: usize,
     entries: usize,
     buffer: Vec<u8>,
 }
 
-impl Unpacker {
+type Listener<'a> = dyn FnMut(&str, &Str) + 'a;
+
+impl<'a> Unpacker<'a> {
+    pub fn telling(listener: &'a mut Listener<'a>) -> Self {
+        Self { listener: Some(listener), ..Self::default() }
+    }
+
+    fn found(&mut self, name: String, content: Str) -> (String, Str) {
+        self.listener.iter_mut().for_each(|listener| listener(&name, &content));
+        (name, content)
+    }
+
     fn count(&mut self, bytes: usize) -> Result<()> {
         self.bytes += bytes;
         self.entries += 1;
@@ -95,7 +107,7 @@ impl Unpacker {
                 self.walk(&path, &format!("{name}/"), ignore, files)?;
             } else if kind.is_file() {
                 let content = self.read_file(&name, &path)?;
-                files.push((name, content));
+                files.push(self.found(name, content));
             } else {
                 return Err(Error::new(format!("{} is not a regular file", path.display())));
             }
@@ -124,7 +136,7 @@ impl Unpacker {
                 return Err(Error::new(format!("{failure}: {written:?} is outside the chart's folder")));
             }
             let content = self.read(&name, entry)?;
-            files.push((name, content));
+            files.push(self.found(name, content));
         }
         Ok(files)
     }
