@@ -1,4 +1,4 @@
-//! The bounds past which input is refused. `docs/limits.md` lists them for users.
+//! The bounds past which input is refused. `docs/guarantees.md` lists them for users.
 
 const MIB: usize = 1 << 20;
 

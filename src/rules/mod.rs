@@ -13,62 +13,42 @@ pub use policy::{FieldName, Maker, OptionalVolumes, Policy, SecretPolicy};
 pub use subject::{Subject, Withheld};
 pub use webhook_order::gets_ca_late;
 
-mod aggregated_rules;
-mod autoscaled_replicas;
-mod became_hook;
-mod ca_bundle;
-mod changed_immutable;
-mod credential_checksum;
-mod deferred_conversion;
-mod dropped_conversion;
-mod duplicate_object;
-mod exposed_credential;
-mod generated_value;
-mod hook_deadlock;
-mod hook_dependency;
-mod injected_config_map;
-mod insecure_api_service;
-mod missing_backend;
-mod optional_volume;
-mod removed_api;
-mod removed_secret;
-mod schema;
-mod secret;
-mod self_blocking_webhook;
-mod stray_hook;
-mod ungated_webhook;
-mod versioned_selector;
-mod webhook_order;
+macro_rules! register {
+    ($($rule:ident,)*) => {
+        $(mod $rule;)*
+        pub static RULES: &[Rule] = &[$($rule::RULE),*];
+    };
+}
 
-/// In the order in which they are run and listed.
-pub static RULES: &[Rule] = &[
-    secret::RULE,
-    generated_value::RULE,
-    exposed_credential::RULE,
-    credential_checksum::RULE,
-    ca_bundle::RULE,
-    deferred_conversion::RULE,
-    optional_volume::RULE,
-    webhook_order::RULE,
-    aggregated_rules::RULE,
-    stray_hook::RULE,
-    ungated_webhook::RULE,
-    self_blocking_webhook::RULE,
-    missing_backend::RULE,
-    insecure_api_service::RULE,
-    injected_config_map::RULE,
-    hook_deadlock::RULE,
-    hook_dependency::RULE,
-    autoscaled_replicas::RULE,
-    versioned_selector::RULE,
-    duplicate_object::RULE,
-    removed_api::RULE,
-    schema::RULE,
-    removed_secret::RULE,
-    changed_immutable::RULE,
-    became_hook::RULE,
-    dropped_conversion::RULE,
-];
+// In the order in which they are run and listed.
+register! {
+    secret,
+    generated_value,
+    exposed_credential,
+    credential_checksum,
+    ca_bundle,
+    deferred_conversion,
+    optional_volume,
+    webhook_order,
+    aggregated_rules,
+    stray_hook,
+    ungated_webhook,
+    self_blocking_webhook,
+    missing_backend,
+    insecure_api_service,
+    injected_config_map,
+    hook_deadlock,
+    hook_dependency,
+    autoscaled_replicas,
+    versioned_selector,
+    duplicate_object,
+    removed_api,
+    schema,
+    removed_secret,
+    changed_immutable,
+    became_hook,
+    dropped_conversion,
+}
 
 /// The texts make up `trueup explain` and `docs/rules.md`.
 pub struct Rule {
