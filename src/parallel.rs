@@ -6,7 +6,8 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use rayon::prelude::*;
 
 /// The bytes of text that a thread must have handed out before helpers start.
-const WORTH_HELPERS: usize = 48 * 1024;
+pub const WORTH_HELPERS: usize = 48 * 1024;
+const WORTH_WATCHING: usize = 1 << 20;
 const MOST_HELPERS: usize = 3;
 const REQUESTS_AT_ONCE: usize = 16;
 /// Room for `limits::NESTING` levels of a parser in a debug build.
@@ -44,6 +45,9 @@ impl<R> State<R> {
 pub fn later<R: Send + 'static>(bytes: usize, work: impl FnOnce() -> R + Send + 'static) -> Later<R> {
     let later = Later(Arc::new(Mutex::new(State { work: Some(Box::new(work)), result: None })));
     HANDED_OUT.set(HANDED_OUT.get().saturating_add(bytes));
+    if HANDED_OUT.get() >= WORTH_WATCHING {
+        crate::watchdog::wake();
+    }
     if HANDED_OUT.get() >= WORTH_HELPERS
         && !IS_ONE_OF_MANY.get()
         && let Some(helpers) = &*HELPERS

@@ -23,6 +23,7 @@ thread_local! {
 
 struct Account {
     source: String,
+    shares: u32,
     usage: Mutex<Usage>,
 }
 
@@ -42,7 +43,13 @@ pub fn stop_with(stop: fn(Error) -> !) {
 }
 
 pub fn watch<T>(source: &str, work: impl FnOnce() -> T) -> T {
-    let account = Arc::new(Account { source: source.to_owned(), usage: Mutex::default() });
+    watch_text(source, 0, work)
+}
+
+/// The same, with more room the longer the text is.
+pub fn watch_text<T>(source: &str, bytes: usize, work: impl FnOnce() -> T) -> T {
+    let shares = 1 + (bytes / limits::STREAM_BYTES_PER_SHARE) as u32;
+    let account = Arc::new(Account { source: source.to_owned(), shares, usage: Mutex::default() });
     OWN.set(Arc::downgrade(&account));
     lock(&WATCHED).push(Arc::downgrade(&account));
     work()
@@ -73,8 +80,7 @@ fn first_excess() -> Error {
         .and_then(|factor| factor.parse::<u16>().ok())
         .unwrap_or(1)
         .max(1);
-    let (most_time, most_memory) =
-        (limits::EVALUATION_TIME * factor.into(), limits::EVALUATION_BYTES.saturating_mul(factor.into()));
+
     let mut last = (Instant::now(), ProcessTime::now());
     loop {
         std::thread::sleep(TICK);
@@ -88,7 +94,9 @@ fn first_excess() -> Error {
         last = (Instant::now(), ProcessTime::now());
         let memory = memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem);
         for account in &accounts {
-            let mut usage = lock(&account.usage);
+            let (mut usage, shares) = (lock(&account.usage), account.shares * u32::from(factor));
+            let (most_time, most_memory) =
+                (limits::EVALUATION_TIME * shares, limits::EVALUATION_BYTES.saturating_mul(shares as usize));
             if !usage.is_excused {
                 usage.time += busy;
             }

@@ -1,5 +1,6 @@
 //! Takes every trace of a Secret's content out of what is shown.
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use data_encoding::BASE64;
 use serde_json::Value as Json;
 
@@ -13,7 +14,7 @@ const HIDDEN: &str = "***";
 const SHORTEST: usize = 8;
 
 /// The credentials of all Secrets on either side, plain and as base64.
-pub struct Mask(Vec<String>);
+pub struct Mask(AhoCorasick);
 
 impl Mask {
     pub fn new(pairs: &[Pair]) -> Self {
@@ -29,26 +30,28 @@ impl Mask {
         let texts = texts.filter(|text| {
             text.trim().len() >= SHORTEST && !matches!(text.as_str(), "password" | "generated")
         });
-        let mut spellings: Vec<String> =
-            texts.flat_map(|text| [BASE64.encode(text.as_bytes()), text.trim().to_owned()]).collect();
-        spellings.sort_by_key(|text| std::cmp::Reverse(text.len()));
-        spellings.dedup();
-        Self(spellings)
+        let spellings = texts.flat_map(|text| [BASE64.encode(text.as_bytes()), text.trim().to_owned()]);
+        Self(
+            AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostLongest)
+                .build(spellings)
+                .expect("Secrets hold less than 2 GiB"),
+        )
     }
 
     pub fn text(&self, text: &str) -> String {
         let decoded = decode_base64(text.as_bytes())
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
             .unwrap_or_default();
-        if holds_private_key(text)
-            || holds_private_key(&decoded)
-            || self.0.iter().any(|secret| decoded.contains(secret))
-        {
+        if holds_private_key(text) || holds_private_key(&decoded) || self.0.is_match(&decoded) {
             return HIDDEN.to_owned();
         }
-        self.0.iter().fold(text.to_owned(), |text, secret| {
-            if text.contains(secret) { text.replace(secret, HIDDEN) } else { text }
-        })
+        let mut masked = String::new();
+        self.0.replace_all_with(text, &mut masked, |_, _, masked| {
+            masked.push_str(HIDDEN);
+            true
+        });
+        masked
     }
 
     pub fn apply(&self, pair: &mut Pair) {

@@ -1,6 +1,7 @@
 //! Turns a template's text into its syntax tree.
 
 use bstr::ByteSlice;
+use foldhash::HashMap;
 use memchr::memmem::Finder;
 
 use super::lex::{self, Lexeme, Number, Token, is_space};
@@ -20,6 +21,7 @@ pub fn parse(source: Str, unknown: &[&str]) -> Result<File, Error> {
         scope: Scope::new(),
         depth: 0,
         defines: Vec::new(),
+        defined_at: HashMap::default(),
         open_nodes: Vec::new(),
         open_arguments: Vec::new(),
     };
@@ -89,6 +91,7 @@ struct Parser<'a> {
     scope: Scope<'a>,
     depth: usize,
     defines: Vec<(Str, Body)>,
+    defined_at: HashMap<Str, usize>,
     /// Of all lists that are being read, so that each is allocated once.
     open_nodes: Vec<Node>,
     open_arguments: Vec<Expr>,
@@ -277,7 +280,8 @@ impl<'a> Parser<'a> {
 
     fn define(&mut self, name: Str, at: Lexeme) -> Parsed<()> {
         let body = self.body(Some(at))?;
-        match self.defines.iter_mut().find(|(known, _)| *known == name) {
+        let index = *self.defined_at.entry(name.clone()).or_insert(self.defines.len());
+        match self.defines.get_mut(index) {
             None => self.defines.push((name, body)),
             Some((_, earlier)) if earlier.is_blank => *earlier = body,
             Some(_) if body.is_blank => {}

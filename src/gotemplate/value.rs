@@ -393,6 +393,9 @@ impl Walk {
     pub fn visit<T>(&mut self, inside: impl FnOnce(&mut Self) -> Result<T, String>) -> Result<T, String> {
         self.depth += 1;
         self.nodes += 1;
+        if self.nodes == 50_000 {
+            crate::watchdog::wake();
+        }
         if self.depth > limits::NESTING {
             return Err(format!(
                 "a value holds itself, or nests past the limit of {} levels",

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use serde_json::Value as Json;
 
 use super::{Fields, Object, Reference, Release, leaves};
@@ -42,26 +43,33 @@ pub fn needed_by_backends(release: &Release) -> BTreeSet<usize> {
         .collect();
     // Whoever may write a CA or a backend's Secret is probably how it gets there.
     let provides = |workload: &Object| {
-        called.iter().any(|object| object.is_webhook_configuration() && release.may_patch(workload, object))
-            || mounted
-                .iter()
-                .any(|secret| release.may(workload, &["create", "update", "patch"], "", "secrets", secret))
+        let writes =
+            |secret: &str| release.may(workload, &["create", "update", "patch"], "", "secrets", secret);
+        let patches =
+            |object: &&Object| object.is_webhook_configuration() && release.may_patch(workload, object);
+        // Asking for any name first rules out most workloads at once.
+        let may_patch_any =
+            ["validatingwebhookconfigurations", "mutatingwebhookconfigurations"].iter().any(|resource| {
+                release.may(workload, &["update", "patch"], "admissionregistration.k8s.io", resource, "")
+            });
+        (may_patch_any && called.iter().any(patches))
+            || (writes("") && mounted.iter().any(|secret| writes(secret)))
     };
     pending
         .extend(release.workloads().filter(|(_, workload, _)| provides(workload)).map(|(index, ..)| index));
     let mut needed: BTreeSet<usize> =
         FOUNDATIONS.iter().flat_map(|kind| release.of_kind(kind)).map(|(index, _)| index).collect();
-    let routes: Vec<_> =
-        release.of_kind("Service").map(|(index, service)| (index, release.selected_by(service))).collect();
+    let mut routes = HashMap::<usize, Vec<usize>>::default();
+    for (index, service) in release.of_kind("Service") {
+        release
+            .selected_by(service)
+            .into_iter()
+            .for_each(|workload| routes.entry(workload).or_default().push(index));
+    }
     while let Some(index) = pending.pop() {
         if needed.insert(index) {
             pending.extend(needs_of(release, &release.objects[index]));
-            pending.extend(
-                routes
-                    .iter()
-                    .filter(|(_, workloads)| workloads.contains(&index))
-                    .map(|(service, _)| *service),
-            );
+            pending.extend(routes.remove(&index).unwrap_or_default());
         }
     }
     needed

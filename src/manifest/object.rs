@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use json_patch::PatchOperation;
 use json_patch::jsonptr::Pointer;
@@ -64,7 +64,8 @@ pub enum Section {
 impl Origin {
     /// Text that stands as it is in a file, from this line on.
     pub fn verbatim(path: &str, name: &str, section: Section, text: Arc<str>) -> Self {
-        let line_of = Arc::new(move |offset| crate::error::line_at(text.as_bytes(), offset));
+        let ends = LazyLock::new(move || Vec::from_iter(memchr::memchr_iter(b'\n', text.as_bytes())));
+        let line_of = Arc::new(move |offset| ends.partition_point(|end| *end < offset) + 1);
         Self { path: path.into(), name: name.into(), section, stage: 0, line_of }
     }
 

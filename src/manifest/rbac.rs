@@ -8,8 +8,6 @@ impl Release {
     /// Whether a workload may use one of these verbs on an object. An empty name stands for any.
     pub fn may(&self, workload: &Object, verbs: &[&str], group: &str, resource: &str, name: &str) -> bool {
         let Some(pod) = workload.pod() else { return false };
-        let is_subject =
-            |subject: &Json| subject["kind"] != "Group" && subject["name"] == pod.service_account();
         let allows = |rule: &Json| {
             let names = rule["resourceNames"].items();
             rule["apiGroups"].covers(group)
@@ -18,18 +16,18 @@ impl Release {
                 && (names.is_empty() || name.is_empty() || names.iter().any(|listed| listed == name))
         };
         // Only the core group's resources are asked about within a namespace.
-        let bindings = self
-            .of_kind("ClusterRoleBinding")
-            .chain(self.of_kind("RoleBinding").filter(|_| group.is_empty()));
-        bindings.filter(|(_, binding)| binding.body["subjects"].items().iter().any(is_subject)).any(
-            |(_, binding)| {
+        let bindings = self.bindings_of(pod.service_account());
+        bindings
+            .filter(|binding| {
+                binding.is("ClusterRoleBinding") || (group.is_empty() && binding.is("RoleBinding"))
+            })
+            .any(|binding| {
                 let reference = &binding.body["roleRef"];
                 let roles =
                     self.named(reference["name"].text()).filter(|(_, role)| role.kind() == reference["kind"]);
                 reference["name"] == "cluster-admin"
                     || roles.flat_map(|(_, role)| self.rules_of(role)).any(allows)
-            },
-        )
+            })
     }
 
     fn rules_of<'a>(&'a self, role: &'a Object) -> impl Iterator<Item = &'a Json> {

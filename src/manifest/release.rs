@@ -1,9 +1,13 @@
 use std::sync::OnceLock;
 
 use foldhash::HashMap;
+use serde_json::Value as Json;
 
 use super::{Fields, Identity, Object};
 use crate::recipe::Step;
+
+/// The objects that have each key. It is built when it is first asked.
+type Index = OnceLock<HashMap<String, Vec<usize>>>;
 
 /// Everything that one source renders to, before any rule has changed it.
 #[derive(Default)]
@@ -19,10 +23,12 @@ pub struct Release {
     pub digests: Vec<(String, crate::gotemplate::Str)>,
     /// Each key that `lookup` returned from a Secret, and its content.
     pub looked_up: Vec<(String, String)>,
-    by_kind: OnceLock<HashMap<String, Vec<usize>>>,
-    by_name: OnceLock<HashMap<String, Vec<usize>>>,
-    by_secret_made: OnceLock<HashMap<String, Vec<usize>>>,
-    by_kind_defined: OnceLock<HashMap<String, Vec<usize>>>,
+    by_kind: Index,
+    by_name: Index,
+    by_secret_made: Index,
+    by_kind_defined: Index,
+    by_pod_label: Index,
+    by_account: Index,
 }
 
 const CLUSTER_WIDE: &[&str] = &[
@@ -70,18 +76,53 @@ impl Release {
         self.objects.iter().enumerate()
     }
 
+    fn positions<'a, K: IntoIterator<Item: Into<String>>>(
+        &'a self,
+        index: &'a Index,
+        keys_of: impl Fn(&'a Object) -> K,
+        key: &str,
+    ) -> &'a [usize] {
+        let index = index.get_or_init(|| {
+            let mut index = HashMap::<String, Vec<usize>>::default();
+            for (at, object) in self.each() {
+                keys_of(object).into_iter().for_each(|key| index.entry(key.into()).or_default().push(at));
+            }
+            index
+        });
+        index.get(key).map_or(&[], Vec::as_slice)
+    }
+
     fn indexed<'a>(
         &'a self,
-        index: &'a OnceLock<HashMap<String, Vec<usize>>>,
+        index: &'a Index,
         key_of: fn(&Object) -> &str,
         key: &str,
     ) -> impl Iterator<Item = (usize, &'a Object)> + use<'a> {
-        let index = index.get_or_init(|| {
-            let mut index = HashMap::<String, Vec<usize>>::default();
-            self.each().for_each(|(at, object)| index.entry(key_of(object).to_owned()).or_default().push(at));
-            index
-        });
-        index.get(key).into_iter().flatten().map(|at| (*at, &self.objects[*at]))
+        self.positions(index, |object| [key_of(object)], key).iter().map(|at| (*at, &self.objects[*at]))
+    }
+
+    /// The workloads whose pods have this label.
+    pub(super) fn labelled(&self, key: &str, value: &Json) -> &[usize] {
+        let pair = |(key, value): (&str, &Json)| format!("{key}={}", value.scalar());
+        let labels = |object: &Object| {
+            Vec::from_iter(
+                object
+                    .pod()
+                    .iter()
+                    .flat_map(|pod| pod.labels.entries())
+                    .map(|(key, value)| pair((key, value))),
+            )
+        };
+        self.positions(&self.by_pod_label, labels, &pair((key, value)))
+    }
+
+    /// The role bindings that have a subject of this name.
+    pub(super) fn bindings_of(&self, account: &str) -> impl Iterator<Item = &Object> {
+        let subjects = |object: &Object| {
+            let listed = object.body["subjects"].items().iter().filter(|subject| subject["kind"] != "Group");
+            Vec::from_iter(listed.map(|subject| subject["name"].scalar()))
+        };
+        self.positions(&self.by_account, subjects, account).iter().map(|at| &self.objects[*at])
     }
 
     /// The objects of a built-in kind.

@@ -93,11 +93,8 @@ impl Release {
     }
 
     pub fn intercepts_pods_of(&self, webhook: &Json, workload: &Object) -> bool {
-        let sees_creation = webhook["rules"]
-            .items()
-            .iter()
-            .any(|rule| rule["operations"].covers("CREATE") && rule["apiGroups"].covers(""));
-        sees_creation
+        let sees_creation = |rule: &Json| rule["apiGroups"].covers("") && rule["operations"].covers("CREATE");
+        webhook["rules"].items().iter().any(sees_creation)
             && workload
                 .pod()
                 .is_some_and(|pod| self.matches(webhook, "", "pods", self.namespace_of(workload), pod.labels))

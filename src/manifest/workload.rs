@@ -179,9 +179,11 @@ impl Release {
                 && !(object.is("Pod") && object.is_hook())
                 && self.namespace_of(object) == self.namespace_of(service)
         };
-        let found = self
-            .workloads()
-            .filter(|(_, object, pod)| selector.entries().next().is_some() && serves(object, *pod));
-        found.map(|(index, ..)| index).collect()
+        let candidates =
+            selector.entries().map(|(key, value)| self.labelled(key, value)).min_by_key(|found| found.len());
+        let found = candidates.unwrap_or_default().iter().copied();
+        found
+            .filter(|at| self.objects[*at].pod().is_some_and(|pod| serves(&self.objects[*at], pod)))
+            .collect()
     }
 }

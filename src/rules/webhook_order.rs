@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{BundleSource, Finding, Fix, Level, Role, Rule, Stage, Subject, bundle_source};
-use crate::manifest::{Client, Object, Phase, Release, needed_by_backends, needs_of};
+use crate::manifest::{Client, Fields, Object, Phase, Release, needed_by_backends, needs_of};
 
 pub const RULE: Rule = Rule {
     id: "webhook-order",
@@ -115,10 +115,12 @@ fn stage_of(subject: &Subject<'_>, configuration: &Object) -> (Stage, &'static s
 
 /// Whether an object has no CA until a post-install Job of the release sets it.
 pub fn gets_ca_late(subject: &Subject<'_>, object: &Object) -> bool {
-    let mut late_jobs =
-        subject.release.workloads().filter(|(_, job, _)| job.runs_once() && job.phase() == Phase::After);
+    let mut late_jobs = ["Job", "Pod"]
+        .into_iter()
+        .flat_map(|kind| subject.release.of_kind(kind))
+        .filter(|(_, job)| job.phase() == Phase::After);
     object.clients().iter().any(|client| bundle_source(subject, object, client) == BundleSource::Runtime)
-        && late_jobs.any(|(_, job, _)| subject.release.may_patch(job, object))
+        && late_jobs.any(|(_, job)| subject.release.may_patch(job, object))
 }
 
 /// The objects that have to wait for a webhook or a conversion, and why.
@@ -142,8 +144,14 @@ fn waiting(subject: &Subject<'_>, webhooks: &[(usize, Client<'_>)]) -> BTreeMap<
         object.phase() == Phase::Main && !needed.contains(index) && !object.is_webhook_configuration()
     });
     let movable: Vec<_> = movable.collect();
+    let rules = webhooks.iter().flat_map(|(_, client)| client.webhook["rules"].items());
+    let groups: BTreeSet<&str> = rules.flat_map(|rule| rule["apiGroups"].items()).map(Fields::text).collect();
     for (index, object) in &movable {
-        let caught = webhooks.iter().find(|(_, client)| {
+        let may_match = ["*", object.group()]
+            .into_iter()
+            .chain(object.pod().map(|_| ""))
+            .any(|group| groups.contains(group));
+        let caught = webhooks.iter().take_while(|_| may_match).find(|(_, client)| {
             release.intercepts(client.webhook, object) || release.intercepts_pods_of(client.webhook, object)
         });
         if let Some((configuration, _)) = caught {

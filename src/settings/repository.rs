@@ -171,8 +171,8 @@ fn walk(path: &Path, depth: usize, visit: &mut dyn FnMut(&Path) -> Result<()>) -
         return Ok(());
     }
     entries.retain(|entry| {
-        !entry.file_name().as_encoded_bytes().starts_with(b".")
-            && !(entry.path().is_symlink() && entry.path().is_dir())
+        !(entry.file_name().as_encoded_bytes().starts_with(b".")
+            || entry.path().is_symlink() && entry.path().is_dir())
     });
     entries.sort_by_key(std::fs::DirEntry::file_name);
     entries.iter().try_for_each(|entry| walk(&entry.path(), depth + 1, visit))

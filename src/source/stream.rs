@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::text;
 use crate::error::{Doing, Error, Result};
 use crate::manifest::{self, Fields, Object, Origin, Section};
-use crate::{limits, parallel, yaml};
+use crate::{limits, parallel, watchdog, yaml};
 
 /// An earlier render, which may be empty, or hold the files that tie Flux's stages together.
 pub fn read_rendered(path: &Path) -> Result<Vec<Object>> {
@@ -78,7 +78,8 @@ fn find_files(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()>
 pub fn parse(text: &str, name: &str) -> Result<Vec<Object>> {
     let text: Arc<str> = if text.contains('\r') { text.replace("\r\n", "\n").into() } else { text.into() };
     let origin = Origin::verbatim(name, name, Section::Manifests, text.clone());
-    let documents = json_documents(&text, &origin).map_or_else(|| yaml_documents(&text, &origin), Ok)?;
+    let documents = json_documents(&text, &origin)
+        .map_or_else(|| watchdog::watch_text(name, text.len(), || yaml_documents(&text, &origin)), Ok)?;
     let objects: Vec<Object> = documents.into_iter().flat_map(Object::flatten).collect();
     for object in &objects {
         let fault = match object.kind() {

@@ -6,6 +6,7 @@ use super::set::{self, Syntax};
 use super::{Helm, Request, remote, text};
 use crate::error::{Error, Result, line_at};
 use crate::gotemplate::{Map, Value};
+use crate::watchdog;
 use crate::yaml::{self, Reader};
 
 /// One source of values. Later ones win.
@@ -39,6 +40,10 @@ pub enum SetFlag {
 }
 
 pub fn read(request: &Request, in_chart: &dyn Fn(&str) -> Result<Option<Map>>) -> Result<Map> {
+    watchdog::watch("reading the values", || merge_layers(request, in_chart))
+}
+
+fn merge_layers(request: &Request, in_chart: &dyn Fn(&str) -> Result<Option<Map>>) -> Result<Map> {
     let read = |path: &Path| match path.to_str().filter(|text| remote::is_url(text)) {
         Some(url) => request.remote.file(url),
         None => text::read_bytes(path),
@@ -66,6 +71,9 @@ pub fn read(request: &Request, in_chart: &dyn Fn(&str) -> Result<Option<Map>>) -
                     SetFlag::Literal => ("--set-literal", Syntax::Literal),
                 };
                 counts[*flag as usize] += 1;
+                if assignments.matches('[').count() > 8 {
+                    watchdog::wake();
+                }
                 // The assignment itself may be a password, so it is named by its place.
                 let failure = |reason| {
                     Error::new(format!("cannot read {name} number {}: {reason}", counts[*flag as usize]))
@@ -83,6 +91,9 @@ pub fn read(request: &Request, in_chart: &dyn Fn(&str) -> Result<Option<Map>>) -
 
 /// A values file. Its documents are merged in order.
 pub fn parse(bytes: &[u8], file: &str, helm: Helm) -> Result<Map> {
+    if bytes.len() > 1 << 20 {
+        watchdog::wake();
+    }
     let text = text::as_text(bytes, file)?;
     let mut values: Option<Map> = None;
     for chunk in yaml::split_documents(text) {

@@ -34,14 +34,15 @@ pub fn recipe(subject: &Subject<'_>, target: Target, contents: Contents) -> Reci
         secrets: Vec::new(),
         callers: subject.printed().filter_map(|(_, object)| caller(subject, object, contents)).collect(),
     };
-    for withheld in &subject.withheld {
-        let secret = secret(subject, withheld, contents);
-        // Of two Secrets with one name, the one that is applied last counts.
-        recipe
-            .secrets
-            .retain(|earlier| (&earlier.namespace, &earlier.name) != (&secret.namespace, &secret.name));
-        recipe.secrets.push(secret);
-    }
+    // Of two Secrets with one name, the one that is applied last counts.
+    let mut seen = foldhash::HashSet::default();
+    let last = subject
+        .withheld
+        .iter()
+        .rev()
+        .filter(|withheld| seen.insert((release.namespace_of(withheld.secret), withheld.secret.name())));
+    recipe.secrets = last.map(|withheld| secret(subject, withheld, contents)).collect();
+    recipe.secrets.reverse();
     recipe.drop_unused_steps();
     recipe
 }

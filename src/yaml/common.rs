@@ -228,7 +228,7 @@ impl<'a> Shortcut<'a> {
     /// The start of an unquoted scalar.
     fn plain_line(&mut self, in_flow: bool) -> Option<&'a str> {
         let can_start = match self.byte(self.at) {
-            b'-' => !self.is_blank(self.at + 1) && !(in_flow && b",[]{}".contains(&self.byte(self.at + 1))),
+            b'-' => !(self.is_blank(self.at + 1) || in_flow && b",[]{}".contains(&self.byte(self.at + 1))),
             first => !matches!(
                 first,
                 b'?' | b':'

@@ -18,6 +18,7 @@ fn input_past_a_limit_is_refused() {
         "{{ $m := dict }}{{ $_ := set $m `m` $m }}{{ $m }}".to_owned(),
         format!("{{{{ {}1{} }}}}", "(".repeat(9000), ")".repeat(9000)),
         "{{ range 9000000000 }}{{ end }}".to_owned(),
+        "{{ range 9999 }}{{ $_ := regexMatch (printf `(a{499}){499}%d` .) `` }}{{ end }}".to_owned(),
     ];
     for template in templates {
         assert_has(&Folder::chart(&template).trueup("render app").fails(2), "limit");

@@ -212,7 +212,7 @@ impl Function {
             Action::StopAt(_) => arguments[arguments.len() - 1].clone(),
             Action::Include | Action::Tpl => return Err(format!("{} works only in a template", self.name)),
         };
-        if result.is_new() {
+        if result.is_new() || matches!(self.action, Action::Generates(_)) {
             context.allocate(weight(&result))?;
         }
         Ok(result)

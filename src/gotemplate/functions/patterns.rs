@@ -69,7 +69,7 @@ impl Regex {
 
 fn compile(context: &mut Context<'_>, a: Args<'_>) -> Result<Rc<Regex>, String> {
     // A search can take the product of the lengths, and more with counted repetition.
-    if a.str(0).len().max(a.str(1).len()) > 2048 {
+    if a.str(0).len().max(a.str(1).len()) > 2048 || context.patterns.0.len() > 16 {
         crate::watchdog::wake();
     }
     if let Some(known) = context.patterns.0.get(a.str(0)) {

@@ -87,18 +87,13 @@ fn with_engine<T>(
     world: &mut World,
     render: impl FnOnce(&Chart, &mut Engine, &mut World) -> Result<T>,
 ) -> Result<T> {
-    let mut syntax = Syntax::default();
+    let (name, mut syntax) = (super::text::display(&request.source), Syntax::default());
     let mut chart = match request.is_remote() {
         true => {
             let archive = request.remote.chart(&request.source.to_string_lossy(), world)?;
-            load::from_archive(
-                &super::text::display(&request.source),
-                &archive[..],
-                request.helm,
-                &mut syntax,
-            )?
+            watchdog::watch(&name, || load::from_archive(&name, &archive[..], request.helm, &mut syntax))?
         }
-        false => load::from_path(&request.source, request.helm, &mut syntax)?,
+        false => watchdog::watch(&name, || load::from_path(&request.source, request.helm, &mut syntax))?,
     };
     let given = super::values::read(request, &|name| chart.values_in(name))?;
     if request.drops_defaults {
@@ -106,8 +101,7 @@ fn with_engine<T>(
     }
     missing::fetch(&mut chart, request, world, 0)?;
     check(&chart, request)?;
-    let path = chart.path.clone();
-    let rendered = watchdog::watch(&path, || {
+    let rendered = watchdog::watch(&name, || {
         run(&mut chart, &given, request, syntax, |chart, engine| render(chart, engine, world))
     });
     let rendered = rendered.map_err(|error| {
@@ -145,7 +139,7 @@ fn run<T>(
     // Compiling a schema takes about as long as the render, so they run side by side.
     let checks = checks
         .into_iter()
-        .map(|check| parallel::later(usize::MAX, move || schema::validate(&check)))
+        .map(|check| parallel::later(parallel::WORTH_HELPERS, move || schema::validate(&check)))
         .collect();
     let rendered = Engine::new(chart, &values, request, syntax).and_then(|mut engine| {
         let rendered = render(chart, &mut engine);

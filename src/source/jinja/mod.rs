@@ -185,6 +185,9 @@ impl Package {
             (minijinja::ErrorKind::OutOfFuel, _) => {
                 format!("the template ran past the limit of {} steps", limits::STEPS)
             }
+            (minijinja::ErrorKind::WriteFailure, _) => {
+                format!("the output is past the limit of {} MiB", limits::TEXT_BYTES >> 20)
+            }
             (minijinja::ErrorKind::InvalidOperation, Some(detail)) => detail.to_owned(),
             (kind, detail) => detail.map_or(kind.to_string(), |detail| format!("{kind}: {detail}")),
         });
