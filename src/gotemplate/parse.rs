@@ -104,7 +104,10 @@ impl<'a> Parser<'a> {
 
     #[inline(always)]
     fn peek(&mut self) -> Parsed<Lexeme> {
-        self.peeked.map_or_else(|| self.lex(), Ok)
+        match self.peeked {
+            Some(lexeme) => Ok(lexeme),
+            None => self.lex(),
+        }
     }
 
     fn lex(&mut self) -> Parsed<Lexeme> {
@@ -116,6 +119,7 @@ impl<'a> Parser<'a> {
         Ok(lexeme)
     }
 
+    #[inline(always)]
     fn next(&mut self) -> Parsed<Lexeme> {
         let lexeme = self.peek()?;
         self.peeked = None;

@@ -76,7 +76,8 @@ fn find_files(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()>
 }
 
 pub fn parse(text: &str, name: &str) -> Result<Vec<Object>> {
-    let text: Arc<str> = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() };
+    let text: Arc<str> =
+        if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() };
     let origin = Origin::verbatim(name, name, Section::Manifests, text.clone());
     let documents = json_documents(&text, &origin)
         .map_or_else(|| watchdog::watch_text(name, text.len(), || yaml_documents(&text, &origin)), Ok)?;

@@ -9,7 +9,7 @@ const MAP: &str =
 fn files_as_people_save_them_give_the_clean_result() {
     let variants = [
         MAP.replace('\n', "\r\n"),
-format!("---\n{MAP}").replace('\n', "\r"),
+        format!("---\n{MAP}").replace('\n', "\r"),
         format!("\u{feff}{MAP}"),
         MAP.trim_end().to_owned(),
         format!("---\n\n--- # a\n# b\n---\n{MAP}---\n"),
@@ -19,7 +19,7 @@ format!("---\n{MAP}").replace('\n', "\r"),
     }
     let wide: Vec<u8> = [0xfeff].into_iter().chain(MAP.encode_utf16()).flat_map(u16::to_le_bytes).collect();
     assert_has(&Folder::new().with("a.yaml", wide).trueup("render a.yaml").fails(2), "UTF-16");
-assert_has(&Folder::new().pipe("kind: A\nmetadata:\n\tname: a", "render -").fails(2), "tab");
+    assert_has(&Folder::new().pipe("kind: A\nmetadata:\n\tname: a", "render -").fails(2), "tab");
 }
 
 #[test]

@@ -118,6 +118,8 @@ impl Explainer {
         if let [Ok(first), Ok(second)] = values.each_ref().map(text_of)
             && first != second
         {
+            // So few values are possible that it may pick from a map, which no observed call shows.
+            self.saw_narrowing |= first.len() <= 2;
             // A block scalar may drop the newline at the end of a PEM text.
             if first.ends_with(b"\n") && second.ends_with(b"\n") && matches!(expr, Expr::Output(..)) {
                 self.add_piece([first.trim().into(), second.trim().into()], Expr::call("trim", expr.clone()));
@@ -150,7 +152,8 @@ impl Explainer {
 
     fn value(&self, first: &Value, second: &Value) -> Expr {
         let known = || {
-            self.others.iter().rfind(|known| same(&known.values[0], first) && same(&known.values[1], second))
+            let candidates = (!same(first, second)).then_some(&self.others)?;
+            candidates.iter().rfind(|known| same(&known.values[0], first) && same(&known.values[1], second))
         };
         match (first, second) {
             (Value::Str(first), Value::Str(second)) => self.text(first, second),
