@@ -138,3 +138,14 @@ fn the_clock_is_source_date_epoch() {
     .ok();
     assert_has(&rendered, "at: 1970-01-02 00:00");
 }
+
+#[test]
+fn a_short_value_that_picks_from_a_map_is_found_at_each_key() {
+    for key in 0..4 {
+        let picked = format!("a: {{{{ hasKey (dict \"{key}\" 1) (randInt 0 4 | toString) | quote }}}}");
+        assert_has(
+            &Folder::chart(&config_map("a", &picked)).trueup("render app").fails(1),
+            "/data/a holds a generated value",
+        );
+    }
+}

@@ -246,7 +246,7 @@ fn what_varies_under_helm_is_refused_whatever_it_went_through() {
             );
             let folder = Folder::chart(&template);
             if folder.trueup("render app").status == 0 {
-                // One that takes another branch only rarely can stay unseen, as the manual says.
+                // A branch that is taken one time in ten can escape all 32 samples, as the manual says.
                 folder.write("app/templates/all.yaml", format!("{{{{ range 200 }}}}{template}{{{{ end }}}}"));
                 let printed = crate::support::objects(&folder.trueup("render app --raw").ok());
                 let usual = printed
@@ -254,7 +254,7 @@ fn what_varies_under_helm_is_refused_whatever_it_went_through() {
                     .map(|one| printed.iter().filter(|other| one == *other).count())
                     .max()
                     .unwrap();
-                prop_assert!(usual >= 188, "{template}");
+                prop_assert!(usual >= 170, "{template}");
             }
             Ok(())
         })
