@@ -6,6 +6,7 @@
 pub mod cli;
 pub mod cluster;
 pub mod diff;
+pub mod encoding;
 pub mod error;
 mod glob;
 pub mod gotemplate;

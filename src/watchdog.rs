@@ -55,7 +55,7 @@ pub fn watch_text<T>(source: &str, bytes: usize, work: impl FnOnce() -> T) -> T 
     work()
 }
 
-/// For work that is slow by nature, and limited otherwise.
+/// For work that is slow by nature or waits for the network, and is limited otherwise.
 pub fn excuse<T>(work: impl FnOnce() -> T) -> T {
     let set = |is_excused| {
         OWN.with_borrow(Weak::upgrade).inspect(|account| lock(&account.usage).is_excused = is_excused)

@@ -5,8 +5,8 @@ use std::io::Read;
 use serde_json::Value as Json;
 
 use super::api::{Address, Api};
+use crate::encoding::decode_base64;
 use crate::error::{Error, Result};
-use crate::gotemplate::functions::decode_base64;
 use crate::limits;
 use crate::manifest::{self, Fields, Object, Origin, Section};
 

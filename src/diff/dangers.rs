@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::{Danger, Pair, Role};
-use crate::gotemplate::functions::decode_base64;
+use crate::encoding::decode_base64;
 use crate::manifest::{Fields, Object, changed_immutable, has_all};
 use crate::pki::{self, Certificate};
 

@@ -5,7 +5,7 @@ use data_encoding::BASE64;
 use serde_json::Value as Json;
 
 use super::Pair;
-use crate::gotemplate::functions::decode_base64;
+use crate::encoding::decode_base64;
 use crate::manifest::{Fields, leaves, names_credential};
 use crate::rules::holds_private_key;
 

@@ -26,7 +26,7 @@ pub use patch::{Change, Patch, Selector, merge_key};
 pub use read::{documents, outline_documents};
 pub use release::Release;
 pub use schema::Schemas;
-pub use secret::{Class, FILLED_BY, SecretKey, fold_string_data, is_secret, names_credential};
+pub use secret::{FILLED_BY, SecretKey, fold_string_data, is_secret, names_credential};
 pub use selector::has_all;
 pub use webhook::Client;
 pub use workload::{Pod, Reference, SecretVolume};

@@ -1,30 +1,10 @@
 //! A Secret's keys, and what kind of content each has.
 
-use serde::{Deserialize, Serialize};
-
 use serde_json::Value as Json;
 
 use super::{Fields, Object, Release, child, group_of, is_built_in};
-use crate::gotemplate::functions::decode_base64;
-use crate::recipe::Expr;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Class {
-    Empty,
-    /// The same on every run.
-    Static,
-    /// One generator's output, plain or as base64, made from no secret argument.
-    Generated,
-    /// Anything else that varies.
-    Derived,
-}
-
-impl Class {
-    pub fn name(self) -> &'static str {
-        ["empty", "static", "generated", "derived"][self as usize]
-    }
-}
+use crate::encoding::decode_base64;
+use crate::recipe::{Class, Expr};
 
 pub struct SecretKey<'a> {
     pub name: &'a str,

@@ -7,7 +7,6 @@ use serde_json::Value as Json;
 
 use super::{Expr, Step};
 use crate::error::{Doing, Error, Result};
-use crate::manifest::Class;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -210,5 +209,24 @@ impl Service {
     /// Its name in `services/proxy`, which is also what RBAC checks.
     pub fn proxy_name(&self) -> String {
         format!("https:{}:{}", self.name, self.port)
+    }
+}
+
+/// What kind of content a key has.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Class {
+    Empty,
+    /// The same on every run.
+    Static,
+    /// One generator's output, plain or as base64, made from no secret argument.
+    Generated,
+    /// Anything else that varies.
+    Derived,
+}
+
+impl Class {
+    pub fn name(self) -> &'static str {
+        ["empty", "static", "generated", "derived"][self as usize]
     }
 }

@@ -5,5 +5,5 @@ mod format;
 mod values;
 
 pub use expr::{Expr, Part, Step};
-pub use format::{Bundle, Call, Caller, CallerKind, Key, Recipe, SecretRecipe, Service};
+pub use format::{Bundle, Call, Caller, CallerKind, Class, Key, Recipe, SecretRecipe, Service};
 pub use values::{Lack, Values};

@@ -4,7 +4,8 @@ use bstr::ByteSlice;
 use data_encoding::BASE64;
 
 use super::{Expr, Part, Step};
-use crate::gotemplate::functions::{self, Patterns, certificate_value, decode_base64, time_value};
+use crate::encoding::decode_base64;
+use crate::gotemplate::functions::{self, Patterns, certificate_value, time_value};
 use crate::gotemplate::{Context, Journal, Value, method, text_of};
 use crate::pki::Pair;
 

@@ -1,5 +1,5 @@
 use super::{Finding, Fix, Level, Role, Rule, Subject};
-use crate::gotemplate::functions::decode_base64;
+use crate::encoding::decode_base64;
 use crate::manifest::{Client, Fields, Object, add, remove};
 use crate::pki::{self, Certificate};
 

@@ -4,8 +4,9 @@ use data_encoding::BASE64;
 use serde_json::Value as Json;
 
 use super::{Finding, Fix, Level, Role, Rule, Subject};
-use crate::gotemplate::functions::decode_base64;
-use crate::manifest::{Class, Fields, LAST_APPLIED, Object, SecretKey, child, leaves, names_credential};
+use crate::encoding::decode_base64;
+use crate::manifest::{Fields, LAST_APPLIED, Object, SecretKey, child, leaves, names_credential};
+use crate::recipe::Class;
 
 pub const RULE: Rule = Rule {
     id: "exposed-credential",

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::glob::matches_glob;
-use crate::manifest::{Class, Client, Fields, Object, Phase, SecretKey};
+use crate::manifest::{Client, Fields, Object, Phase, SecretKey};
+use crate::recipe::Class;
 
 #[derive(Clone, Default)]
 pub struct Policy {

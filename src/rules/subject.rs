@@ -1,7 +1,8 @@
 //! What the rules look at.
 
 use super::{Finding, Maker, Policy, RULES, Role, Rule, secret};
-use crate::manifest::{Class, Client, Object, Release, SecretKey};
+use crate::manifest::{Client, Object, Release, SecretKey};
+use crate::recipe::Class;
 
 pub struct Subject<'a> {
     pub release: &'a Release,

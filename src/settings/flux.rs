@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 
 use super::repository::{Repository, real};
 use super::{Options, substitute};
+use crate::encoding::{decode_base64, hex};
 use crate::error::{Doing, Error, Result};
-use crate::gotemplate::functions::{decode_base64, hex};
 use crate::manifest::{Change, Fields, Object, Patch, Section, Selector};
 use crate::source::{Layer, SetFlag, text};
 use crate::target::{OUR_PATCH, Target};

@@ -45,7 +45,7 @@ pub fn read(request: &Request, in_chart: &dyn Fn(&str) -> Result<Option<Map>>) -
 
 fn merge_layers(request: &Request, in_chart: &dyn Fn(&str) -> Result<Option<Map>>) -> Result<Map> {
     let read = |path: &Path| match path.to_str().filter(|text| remote::is_url(text)) {
-        Some(url) => request.remote.file(url),
+        Some(url) => watchdog::excuse(|| request.remote.file(url)),
         None => text::read_bytes(path),
     };
     let (values, mut counts) = (Map::default(), [0; 5]);

@@ -8,10 +8,12 @@ use data_encoding::BASE64;
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
+use crate::encoding::decode_base64;
 use crate::error::Result;
-use crate::gotemplate::functions::{decode_base64, time_value};
+use crate::gotemplate::functions::time_value;
 use crate::gotemplate::{Call, Host, Map, Value};
 use crate::manifest::{Fields, Object, Release, fold_string_data, is_secret};
+use crate::watchdog;
 
 /// Wraps a download, given its name and length, so that the user can watch it.
 pub type Progress = fn(&str, Option<u64>, Box<dyn Read>) -> Box<dyn Read>;
@@ -103,7 +105,7 @@ impl World {
             let answer = self
                 .answers
                 .as_ref()
-                .map(|answers| answers(&query))
+                .map(|answers| watchdog::excuse(|| answers(&query)))
                 .transpose()
                 .map_err(|error| format!("lookup: {error}"))?;
             self.lookups.insert(query.clone(), answer.flatten());
@@ -200,8 +202,7 @@ impl Host for World {
             return Ok(String::new());
         }
         // Helm picks one at random. The lowest is the same on each run.
-        let address = (name, 0)
-            .to_socket_addrs()
+        let address = watchdog::excuse(|| (name, 0).to_socket_addrs())
             .ok()
             .and_then(|addresses| addresses.map(|address| address.ip()).min());
         address

@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::gotemplate::functions::decode_base64;
+use crate::encoding::decode_base64;
 use crate::manifest::{Client, Fields, LAST_APPLIED, Object, Phase};
 use crate::recipe::{Bundle, Call, Caller, CallerKind, Expr, Key, Recipe, SecretRecipe, Service};
 use crate::rules::{BundleSource, Subject, Withheld, bundle_source, gets_ca_late};

@@ -10,7 +10,8 @@ use serde_json::{Value as Json, json};
 use super::helm::blocks_install;
 use super::{Arrangement, Target};
 use crate::error::Result;
-use crate::manifest::{Class, Fields, HELM_HOOK, Object, Release, Section, Selector};
+use crate::manifest::{Fields, HELM_HOOK, Object, Release, Section, Selector};
+use crate::recipe::Class;
 use crate::rules::{Fix, Policy, Subject};
 use crate::yaml::write_json;
 

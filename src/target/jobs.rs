@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 
 use super::Target;
 use super::access::Access;
-use crate::gotemplate::functions::hex;
+use crate::encoding::hex;
 use crate::manifest::Object;
 use crate::recipe::Recipe;
 

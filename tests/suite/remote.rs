@@ -73,7 +73,7 @@ fn index(base: &str) -> String {
     let entry = |version: &str| {
         format!(
             "  - {{version: {version}, urls: ['{base}{version}.tgz'], digest: {}}}\n",
-            trueup::gotemplate::functions::hex(&sha2::Sha256::digest(packed(version)))
+            trueup::encoding::hex(&sha2::Sha256::digest(packed(version)))
         )
     };
     format!("entries:\n  db:\n{}", ["1.2.0", "1.10.0", "2.0.0", "3.0.0-rc.1"].map(entry).concat())
@@ -228,7 +228,7 @@ fn a_registry_that_wants_a_token_gets_one() {
         "401 No\r\nWWW-Authenticate: Bearer realm=\"{}/token\",service=\"s\",scope=\"pull\"",
         tokens.url
     );
-    let layer = serde_json::json!({"mediaType": "application/vnd.cncf.helm.chart.content.v1.tar+gzip", "digest": format!("sha256:{}", trueup::gotemplate::functions::hex(&sha2::Sha256::digest(packed("1.1.0+b"))))});
+    let layer = serde_json::json!({"mediaType": "application/vnd.cncf.helm.chart.content.v1.tar+gzip", "digest": format!("sha256:{}", trueup::encoding::hex(&sha2::Sha256::digest(packed("1.1.0+b"))))});
     let registry = Server::start(move |path, head| match path {
         _ if !head.contains("Bearer granted") => (challenge.clone(), Vec::new()),
         "/v2/db/tags/list" => (

@@ -7,9 +7,8 @@ use super::snapshot::Snapshot;
 use super::state::{State, content, digest, step_names};
 use crate::cluster::callers;
 use crate::gotemplate::functions::{Args, leaf_request};
-use crate::manifest::Class;
 use crate::pki::{self, Certificate};
-use crate::recipe::{Expr, Key, Lack, Part, Recipe, SecretRecipe, Values};
+use crate::recipe::{Class, Expr, Key, Lack, Part, Recipe, SecretRecipe, Values};
 
 const PARTS: [(Part, &str); 3] = [(Part::Whole, ""), (Part::Certificate, ".crt"), (Part::Key, ".key")];
 /// The ending under which a replaced CA is kept.

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
+use crate::encoding::{decode_base64, hex};
 use crate::error::{Error, Result};
-use crate::gotemplate::functions::{decode_base64, hex};
 use crate::manifest::Fields;
 use crate::recipe::{Expr, Recipe};
 

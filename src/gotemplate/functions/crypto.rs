@@ -7,8 +7,8 @@ use hmac::{KeyInit, Mac};
 use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::super::context::check_size;
-use super::encoding::{decode_base64, hex};
 use super::{Args, Function, Outcome, generates, reads};
+use crate::encoding::{decode_base64, hex};
 use crate::gotemplate::{Context, Field, Value, types};
 use crate::pki::{self, Pair, Request};
 

@@ -1,11 +1,12 @@
 //! JSON, YAML, base64 and hashes.
 
-use data_encoding::{BASE32, BASE64, Encoding, HEXLOWER};
+use data_encoding::{BASE32, BASE64, Encoding};
 use serde_json::Value as Json;
 use sha2::Digest;
 
 use super::super::convert::to_yaml_text;
 use super::{Function, Outcome, moves, reads};
+use crate::encoding::{decode, hex};
 use crate::gotemplate::{Context, Map, Value, to_json_text, types};
 use crate::yaml::{self, Layout};
 
@@ -36,10 +37,6 @@ pub const TABLE: &[Function] = &[
 ];
 
 const YAML_PREFIX: &str = "error unmarshaling JSON: while decoding JSON: ";
-
-pub fn hex(bytes: &[u8]) -> String {
-    HEXLOWER.encode(bytes)
-}
 
 pub fn yaml_or_empty(value: &Value) -> Outcome {
     Ok(to_yaml_text(value, Layout::Folded)?.unwrap_or_default().into())
@@ -97,29 +94,6 @@ fn expect_list(parsed: Outcome, prefix: &str) -> Value {
         Ok(other) => Value::list([mismatch(prefix, &other, types::LIST.name).into()]),
         Err(message) => Value::list([message.into()]),
     }
-}
-
-/// As Go decodes: line breaks are skipped, spare bits are not checked, and nothing follows the padding.
-fn decode(encoding: &Encoding, text: &[u8]) -> Result<Vec<u8>, usize> {
-    if !text[..text.len().saturating_sub(2)].contains(&b'=')
-        && let Ok(bytes) = encoding.decode(text)
-    {
-        return Ok(bytes);
-    }
-    let mut lenient = encoding.specification();
-    lenient.ignore.push_str("\r\n");
-    lenient.check_trailing_bits = false;
-    let is_data = |byte: &u8| lenient.symbols.as_bytes().contains(byte);
-    let padding = text.iter().position(|byte| *byte == b'=').unwrap_or(text.len());
-    let is_stray = |(at, byte): &(usize, &u8)| !b"=\r\n".contains(byte) && (*at > padding || !is_data(byte));
-    if let Some((at, _)) = text.iter().enumerate().find(is_stray) {
-        return Err(at.min(padding));
-    }
-    lenient.encoding().map_err(|_| 0usize)?.decode(text).map_err(|error| error.position)
-}
-
-pub fn decode_base64(text: &[u8]) -> Option<Vec<u8>> {
-    decode(&BASE64, text).ok()
 }
 
 fn decoded_or_complaint(encoding: &Encoding, name: &str, text: &[u8]) -> Value {

@@ -24,7 +24,7 @@ use foldhash::HashMap;
 
 pub use crypto::{Alphabet, certificate_value, leaf as leaf_request, uuid_text};
 pub use dates::time_value;
-pub use encoding::{decode_base64, hex, yaml_or_empty};
+pub use encoding::yaml_or_empty;
 pub use paths::clean as clean_path;
 pub use patterns::Patterns;
 

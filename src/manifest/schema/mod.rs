@@ -133,7 +133,7 @@ impl<'a> Walk<'a> {
                 self.fault(|path| format!("has the field {path}, which came with Kubernetes 1.{since}"))
             }
             Some((shape, _)) => self.value(value, shape),
-            // kubectl drops a null before the server sees it.
+            // A null sets nothing, and a client-side apply takes it for a removal.
             None if value.is_null() => {}
             None => self
                 .fault(|path| format!("has the unknown field {path}{}", suggest(key, parent.field_names()))),

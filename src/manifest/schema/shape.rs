@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use serde_json::Value as Json;
 
-use crate::gotemplate::functions::decode_base64;
+use crate::encoding::decode_base64;
 use crate::manifest::Fields;
 
 /// A line for each type: its name, a tab, and its fields as `name:type` or `name:type:since`. `[` makes a list of a type

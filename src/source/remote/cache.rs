@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use sha2::{Digest, Sha256};
 
-use crate::gotemplate::functions::hex;
+use crate::encoding::hex;
 
 pub struct Cache(PathBuf);
 

@@ -8,8 +8,8 @@ use serde_json::Value as Json;
 
 use super::http::Access;
 use super::{RemoteOptions, is_url};
+use crate::encoding::decode_base64;
 use crate::error::{Doing, Error, Result};
-use crate::gotemplate::functions::decode_base64;
 use crate::manifest::Fields;
 use crate::yaml;
 
