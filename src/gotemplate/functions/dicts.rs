@@ -1,6 +1,6 @@
 //! Dictionaries. `set`, `unset` and the merges change their first argument in place.
 
-use super::{Args, Function, Outcome, moves};
+use super::{Args, Function, Outcome, moves, reads};
 use crate::gotemplate::{Context, Journal, Map, Value, Walk, text_of, types};
 
 pub const TABLE: &[Function] = &[
@@ -9,8 +9,8 @@ pub const TABLE: &[Function] = &[
             |pair: &[Value]| Ok((text_of(&pair[0])?, pair.get(1).cloned().unwrap_or_else(|| "".into())));
         a.0.chunks(2).map(entry).collect::<Result<Map, String>>().map(Value::from)
     }),
-    moves("get", "ms", |_, a| Ok(a.map(0).get(a.str(1)).unwrap_or_else(|| "".into()))),
-    moves("hasKey", "ms", |_, a| Ok(a.map(0).entries().get(a.str(1)).is_some().into())),
+    reads("get", "ms", |_, a| Ok(a.map(0).get(a.str(1)).unwrap_or_else(|| "".into()))),
+    reads("hasKey", "ms", |_, a| Ok(a.map(0).entries().get(a.str(1)).is_some().into())),
     moves("set", "msa", |context, a| {
         let map = a[0].as_map().ok_or("set: the map is nil")?;
         context.allocate(96)?;
@@ -22,23 +22,23 @@ pub const TABLE: &[Function] = &[
         context.journal.write(&a.map(0), &a.key(1), None);
         Ok(map_or_nil(a[0].as_map().cloned()))
     }),
-    moves("pluck", "sm*", |_, a| Ok(Value::list(maps(a.from(1)).filter_map(|map| map.get(a.str(0)))))),
+    reads("pluck", "sm*", |_, a| Ok(Value::list(maps(a.from(1)).filter_map(|map| map.get(a.str(0)))))),
     // Go's order is random. Sorted is one of those orders, and the same on every run.
     moves("keys", "m*", |_, a| Ok(Value::strings(maps(a.0).flat_map(Map::snapshot).map(|(key, _)| key)))),
     moves("values", "m", |_, a| Ok(Value::list(a.map(0).entries().values().cloned()))),
-    moves("pick", "ms*", |_, a| {
+    reads("pick", "ms*", |_, a| {
         let map = a.map(0);
         Ok((1..a.0.len())
             .filter_map(|index| Some((a.key(index), map.get(a.str(index))?)))
             .collect::<Map>()
             .into())
     }),
-    moves("omit", "ms*", |_, a| {
+    reads("omit", "ms*", |_, a| {
         let map = a.map(0).shallow_copy();
         (1..a.0.len()).for_each(|index| drop(map.remove(a.str(index))));
         Ok(map.into())
     }),
-    moves("dig", "aaaa*", |_, a| dig(a)),
+    reads("dig", "aaaa*", |_, a| dig(a)),
     moves("merge", "mm*", |context, a| merge_all(context, a, false)),
     moves("mergeOverwrite", "mm*", |context, a| merge_all(context, a, true)),
 ];

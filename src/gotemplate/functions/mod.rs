@@ -198,7 +198,8 @@ impl Function {
         let result = match self.action {
             Action::Moves(native) => native(context, Args(arguments))?,
             Action::Reads(native) => {
-                context.spend(arguments.iter().map(weight).sum::<usize>() / 256)?;
+                let read = arguments.iter().filter(|argument| argument.as_map().is_none());
+                context.spend(read.map(weight).sum::<usize>() / 256)?;
                 let result = native(context, Args(arguments))?;
                 context.host.observe(self, arguments, &result);
                 result

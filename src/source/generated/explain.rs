@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use data_encoding::BASE64;
 
-use super::sampler::Event;
+use super::sampler::{Event, SHORT_KEY};
 use crate::gotemplate::{Str, Value, Walk, text_of, types};
 use crate::recipe::{Expr, Part, Step};
 
@@ -32,6 +32,7 @@ pub struct Explainer {
     pub sites: Vec<u64>,
     /// Some call gave one result for different arguments, so more runs may differ where these two do not.
     pub saw_narrowing: bool,
+    pub saw_short_value: bool,
     others: Vec<Known>,
     /// By their first bytes that differ.
     pieces: foldhash::HashMap<[Option<u8>; 2], Vec<Piece>>,
@@ -118,8 +119,7 @@ impl Explainer {
         if let [Ok(first), Ok(second)] = values.each_ref().map(text_of)
             && first != second
         {
-            // So few values are possible that it may pick from a map, which no observed call shows.
-            self.saw_narrowing |= first.len() <= 2;
+            self.saw_short_value |= first.len() <= SHORT_KEY;
             // A block scalar may drop the newline at the end of a PEM text.
             if first.ends_with(b"\n") && second.ends_with(b"\n") && matches!(expr, Expr::Output(..)) {
                 self.add_piece([first.trim().into(), second.trim().into()], Expr::call("trim", expr.clone()));

@@ -131,7 +131,8 @@ fn sample(program: &mut impl Program, world: &mut World, salt: &Salt) -> Result<
         for (file, other) in again.iter().zip(&others) {
             compare::mark(&mut files[*file], other, Some(&explainer))?;
         }
-        for number in (2..SAMPLES_WHEN_NARROWED).filter(|_| explainer.saw_narrowing) {
+        let may_pick = explainer.saw_short_value && traces.iter().any(|trace| trace.picked_by_short_key);
+        for number in (2..SAMPLES_WHEN_NARROWED).filter(|_| explainer.saw_narrowing || may_pick) {
             for (file, other) in again.iter().zip(run(&again, number)?.0) {
                 compare::mark(&mut files[*file], &other, None)?;
             }

@@ -17,6 +17,9 @@ pub struct Salt {
     pub digest: [u8; 32],
 }
 
+/// A generated text of this length has so few values that a map may have them as keys.
+pub const SHORT_KEY: usize = 2;
+
 pub struct Event {
     pub function: &'static str,
     pub arguments: Vec<Value>,
@@ -32,6 +35,8 @@ pub struct Trace {
     pub events: Vec<Event>,
     watching: bool,
     pub changed_shared_values: bool,
+    /// A map was asked for a short key, which may have been generated.
+    pub picked_by_short_key: bool,
 }
 
 impl Trace {
@@ -110,11 +115,14 @@ impl Host for Sampler<'_> {
         {
             self.digests.push((hash.text().into_owned(), input.clone()));
         }
+        if !self.current.watching || self.number >= 2 {
+            return;
+        }
         // A map may have changed by the time the event is read.
-        if self.current.watching
-            && self.number < 2
-            && arguments.iter().all(|argument| argument.as_map().is_none())
-        {
+        if arguments.iter().any(|argument| argument.as_map().is_some()) {
+            self.current.picked_by_short_key |=
+                arguments.iter().filter_map(Value::as_str).any(|key| key.len() <= SHORT_KEY);
+        } else {
             self.current.events.push(Event {
                 function: function.name,
                 arguments: arguments.to_vec(),
