@@ -132,6 +132,9 @@ impl Encoding {
 
 /// Go replaces each stray byte, where Rust replaces each broken sequence.
 fn replace_invalid(bytes: &[u8]) -> String {
+    if let Ok(valid) = str::from_utf8(bytes) {
+        return valid.to_owned();
+    }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());
@@ -225,8 +228,14 @@ impl JsonWriter {
     }
 
     fn string(&mut self, text: &str) {
-        self.out.push('"');
-        for character in text.chars() {
+        let ordinary = text
+            .bytes()
+            .take_while(|byte| {
+                matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\' | b'<' | b'>' | b'&')
+            })
+            .count();
+        self.out.extend(["\"", &text[..ordinary]]);
+        for character in text[ordinary..].chars() {
             match character {
                 '"' | '\\' => self.out.extend(['\\', character]),
                 '\x08' | '\t' | '\n' | '\x0c' | '\r' => {

@@ -230,6 +230,7 @@ fn choose_style(text: &str, layout: Layout) -> Style {
     let mut previous = '\0';
     for character in text.chars() {
         match character {
+            '$'..='~' => {}
             '\t' if layout == Layout::Pretty => tab = true,
             _ if !is_printable(character) => return Style::Double,
             // Only YAML 1.1 breaks lines at these, so our own output escapes them.

@@ -121,7 +121,7 @@ impl Host for Sampler<'_> {
         // A map may have changed by the time the event is read.
         if arguments.iter().any(|argument| argument.as_map().is_some()) {
             self.current.picked_by_short_key |=
-                arguments.iter().filter_map(Value::as_str).any(|key| key.len() <= SHORT_KEY);
+                arguments.iter().filter_map(Value::as_str).any(|key| (1..=SHORT_KEY).contains(&key.len()));
         } else {
             self.current.events.push(Event {
                 function: function.name,
