@@ -30,7 +30,7 @@ pub const SUBCHARTS: usize = 2000;
 pub const STACK_BYTES: usize = 512 * MIB;
 /// One evaluation of a chart or a package. A debug build is that much slower.
 pub const EVALUATION_TIME: std::time::Duration =
-    std::time::Duration::from_millis(if cfg!(debug_assertions) { 30_000 } else { 1500 });
+    std::time::Duration::from_millis(if cfg!(debug_assertions) { 30_000 } else { 1400 });
 pub const EVALUATION_BYTES: usize = 320 * MIB;
 /// A stream gets those two again for each time this much text.
 pub const STREAM_BYTES_PER_SHARE: usize = 8 * MIB;

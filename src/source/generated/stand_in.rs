@@ -45,6 +45,9 @@ impl Maker {
     }
 
     fn text(&mut self, alphabet: &[u8], length: usize) -> Vec<u8> {
+        if length > 1 << 16 {
+            crate::watchdog::wake();
+        }
         let mut text: Vec<u8> = (0..length).map(|_| self.pick(alphabet)).collect();
         // In the first two runs, YAML must read it as the same type, and a change of case must show.
         match (text.first_mut(), self.run) {
