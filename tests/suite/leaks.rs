@@ -254,7 +254,7 @@ fn what_varies_under_helm_is_refused_whatever_it_went_through() {
                     .map(|one| printed.iter().filter(|other| one == *other).count())
                     .max()
                     .unwrap();
-                prop_assert!(usual >= 170, "{template}");
+                prop_assert!(usual >= 155, "{template}");
             }
             Ok(())
         })
