@@ -46,19 +46,22 @@ impl Backend {
                 std::thread::spawn(move || answer(stream, &counter));
             }
         });
+        // The Pod is there before its Deployment is Ready, or a webhook applied after that would reject it.
+        cluster.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "operator"}, "spec": {"containers": [{"name": "main", "image": "x"}]}}).to_string()).ok();
+        cluster
+            .patch(
+                "pod/operator --subresource status",
+                &json!({"status": {"podIP": NODE_ADDRESS, "podIPs": [{"ip": NODE_ADDRESS}]}}),
+            )
+            .ok();
         Self { admissions, stopped, listener: Mutex::new(Some(listener)) }
     }
 
-    /// Does what the kubelet and the endpoints controllers would.
+    /// Does what the endpoints controllers would.
     pub fn route(&self, cluster: &Cluster) {
         let (ports, pod) = (
             json!([{"name": "https", "port": 9443}]),
             json!({"kind": "Pod", "name": "operator", "namespace": "apps"}),
-        );
-        cluster.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "operator"}, "spec": {"containers": [{"name": "main", "image": "x"}]}}).to_string());
-        cluster.patch(
-            "pod/operator --subresource status",
-            &json!({"status": {"podIP": NODE_ADDRESS, "podIPs": [{"ip": NODE_ADDRESS}]}}),
         );
         let endpoints = json!({"apiVersion": "v1", "kind": "Endpoints", "metadata": {"name": "operator"}, "subsets": [{"addresses": [{"ip": NODE_ADDRESS, "targetRef": pod}], "ports": ports}]});
         let slice = json!({
