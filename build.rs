@@ -20,15 +20,8 @@ fn main() -> std::io::Result<()> {
     let has_own_linker = var("RUSTC_LINKER").is_ok()
         || ["fuse-ld", "ld-path", "linker"].iter().any(|flag| has("CARGO_ENCODED_RUSTFLAGS", flag));
     if has("PROFILE", "release") && !has_own_linker {
-        let sections: String = std::fs::read_to_string(HOT_FUNCTIONS)?
-            .lines()
-            .map(|name| format!("*(.text.{name} .text.unlikely.{name})\n"))
-            .collect();
         let script = Path::new(&var("OUT_DIR").unwrap_or_default()).join("hot.ld");
-        std::fs::write(
-            &script,
-            format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;\n"),
-        )?;
+        std::fs::write(&script, linker_script(&std::fs::read_to_string(HOT_FUNCTIONS)?))?;
         println!("cargo::rustc-link-arg-bins=-T{}", script.display());
         if has("TRUEUP_STATIC", "true") && has("CARGO_CFG_TARGET_ENV", "gnu") && var("HOST") == var("TARGET")
         {
@@ -36,6 +29,22 @@ fn main() -> std::io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// A Rust function's name ends in a hash, which changes with the compiler and the dependencies. Where it has, the
+/// second section still gathers the functions of that name, though with all their other instances.
+fn linker_script(names: &str) -> String {
+    let sections = |name: &str| match name.ends_with(".o") {
+        true => format!("*libc.a:{name}(.text .text.*)\n"),
+        false => format!("*(.text.{name} .text.unlikely.{name} .text.startup.{name})\n"),
+    };
+    let hot: String = names.lines().map(sections).collect();
+    let warm: String = names
+        .lines()
+        .filter_map(|name| name.rsplit_once("17h"))
+        .map(|(stem, _)| sections(&format!("{stem}17h*")))
+        .collect();
+    format!("SECTIONS {{ .text.hot : {{\n{hot}}} .text.warm : {{\n{warm}}} }} INSERT BEFORE .text;\n")
 }
 
 /// Loading shared libraries takes a sixth of a small render. Cargo can ask for `crt-static` only along with `--target`,

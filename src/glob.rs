@@ -37,6 +37,9 @@ pub fn tokens(glob: &str) -> Option<Vec<Token>> {
 }
 
 pub fn matches(glob: &[Token], text: &str) -> bool {
+    if matches!(glob.last(), Some(Token::Exactly(last)) if text.chars().next_back() != Some(*last)) {
+        return false;
+    }
     let (mut rest, mut retry) = ((glob, text), None);
     loop {
         let mut characters = rest.1.chars();

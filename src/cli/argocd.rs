@@ -15,6 +15,7 @@ use crate::source::confine::{Bounds, confine};
 use crate::target::Target;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Print the safe manifests of the app in the current folder, as Argo CD's variables describe it
     Generate {
@@ -87,10 +88,12 @@ fn repository_root() -> Result<PathBuf> {
 
 /// Renders an app by the app's own options, then the server's variables, then the settings in the app's folder.
 pub fn render(app: Options) -> Result<(), Failure> {
-    let matches =
-        ReleaseArguments::augment_args(clap::Command::new("trueup")).try_get_matches_from(["trueup"]);
-    let server = matches
-        .and_then(|matches| ReleaseArguments::from_arg_matches(&matches))
+    let read_variables = || {
+        let command = ReleaseArguments::augment_args(clap::Command::new("trueup"));
+        ReleaseArguments::from_arg_matches(&command.try_get_matches_from(["trueup"])?)
+    };
+    let server = super::rare::without_them(read_variables)
+        .map_or_else(read_variables, Ok)
         .map_err(|error| Error::new(error.to_string()))?;
     let mut flags = Options { target: Some(Target::Argocd), ..app }.over(server.options.clone());
     let settings = server.settings()?;

@@ -21,6 +21,7 @@ const EXAMPLES: &str = "Examples:
 Exit status: 0 fine, 1 out of date or refused as unsafe, 2 error.";
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Print the postRenderers and drift rules that make a HelmRelease safe
     #[command(after_help = EXAMPLES)]

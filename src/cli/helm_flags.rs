@@ -4,12 +4,12 @@ use std::ffi::OsString;
 
 use crate::error::{Error, Result};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "As in helm template")]
 pub struct HelmFlags {
     /// Print only what these templates render, such as templates/*.yaml
-    #[arg(short, long, value_name = "GLOB")]
+    #[arg(short, long, value_name = "GLOB", conflicts_with = "output_dir")]
     pub show_only: Vec<String>,
     /// Put the output into a folder of the release's name below --output-dir
     #[arg(long)]

@@ -13,13 +13,13 @@ mod help;
 mod inputs;
 mod lint;
 mod post_render;
+mod rare;
 mod recipe;
 mod release;
 mod render;
 mod snapshot;
 
 use std::io::Write;
-use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
@@ -108,7 +108,7 @@ impl From<Error> for Failure {
     }
 }
 
-pub fn main() -> ExitCode {
+pub fn main() -> ! {
     // A panic's message may quote the text that was being read, which could be a Secret.
     std::panic::set_hook(Box::new(|panic| {
         let place = panic.location().map(ToString::to_string).unwrap_or_default();
@@ -116,7 +116,14 @@ pub fn main() -> ExitCode {
     }));
     crate::watchdog::stop_with(stop);
     // Templates may nest deeper than the usual stack allows, and a thread takes longer to start than a small render.
-    ExitCode::from(stacker::grow(limits::STACK_BYTES, run).map_or_else(explain, |()| 0))
+    let stack = corosensei::stack::DefaultStack::new(limits::STACK_BYTES)
+        .doing("cannot reserve the stack")
+        .unwrap_or_else(|error| stop(error));
+    corosensei::on_stack(stack, || {
+        crate::parallel::make_room();
+        let status = run().map_or_else(explain, |()| 0);
+        std::process::exit(status.into())
+    })
 }
 
 fn stop(error: Error) -> ! {
@@ -131,15 +138,14 @@ fn run() -> Result<(), Failure> {
     {
         return as_helm::run(words.collect());
     }
-    let command = Command::try_parse().unwrap_or_else(|_| {
-        // Helm's rarer spellings, which would slow down every other run.
-        let mut whole =
-            Command::command().mut_subcommand("render", |render| render.args(helm_flags::idle_flags()));
-        whole.build();
-        let words = helm_flags::plain_switches(&whole, std::env::args_os());
-        Command::from_arg_matches(&whole.get_matches_from(words)).unwrap_or_else(|error| error.exit())
-    });
-    match &command {
+    let command = rare::without_them(Command::try_parse).unwrap_or_else(parse_whole);
+    // The other commands are too large to load along with this one.
+    if let Command::Render(arguments) = &command { render::run(arguments) } else { dispatch(&command) }
+}
+
+#[inline(never)]
+fn dispatch(command: &Command) -> Result<(), Failure> {
+    match command {
         Command::Render(arguments) => render::run(arguments),
         Command::Diff(arguments) => diff::run(arguments),
         Command::Bootstrap(arguments) => bootstrap::run(arguments),
@@ -154,6 +160,16 @@ fn run() -> Result<(), Failure> {
         Command::Completions { shell } => Ok(help::completions(*shell)?),
         Command::Man { folder } => Ok(help::man(folder)?),
     }
+}
+
+/// With the rare flags, and Helm's rarer spellings.
+#[cold]
+fn parse_whole() -> Command {
+    let mut whole =
+        Command::command().mut_subcommand("render", |render| render.args(helm_flags::idle_flags()));
+    whole.build();
+    let words = helm_flags::plain_switches(&whole, std::env::args_os());
+    Command::from_arg_matches(&whole.get_matches_from(words)).unwrap_or_else(|error| error.exit())
 }
 
 /// Tells the user, and gives the exit status.

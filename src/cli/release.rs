@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::rare::Rare;
 use super::{Failure, note};
 use crate::cluster::Connection;
 use crate::error::{Error, Result, suggest};
@@ -43,9 +44,9 @@ pub struct ReleaseArguments {
     #[arg(long, help_heading = "Chart")]
     pub enable_dns: bool,
     #[command(flatten)]
-    pub remote: RemoteOptions,
+    pub remote: Rare<RemoteOptions>,
     #[command(flatten)]
-    pub connection: Connection,
+    pub connection: Rare<Connection>,
 }
 
 /// A release now and at a Git revision. A side on which it does not exist has no source.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::delivery::{Arranged, Delivery};
 use super::helm_flags::HelmFlags;
 use super::inputs::{Inputs, Needs};
+use super::rare::Rare;
 use super::release::{ReleaseArguments, for_each};
 use super::{Failure, print, print_objects};
 use crate::cluster;
@@ -25,7 +26,7 @@ pub const EXAMPLES: &str = "Examples:
 #[group(skip)]
 pub struct Arguments {
     /// Write one file an object into this folder, and not to standard output
-    #[arg(long, value_name = "FOLDER", conflicts_with = "show_only")]
+    #[arg(long, value_name = "FOLDER")]
     output_dir: Option<PathBuf>,
     /// Turn every rule off and print what Helm prints, Secrets included
     #[arg(long)]
@@ -36,9 +37,9 @@ pub struct Arguments {
     #[command(flatten)]
     release: ReleaseArguments,
     #[command(flatten)]
-    flux: FluxOptions,
+    flux: Rare<FluxOptions>,
     #[command(flatten)]
-    helm: HelmFlags,
+    helm: Rare<HelmFlags>,
 }
 
 /// What one release leaves to be printed.

@@ -1,10 +1,9 @@
 //! What functions share during an evaluation.
 
-use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
-use super::entries::Entries;
 use super::functions::{Function, Patterns};
+use super::map::Shared;
 use super::{Map, Str, Value};
 use crate::{limits, watchdog};
 
@@ -20,6 +19,11 @@ pub trait Host {
 
     /// Sees each call of a function that may transform a generated value beyond recognition.
     fn observe(&mut self, _function: &'static Function, _arguments: &[Value], _result: &Value) {}
+
+    /// Whether it needs to see each such call from here on, repeated ones too.
+    fn is_observing(&self) -> bool {
+        false
+    }
 
     /// A file is rendered. If it changed values that other files share, they may see what it generated.
     fn end_file(&mut self, _changed_shared_values: bool) {}
@@ -59,13 +63,15 @@ pub struct Context<'a> {
     pub(super) patterns: &'a mut Patterns,
     /// The templates being executed, outermost first.
     pub stack: Vec<Str>,
+    /// How often a generator was called.
+    pub(super) generated: usize,
     steps: usize,
     allocated: usize,
 }
 
 impl<'a> Context<'a> {
     pub fn new(host: &'a mut dyn Host, journal: &'a mut Journal, patterns: &'a mut Patterns) -> Self {
-        Self { host, journal, patterns, stack: Vec::new(), steps: 0, allocated: 0 }
+        Self { host, journal, patterns, stack: Vec::new(), generated: 0, steps: 0, allocated: 0 }
     }
 
     pub(super) fn spend(&mut self, steps: usize) -> Result<(), String> {
@@ -108,7 +114,7 @@ pub struct Journal {
 }
 
 struct Change {
-    map: Weak<RefCell<Entries>>,
+    map: Weak<Shared>,
     key: Str,
     before: Option<Value>,
 }
@@ -128,6 +134,11 @@ impl Journal {
     }
 
     /// Whether a map that was changed since the mark still exists, for later templates to see.
+    pub(super) fn lasts(&self, mark: usize) -> bool {
+        self.changes[mark..].iter().any(|change| change.map.strong_count() > 0)
+    }
+
+    /// The same, and forgets the other changes.
     pub(super) fn outlived(&mut self, mark: usize) -> bool {
         let recent = self.changes.split_off(mark);
         self.changes.extend(recent.into_iter().filter(|change| change.map.strong_count() > 0));

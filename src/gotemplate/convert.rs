@@ -73,8 +73,8 @@ impl Encoding {
                     Node::Text(replace_invalid(text).into())
                 }
                 Value::Bytes(bytes) => {
-                    walk.count_bytes(bytes.len());
-                    Node::Text(data_encoding::BASE64.encode(bytes).into())
+                    walk.count_bytes(bytes.read()?.len());
+                    Node::Text(data_encoding::BASE64.encode(bytes.read()?).into())
                 }
                 Value::List(items, _) => {
                     Node::List(items.iter().map(|item| self.node(item, walk)).collect::<Result<_, _>>()?)

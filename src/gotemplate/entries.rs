@@ -23,9 +23,12 @@ impl Default for Entries {
     }
 }
 
-/// Most keys differ in their first byte, which spares the call of `memcmp`.
+/// Most keys differ in their first bytes, which spares the call of `memcmp`.
 fn order(first: &[u8], second: &[u8]) -> Ordering {
-    first.first().cmp(&second.first()).then_with(|| first.cmp(second))
+    match first.iter().zip(second).take(4).find(|(a, b)| a != b) {
+        Some((a, b)) => a.cmp(b),
+        None => first.cmp(second),
+    }
 }
 
 fn position(list: &[(Str, Value)], key: &[u8]) -> Result<usize, usize> {
@@ -37,7 +40,9 @@ impl Entries {
         match self {
             Self::List(list) if list.len() <= 24 => list
                 .iter()
-                .find(|(known, _)| known.len() == key.len() && order(known, key).is_eq())
+                .find(|(known, _)| {
+                    known.len() == key.len() && known.first() == key.first() && **known == *key
+                })
                 .map(|(_, value)| value),
             Self::List(list) => position(list, key).ok().map(|at| &list[at].1),
             Self::Tree(tree) => tree.get(key),

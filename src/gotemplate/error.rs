@@ -17,3 +17,9 @@ pub struct Frame {
     pub source: Str,
     pub span: Range<usize>,
 }
+
+impl From<String> for Error {
+    fn from(message: String) -> Self {
+        Self { message, frames: Vec::new() }
+    }
+}

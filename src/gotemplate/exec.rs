@@ -1,127 +1,17 @@
 //! Executes parsed templates.
 
-use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use bstr::ByteSlice;
-use foldhash::HashMap;
 
 use super::context::check_size;
 use super::functions::{Action, Function};
-use super::syntax::{Arguments, Body, Expr, File, Kind, Loop, Node, Span};
-use super::{Context, Error, Frame, IntType, Str, Value, format, parse, types};
+use super::memo::Memo;
+use super::output::{NO_VALUE, Output};
+use super::syntax::{Arguments, Expr, Kind, Loop, Node, Span};
+use super::templates::{Template, Templates};
+use super::{Context, Error, IntType, Str, Value, format, types};
 use crate::limits;
-
-/// What Go prints for nil, and Helm then deletes.
-const NO_VALUE: &[u8] = b"<no value>";
-
-struct Template {
-    name: Str,
-    file_name: Option<Str>,
-    file: Arc<File>,
-    define: Option<usize>,
-}
-
-impl Template {
-    fn body(&self) -> &Body {
-        self.define.map_or(&self.file.main, |index| &self.file.defines[index].1)
-    }
-
-    fn source(&self, span: &Span) -> &[u8] {
-        &self.file.source[span.start as usize..span.end as usize]
-    }
-
-    fn frame(&self, span: &Span) -> Frame {
-        let span = span.start as usize..span.end as usize;
-        Frame { file: self.file_name.clone(), source: self.file.source.clone(), span }
-    }
-
-    #[cold]
-    fn error(&self, span: &Span, message: impl Into<String>) -> Box<Error> {
-        Box::new(Error { message: message.into(), frames: vec![self.frame(span)] })
-    }
-}
-
-/// Templates by name. Of two with one name, the one added later counts.
-#[derive(Default)]
-pub struct Templates {
-    by_name: HashMap<Str, Rc<Template>>,
-    /// Texts given to `tpl`, parsed once.
-    inline: RefCell<HashMap<Str, Rc<Template>>>,
-}
-
-impl Templates {
-    pub fn add(&mut self, name: &Str, file: &Arc<File>) {
-        self.add_defines(Some(name), file);
-        self.add_body(name, file);
-    }
-
-    /// Without what it defines.
-    pub fn add_body(&mut self, name: &Str, file: &Arc<File>) {
-        self.insert(Template {
-            name: name.clone(),
-            file_name: Some(name.clone()),
-            file: file.clone(),
-            define: None,
-        });
-    }
-
-    fn add_defines(&mut self, file_name: Option<&Str>, file: &Arc<File>) {
-        for (index, (name, _)) in file.defines.iter().enumerate() {
-            let (name, file_name) = (name.clone(), file_name.cloned());
-            self.insert(Template { name, file_name, file: file.clone(), define: Some(index) });
-        }
-    }
-
-    fn insert(&mut self, template: Template) {
-        if !template.body().is_blank || !self.by_name.contains_key(&template.name) {
-            self.by_name.insert(template.name.clone(), Rc::new(template));
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct Output {
-    pub text: Vec<u8>,
-    pub map: SourceMap,
-}
-
-/// Which part of a file's source wrote each part of its output.
-#[derive(Default)]
-pub struct SourceMap {
-    marks: Vec<Mark>,
-}
-
-struct Mark {
-    output: usize,
-    source: u32,
-    verbatim: bool,
-}
-
-impl SourceMap {
-    /// The offset in the source of the text or action that wrote this offset of the output.
-    pub fn source_offset(&self, offset: usize) -> usize {
-        match self.marks[..self.marks.partition_point(|mark| mark.output <= offset)].last() {
-            Some(mark) if mark.verbatim => mark.source as usize + offset - mark.output,
-            Some(mark) => mark.source as usize,
-            None => 0,
-        }
-    }
-}
-
-impl Output {
-    fn drop_no_value(&mut self) {
-        let found: Vec<usize> = self.text.find_iter(NO_VALUE).collect();
-        if !found.is_empty() {
-            self.text = self.text.replace(NO_VALUE, b"");
-            for mark in &mut self.map.marks {
-                let removed = found.partition_point(|at| *at < mark.output) * NO_VALUE.len();
-                mark.output = mark.output.saturating_sub(removed);
-            }
-        }
-    }
-}
 
 #[derive(PartialEq)]
 enum Flow {
@@ -148,6 +38,7 @@ pub struct Executor<'a> {
     arguments: Vec<Value>,
     out: Output,
     depth: usize,
+    memo: Memo,
 }
 
 impl<'a> Executor<'a> {
@@ -160,26 +51,29 @@ impl<'a> Executor<'a> {
             arguments: Vec::new(),
             out: Output::default(),
             depth: 0,
+            memo: Memo::default(),
         }
     }
 
     pub fn render(&mut self, name: &[u8], data: Value) -> Result<Output, Error> {
-        let failure = |message| Error { message, frames: Vec::new() };
-        let template = self.find(name).map_err(failure)?;
+        let template = self.find(name)?;
         let mark = self.context.journal.mark();
+        self.memo.start_file(&self.context, &data);
         self.run(&template, data).map_err(|error| *error)?;
         let changed_shared_values = self.context.journal.outlived(mark);
+        if changed_shared_values {
+            self.memo.forget();
+        }
         self.context.host.end_file(changed_shared_values);
         let mut output = std::mem::take(&mut self.out);
-        self.context.allocate(output.text.len()).map_err(failure)?;
+        self.context.allocate(output.text.len())?;
         output.drop_no_value();
         Ok(output)
     }
 
     fn find(&self, name: &[u8]) -> Result<Rc<Template>, String> {
         let mut sets = self.inline_defines.iter().rev().chain([self.templates]);
-        sets.find_map(|set| set.by_name.get(name).cloned())
-            .ok_or_else(|| format!("no template is named {:?}", name.as_bstr()))
+        sets.find_map(|set| set.get(name)).ok_or_else(|| format!("no template is named {:?}", name.as_bstr()))
     }
 
     fn run(&mut self, template: &Template, data: Value) -> Outcome<()> {
@@ -193,27 +87,9 @@ impl<'a> Executor<'a> {
         Ok(())
     }
 
-    fn call_template(
-        &mut self,
-        template: &Template,
-        data: Value,
-        from: Scope<'_>,
-        span: &Span,
-    ) -> Outcome<()> {
-        if self.context.stack.len() > limits::CALL_DEPTH {
-            let message =
-                format!("templates call each other past the limit of {} levels", limits::CALL_DEPTH);
-            return Err(from.template.error(span, message));
-        }
-        self.run(template, data).map_err(|mut error| {
-            error.frames.push(from.template.frame(span));
-            error
-        })
-    }
-
     fn mark(&mut self, span: &Span, verbatim: bool) {
         if self.context.stack.len() == 1 {
-            self.out.map.marks.push(Mark { output: self.out.text.len(), source: span.start, verbatim });
+            self.out.mark(span.start, verbatim);
         }
     }
 
@@ -266,7 +142,8 @@ impl<'a> Executor<'a> {
                     let found = self.context.spend(1).and_then(|()| self.find(name));
                     let template = found.map_err(|message| scope.template.error(span, message))?;
                     self.mark(span, false);
-                    self.call_template(&template, data, scope, span)?;
+                    let text = self.capture(&template, data, scope, span)?;
+                    self.print(&text.into()).map_err(|message| scope.template.error(span, message))?;
                 }
                 Node::Break => return Ok(Flow::Break),
                 Node::Continue => return Ok(Flow::Continue),
@@ -294,7 +171,13 @@ impl<'a> Executor<'a> {
         let turns: Box<dyn Iterator<Item = (Value, Value)>> = match &over {
             Value::List(items, _) => Box::new(items.iter().cloned().enumerate().map(numbered)),
             Value::Bytes(bytes) => Box::new(
-                bytes.iter().map(|byte| Value::Int((*byte).into(), IntType::Uint8)).enumerate().map(numbered),
+                bytes
+                    .read()
+                    .map_err(error)?
+                    .iter()
+                    .map(|byte| Value::Int((*byte).into(), IntType::Uint8))
+                    .enumerate()
+                    .map(numbered),
             ),
             Value::Map(map, _) => Box::new(map.snapshot().into_iter().map(|(key, item)| (key.into(), item))),
             Value::Int(count, of) if range.key.is_none() => {
@@ -427,37 +310,44 @@ impl<'a> Executor<'a> {
     }
 
     fn capture(&mut self, template: &Template, data: Value, from: Scope<'_>, span: &Span) -> Outcome<Str> {
+        // Within a `tpl` text that defines templates, a name may mean something else.
+        let found = match self.inline_defines.is_empty() {
+            true => self.memo.find(&self.context, std::ptr::from_ref(template).addr(), &data),
+            false => Err(None),
+        };
+        let pending = match found {
+            Ok(text) => return Ok(text),
+            Err(pending) => pending,
+        };
+        if self.context.stack.len() > limits::CALL_DEPTH {
+            let message =
+                format!("templates call each other past the limit of {} levels", limits::CALL_DEPTH);
+            return Err(from.template.error(span, message));
+        }
         let start = self.out.text.len();
-        self.call_template(template, data, from, span)?;
+        self.run(template, data).map_err(|mut error| {
+            error.frames.push(from.template.frame(span));
+            error
+        })?;
         let text = Str::from(&self.out.text[start..]);
         self.out.text.truncate(start);
         self.context.allocate(text.len()).map_err(|message| from.template.error(span, message))?;
+        pending.into_iter().for_each(|pending| self.memo.keep(&self.context, pending, &text));
         Ok(text)
     }
 
     fn tpl(&mut self, mut text: Str, data: Value, from: Scope<'_>, span: &Span) -> Outcome<Str> {
         if text.contains_str(b"{{") {
-            let template = self.parse_inline(text).map_err(|mut error| {
+            let template = self.templates.inline(text).map_err(|mut error| {
                 error.frames.push(from.template.frame(span));
                 error
             })?;
-            let mut defines = Templates::default();
-            defines.add_defines(None, &template.file);
-            self.inline_defines.push(defines);
+            let outer = self.inline_defines.len();
+            self.inline_defines.extend(Templates::defined_in(&template));
             text = self.capture(&template, data, from, span)?;
-            self.inline_defines.pop();
+            self.inline_defines.truncate(outer);
         }
         Ok(if text.contains_str(NO_VALUE) { text.replace(NO_VALUE, b"").into() } else { text })
-    }
-
-    fn parse_inline(&mut self, text: Str) -> Outcome<Rc<Template>> {
-        if let Some(template) = self.templates.inline.borrow().get(&text) {
-            return Ok(template.clone());
-        }
-        let file = Arc::new(parse(text.clone(), &[])?);
-        let template = Rc::new(Template { name: "tpl".into(), file_name: None, file, define: None });
-        self.templates.inline.borrow_mut().insert(text, template.clone());
-        Ok(template)
     }
 }
 
@@ -467,8 +357,10 @@ pub fn method(receiver: &Value, name: &[u8]) -> Option<&'static Function> {
 
 /// Follows a path such as `.a.b`.
 fn fields(context: &mut Context<'_>, base: &Value, path: &[u8]) -> Result<Value, String> {
-    let mut reached = None;
-    for name in path.split(|byte| *byte == b'.').skip(1) {
+    let (mut reached, mut rest) = (None, path);
+    while let [_dot, names @ ..] = rest {
+        let name;
+        (name, rest) = names.split_at(names.iter().position(|byte| *byte == b'.').unwrap_or(names.len()));
         reached = Some(field(context, reached.as_ref().unwrap_or(base), name)?);
     }
     Ok(reached.unwrap_or_else(|| base.clone()))

@@ -35,7 +35,7 @@ pub fn print(out: &mut Vec<u8>, value: &Value) -> Result<(), String> {
 
 /// A value as Sprig turns it into a string.
 pub fn text_of(value: &Value) -> Result<Str, String> {
-    if let Value::Str(text) | Value::Bytes(text) = value {
+    if let Some(text) = value.content()? {
         return Ok(text.clone());
     }
     let mut out = Vec::new();
@@ -213,13 +213,14 @@ fn part(out: &mut Vec<u8>, value: &Value, spec: Spec, walk: &mut Walk) -> Result
         Value::Int(number, of) if "vdboOxXcqU".contains(spec.verb) => integer(out, *number, *of, spec),
         Value::Float(number) if "veEfFgGxX".contains(spec.verb) => float(out, *number, spec),
         Value::Str(text) if takes_text => string(out, text, spec),
-        Value::Bytes(bytes) if takes_text && spec.verb != 'v' => string(out, bytes, spec),
+        Value::Bytes(bytes) if takes_text && spec.verb != 'v' => string(out, bytes.read()?, spec),
         Value::Bytes(bytes) if spec == Spec::of('v') => {
             // Charts print their whole context, `.Files` and all, to see if it holds a template.
-            decimal_bytes(out, bytes);
+            decimal_bytes(out, bytes.read()?);
         }
         Value::Bytes(bytes) => {
-            let numbers = Value::list(bytes.iter().map(|byte| Value::Int((*byte).into(), IntType::Uint8)));
+            let numbers =
+                Value::list(bytes.read()?.iter().map(|byte| Value::Int((*byte).into(), IntType::Uint8)));
             part(out, &numbers, spec, walk)?;
         }
         Value::NilOf(of) if go_syntax => out.push_str(format!("{}(nil)", of.name)),

@@ -40,7 +40,7 @@ pub fn is_space(byte: u8) -> bool {
 }
 
 /// The token at or after `from`, or where and why there is none.
-#[inline]
+#[inline(always)]
 pub fn next(source: &[u8], from: usize) -> Result<Lexeme, (usize, &'static str)> {
     let start = from + source[from..].iter().take_while(|byte| is_space(**byte)).count();
     let after_space = start > from;
@@ -73,14 +73,18 @@ pub fn next(source: &[u8], from: usize) -> Result<Lexeme, (usize, &'static str)>
     };
     let end = start + length;
     let is_name = matches!(token, Token::Word | Token::Variable | Token::Fields | Token::Dot);
-    let ends_well =
-        |byte: &u8| is_space(*byte) || b".,|:()".contains(byte) || source[end..].starts_with(b"}}");
+    let ends_well = |byte: &u8| {
+        is_space(*byte)
+            || matches!(byte, b'.' | b',' | b'|' | b':' | b'(' | b')')
+            || source[end..].starts_with(b"}}")
+    };
     if is_name && !source.get(end).is_none_or(ends_well) {
         return Err((end, "bad character in a name; `index` reaches keys such as \"a-b\""));
     }
     Ok(Lexeme { token, start, end, after_space })
 }
 
+#[inline(always)]
 fn word(text: &[u8]) -> usize {
     const IN_WORD: [bool; 256] = {
         let (mut table, mut byte) = ([false; 256], 0u8);
@@ -94,6 +98,11 @@ fn word(text: &[u8]) -> usize {
     if text.get(ascii).is_none_or(u8::is_ascii) {
         return ascii;
     }
+    unicode_word(text)
+}
+
+#[cold]
+fn unicode_word(text: &[u8]) -> usize {
     let stop =
         text.char_indices().find(|(_, _, character)| !character.is_alphanumeric() && *character != '_');
     stop.map_or(text.len(), |(at, _, _)| at)

@@ -1,5 +1,6 @@
 //! Go's `text/template`, with the functions that Helm gives it.
 
+mod bytes;
 mod context;
 mod convert;
 mod entries;
@@ -8,15 +9,25 @@ mod exec;
 mod format;
 pub mod functions;
 mod lex;
+mod map;
+mod memo;
+mod output;
 mod parse;
+mod string;
 mod syntax;
+mod templates;
 mod value;
 
+pub use bytes::Bytes;
 pub use context::{Call, Context, Host, Journal};
 pub use convert::{to_json_text, to_json_value};
 pub use error::{Error, Frame};
-pub use exec::{Executor, Output, SourceMap, Templates, method};
+pub use exec::{Executor, method};
 pub use format::text_of;
-pub use parse::parse;
+pub use map::Map;
+pub use output::{Output, SourceMap};
+pub use parse::{may_define, parse};
+pub use string::Str;
 pub use syntax::File;
-pub use value::{Field, GoType, IntType, Map, Record, Str, Value, Walk, types};
+pub use templates::Templates;
+pub use value::{Field, GoType, IntType, Record, Value, Walk, types};

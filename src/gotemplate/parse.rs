@@ -34,6 +34,14 @@ pub fn parse(source: Str, unknown: &[&str]) -> Result<File, Error> {
     }
 }
 
+/// Tells without parsing. It may err, but only towards yes.
+pub fn may_define(source: &[u8]) -> bool {
+    ["define", "block"].iter().any(|keyword| {
+        let mut rests = source.find_iter(keyword).map(|at| source[at + keyword.len()..].trim_ascii_start());
+        rests.any(|rest| matches!(rest, [b'"' | b'`', ..]))
+    })
+}
+
 struct Fault {
     message: String,
     start: usize,
@@ -522,7 +530,7 @@ impl<'a> Parser<'a> {
         let inner = &literal[1..literal.len() - 1];
         match lexeme.token {
             Token::Raw => Ok(inner.replace(b"\r", b"").into()),
-            _ if !inner.contains(&b'\\') => Ok(inner.into()),
+            _ if inner.iter().all(|byte| *byte != b'\\') => Ok(inner.into()),
             _ => lex::unquote(literal)
                 .map_or_else(|| fault(lexeme, "bad escape in a string"), |bytes| Ok(bytes.into())),
         }

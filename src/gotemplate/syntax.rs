@@ -15,6 +15,12 @@ pub struct File {
     pub(super) defines: Vec<(Str, Body)>,
 }
 
+impl File {
+    pub fn defined_names(&self) -> impl Iterator<Item = &Str> {
+        self.defines.iter().map(|(name, _)| name)
+    }
+}
+
 pub struct Body {
     pub nodes: Vec<Node>,
     /// How many variables it declares, `$` included.

@@ -1,68 +1,10 @@
 //! Go's values, as far as a template can tell them apart.
 
-use std::borrow::{Borrow, Cow};
-use std::cell::{Ref, RefCell};
 use std::rc::Rc;
-use std::sync::Arc;
 
-use bstr::ByteSlice;
-
-use super::entries::Entries;
 use super::functions::Function;
+use super::{Bytes, Map, Str};
 use crate::limits;
-
-/// A Go string: shared bytes that need not be UTF-8.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Str(Arc<[u8]>);
-
-impl Str {
-    pub fn filled<E>(length: usize, fill: impl FnOnce(&mut [u8]) -> Result<(), E>) -> Result<Self, E> {
-        let mut bytes: Arc<[u8]> = std::iter::repeat_n(0, length).collect();
-        fill(Arc::make_mut(&mut bytes)).map(|()| Self(bytes))
-    }
-
-    pub fn text(&self) -> Cow<'_, str> {
-        self.to_str_lossy()
-    }
-}
-
-impl std::ops::Deref for Str {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl Borrow<[u8]> for Str {
-    fn borrow(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl std::fmt::Debug for Str {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.as_bstr().fmt(formatter)
-    }
-}
-
-macro_rules! strings_from {
-    ($($source:ty => $bytes:ident),*) => {$(
-        impl From<$source> for Str {
-            fn from(source: $source) -> Self {
-                Self(Arc::from(source.$bytes()))
-            }
-        }
-
-        impl From<$source> for Value {
-            fn from(source: $source) -> Self {
-                Value::Str(source.into())
-            }
-        }
-    )*};
-}
-
-strings_from!(&[u8] => as_bytes, Vec<u8> => as_slice, &str => as_bytes, String => as_bytes, Cow<'_, str> => as_bytes);
 
 /// A named Go type, with what it adds to its underlying map, slice or struct.
 pub struct GoType {
@@ -105,61 +47,6 @@ pub enum IntType {
     Int64,
     Uint8,
     Uint64,
-}
-
-/// A Go map: every clone is the same map.
-#[derive(Clone, Default)]
-pub struct Map(pub(super) Rc<RefCell<Entries>>);
-
-impl Map {
-    pub fn entries(&self) -> Ref<'_, Entries> {
-        RefCell::borrow(&self.0)
-    }
-
-    /// The entries as they are now, for walking while the map may change.
-    pub fn snapshot(&self) -> Vec<(Str, Value)> {
-        self.entries().iter().map(|(key, value)| (key.clone(), value.clone())).collect()
-    }
-
-    pub fn get(&self, key: impl AsRef<[u8]>) -> Option<Value> {
-        self.entries().get(key.as_ref()).cloned()
-    }
-
-    pub fn table(&self, key: impl AsRef<[u8]>) -> Option<Map> {
-        self.get(key)?.as_map().cloned()
-    }
-
-    pub fn insert(&self, key: impl Into<Str>, value: impl Into<Value>) -> Option<Value> {
-        self.0.borrow_mut().insert(key.into(), value.into().stored())
-    }
-
-    pub fn remove(&self, key: &[u8]) -> Option<Value> {
-        self.0.borrow_mut().remove(key)
-    }
-
-    pub fn shallow_copy(&self) -> Map {
-        Map(Rc::new(RefCell::new(self.entries().clone())))
-    }
-
-    /// A copy that keeps the values that pass a test, and changes each of them.
-    pub fn copy_with(&self, stays: impl Fn(&Value) -> bool, change: impl FnMut(&mut Value)) -> Map {
-        let mut entries = self.entries().clone();
-        entries.retain(stays);
-        entries.values_mut().for_each(change);
-        Map(Rc::new(RefCell::new(entries)))
-    }
-
-    pub fn is(&self, other: &Map) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl<K: Into<Str>> FromIterator<(K, Value)> for Map {
-    fn from_iter<I: IntoIterator<Item = (K, Value)>>(entries: I) -> Self {
-        Map(Rc::new(RefCell::new(
-            entries.into_iter().map(|(key, value)| (key.into(), value.stored())).collect(),
-        )))
-    }
 }
 
 /// A Go struct.
@@ -211,7 +98,7 @@ pub enum Value {
     Int(i64, IntType),
     Float(f64),
     Str(Str),
-    Bytes(Str),
+    Bytes(Bytes),
     List(Rc<Vec<Value>>, &'static GoType),
     Map(Map, &'static GoType),
     /// A nil slice or map: empty, but `null` in JSON.
@@ -244,14 +131,14 @@ impl Value {
         Value::Record(Rc::new(Record { of, fields }))
     }
 
-    fn stored(self) -> Self {
+    pub(super) fn stored(self) -> Self {
         if matches!(self, Value::Missing) { Value::Nil } else { self }
     }
 
     /// Whether nothing else holds this value's memory.
     pub(super) fn is_new(&self) -> bool {
         match self {
-            Value::Str(text) => Arc::strong_count(&text.0) == 1,
+            Value::Str(text) => text.is_new(),
             Value::List(items, _) => Rc::strong_count(items) == 1,
             Value::Map(map, _) => Rc::strong_count(&map.0) == 1,
             _ => false,
@@ -264,6 +151,11 @@ impl Value {
 
     pub fn as_str(&self) -> Option<&Str> {
         if let Value::Str(text) = self { Some(text) } else { None }
+    }
+
+    /// The content of a string or of bytes.
+    pub fn content(&self) -> Result<Option<&Str>, String> {
+        if let Value::Bytes(bytes) = self { bytes.read().map(Some) } else { Ok(self.as_str()) }
     }
 
     pub fn as_map(&self) -> Option<&Map> {
@@ -296,7 +188,8 @@ impl Value {
             Value::Bool(value) => *value,
             Value::Int(value, _) => *value != 0,
             Value::Float(value) => *value != 0.0,
-            Value::Str(text) | Value::Bytes(text) => !text.is_empty(),
+            Value::Str(text) => !text.is_empty(),
+            Value::Bytes(bytes) => !bytes.read().is_ok_and(|content| content.is_empty()),
             Value::List(items, _) => !items.is_empty(),
             Value::Map(map, _) => !map.entries().is_empty(),
             Value::Record(_) => true,
@@ -338,7 +231,7 @@ impl Value {
                 }
                 Value::Map(map, of) => {
                     let copy = map.shallow_copy();
-                    for value in copy.0.borrow_mut().values_mut() {
+                    for value in copy.entries_mut().values_mut() {
                         if matches!(value, Value::List(..) | Value::Map(..)) {
                             *value = value.deep_copy(walk)?;
                         }
@@ -364,7 +257,8 @@ impl Value {
             (Value::Bool(a), Value::Bool(b)) => a == b,
             (Value::Int(a, left), Value::Int(b, right)) => a == b && left == right,
             (Value::Float(a), Value::Float(b)) => a == b,
-            (Value::Str(a), Value::Str(b)) | (Value::Bytes(a), Value::Bytes(b)) => a == b,
+            (Value::Str(a), Value::Str(b)) => a == b,
+            (Value::Bytes(a), Value::Bytes(b)) => a.read()? == b.read()?,
             (Value::NilOf(left), Value::NilOf(right)) => left.is(right),
             (Value::List(a, left), Value::List(b, right)) => {
                 left.is(right) && a.len() == b.len() && all(a.iter().zip(b.iter()), walk)?
@@ -420,9 +314,9 @@ impl Walk {
     }
 }
 
-impl From<Str> for Value {
-    fn from(text: Str) -> Self {
-        Value::Str(text)
+impl<T: Into<Str>> From<T> for Value {
+    fn from(text: T) -> Self {
+        Value::Str(text.into())
     }
 }
 
@@ -443,3 +337,5 @@ impl From<Map> for Value {
         Value::Map(map, &types::MAP)
     }
 }
+
+const _: () = assert!(size_of::<Value>() <= 24);

@@ -20,7 +20,7 @@ pub enum Phase {
 impl Object {
     /// The events that it is a hook of, in lower case. Argo CD's annotation overrides Helm's.
     pub fn hooks(&self) -> Vec<String> {
-        let given = [ARGO_HOOK, HELM_HOOK].into_iter().find_map(|key| self.annotations()[key].as_str());
+        let given = [ARGO_HOOK, HELM_HOOK].into_iter().find_map(|key| self.annotations().field(key).as_str());
         let events = given.unwrap_or_default().split(',').map(|event| event.trim().to_lowercase());
         events.filter(|event| !event.is_empty() && event != "crd-install").collect()
     }
@@ -56,14 +56,48 @@ impl Object {
     }
 }
 
-const KINDS: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
-    PodDisruptionBudget ServiceAccount Secret SecretList ConfigMap StorageClass PersistentVolume \
-    PersistentVolumeClaim CustomResourceDefinition ClusterRole ClusterRoleList ClusterRoleBinding \
-    ClusterRoleBindingList Role RoleList RoleBinding RoleBindingList Service DaemonSet Pod ReplicationController \
-    ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService \
-    MutatingWebhookConfiguration ValidatingWebhookConfiguration";
+const KINDS: &[&str] = &[
+    "PriorityClass",
+    "Namespace",
+    "NetworkPolicy",
+    "ResourceQuota",
+    "LimitRange",
+    "PodSecurityPolicy",
+    "PodDisruptionBudget",
+    "ServiceAccount",
+    "Secret",
+    "SecretList",
+    "ConfigMap",
+    "StorageClass",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "CustomResourceDefinition",
+    "ClusterRole",
+    "ClusterRoleList",
+    "ClusterRoleBinding",
+    "ClusterRoleBindingList",
+    "Role",
+    "RoleList",
+    "RoleBinding",
+    "RoleBindingList",
+    "Service",
+    "DaemonSet",
+    "Pod",
+    "ReplicationController",
+    "ReplicaSet",
+    "Deployment",
+    "HorizontalPodAutoscaler",
+    "StatefulSet",
+    "Job",
+    "CronJob",
+    "IngressClass",
+    "Ingress",
+    "APIService",
+    "MutatingWebhookConfiguration",
+    "ValidatingWebhookConfiguration",
+];
 
 /// A kind's place in the order in which Helm installs, where it has one.
 pub fn install_rank(kind: &str) -> Option<usize> {
-    KINDS.split(' ').position(|known| known == kind)
+    KINDS.iter().position(|known| *known == kind)
 }

@@ -1,10 +1,14 @@
 //! Reading untyped manifests, where any field may be absent or of the wrong type.
 
+use std::fmt::Display;
+
 use json_patch::jsonptr::{PointerBuf, Token};
 use json_patch::{AddOperation, PatchOperation, RemoveOperation};
 use serde_json::Value as Json;
 
 pub trait Fields {
+    /// What indexing gives. A short map is searched sooner than a key is hashed.
+    fn field(&self, key: &str) -> &Json;
     fn text(&self) -> &str;
     fn items(&self) -> &[Json];
     fn entries(&self) -> impl Iterator<Item = (&String, &Json)>;
@@ -18,6 +22,15 @@ pub trait Fields {
 }
 
 impl Fields for Json {
+    fn field(&self, key: &str) -> &Json {
+        match self {
+            Json::Object(map) if map.len() <= 12 => {
+                map.iter().find(|(known, _)| *known == key).map_or(&Json::Null, |(_, value)| value)
+            }
+            _ => &self[key],
+        }
+    }
+
     fn text(&self) -> &str {
         self.as_str().unwrap_or_default()
     }
@@ -58,15 +71,21 @@ pub fn remove(pointer: &str) -> PatchOperation {
 
 /// The pointer of each scalar that passes a test.
 pub fn leaves(value: &Json, test: &impl Fn(&Json) -> bool) -> Vec<String> {
-    fn below(step: impl ToString + Copy, found: Vec<String>) -> impl Iterator<Item = String> {
-        found.into_iter().map(move |rest| child("", step) + &rest)
-    }
+    let mut found = Vec::new();
+    add_leaves(value, test, &mut found);
+    found
+}
+
+/// Few leaves pass, so a pointer is built only on the way back from one.
+fn add_leaves(value: &Json, test: &impl Fn(&Json) -> bool, found: &mut Vec<String>) {
+    let mut below = |step: &dyn Display, item: &Json| {
+        let start = found.len();
+        add_leaves(item, test, found);
+        found[start..].iter_mut().for_each(|rest| rest.insert_str(0, &child("", step)));
+    };
     match value {
-        Json::Array(items) => {
-            items.iter().enumerate().flat_map(|(index, item)| below(index, leaves(item, test))).collect()
-        }
-        Json::Object(map) => map.iter().flat_map(|(key, item)| below(key, leaves(item, test))).collect(),
-        leaf if test(leaf) => vec![String::new()],
-        _ => Vec::new(),
+        Json::Array(items) => items.iter().enumerate().for_each(|(index, item)| below(&index, item)),
+        Json::Object(map) => map.iter().for_each(|(key, item)| below(key, item)),
+        leaf => found.extend(test(leaf).then(String::new)),
     }
 }

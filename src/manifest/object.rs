@@ -121,11 +121,11 @@ impl Object {
     }
 
     pub fn kind(&self) -> &str {
-        self.body["kind"].text()
+        self.body.field("kind").text()
     }
 
     pub fn api_version(&self) -> &str {
-        self.body["apiVersion"].text()
+        self.body.field("apiVersion").text()
     }
 
     pub fn group(&self) -> &str {
@@ -137,7 +137,7 @@ impl Object {
     }
 
     pub fn name(&self) -> &str {
-        self.body["metadata"]["name"].text()
+        self.body.field("metadata").field("name").text()
     }
 
     pub fn identity(&self, namespace: &str) -> Identity {
@@ -147,11 +147,11 @@ impl Object {
     }
 
     pub fn labels(&self) -> &Json {
-        &self.body["metadata"]["labels"]
+        self.body.field("metadata").field("labels")
     }
 
     pub fn annotations(&self) -> &Json {
-        &self.body["metadata"]["annotations"]
+        self.body.field("metadata").field("annotations")
     }
 
     pub fn is_built_in(&self) -> bool {

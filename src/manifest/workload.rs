@@ -39,7 +39,7 @@ impl Object {
                 &self.body["spec"]["jobTemplate"]["spec"]["template"],
                 "/spec/jobTemplate/spec/template/spec",
             ),
-            _ => (&self.body["spec"]["template"], "/spec/template/spec"),
+            _ => (self.body.field("spec").field("template"), "/spec/template/spec"),
         };
         let is_pod = template["spec"]["containers"].is_array();
         is_pod.then(|| Pod { labels: &template["metadata"]["labels"], spec: &template["spec"], pointer })

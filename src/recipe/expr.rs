@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +11,7 @@ pub struct Step {
     pub arguments: Vec<Expr>,
 }
 
-/// A value in terms of the steps' outputs.
+/// A value in terms of the steps' outputs. Clones share their parts, as each value in a loop holds the one before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub enum Expr {
@@ -20,12 +21,12 @@ pub enum Expr {
     Int(i64),
     Float(f64),
     Bool(bool),
-    List(Vec<Expr>),
-    Join(Vec<Expr>),
+    List(Arc<[Expr]>),
+    Join(Arc<[Expr]>),
     /// The output of the step with this index.
     Output(usize, Part),
     /// A template function that gives the same result on each run.
-    Call(String, Vec<Expr>),
+    Call(Arc<str>, Arc<[Expr]>),
     /// It varies in a way that could not be followed.
     Unknown,
 }
@@ -76,7 +77,7 @@ impl Expr {
     }
 
     pub fn call(function: &str, argument: Expr) -> Self {
-        Expr::Call(function.to_owned(), vec![argument])
+        Expr::Call(function.into(), [argument].into())
     }
 
     pub fn parts(&self) -> &[Expr] {
@@ -90,7 +91,7 @@ impl Expr {
         match self {
             Expr::Output(step, _) => visit(step),
             Expr::List(parts) | Expr::Join(parts) | Expr::Call(_, parts) => {
-                parts.iter_mut().for_each(|part| part.visit_steps(visit))
+                Arc::make_mut(parts).iter_mut().for_each(|part| part.visit_steps(visit))
             }
             _ => {}
         }
@@ -114,7 +115,7 @@ impl Expr {
     pub fn as_output(&self) -> Option<(usize, Part)> {
         match self {
             Expr::Output(step, part) => Some((*step, *part)),
-            Expr::Call(function, arguments) if matches!(function.as_str(), "b64enc" | "b64dec" | "trim") => {
+            Expr::Call(function, arguments) if matches!(&**function, "b64enc" | "b64dec" | "trim") => {
                 arguments.first()?.as_output()
             }
             Expr::Join(parts) => match &parts[..] {

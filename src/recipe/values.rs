@@ -57,7 +57,7 @@ impl<'a> Values<'a> {
                     .flatten()
                     .for_each(|(part, piece)| self.learn(part, piece));
             }
-            Expr::Call(function, arguments) => match (function.as_str(), &arguments[..]) {
+            Expr::Call(function, arguments) => match (&**function, &arguments[..]) {
                 ("b64enc", [inner]) => decode_base64(content).map(|decoded| (inner, decoded)),
                 ("b64dec", [inner]) => Some((inner, BASE64.encode(content).into_bytes())),
                 ("trim", [inner]) if content.ends_with(b"-----") => Some((inner, [content, b"\n"].concat())),
@@ -103,7 +103,7 @@ impl<'a> Values<'a> {
         let step = match expr {
             Expr::Output(step, Part::Whole) => step,
             Expr::Call(function, arguments) => {
-                return match (function.as_str(), &arguments[..]) {
+                return match (&**function, &arguments[..]) {
                     ("lower" | "upper", [inner]) => self.fixed_length(inner),
                     ("b64enc", [inner]) => Some(self.fixed_length(inner)?.div_ceil(3) * 4),
                     ("sha256sum", _) => Some(64),

@@ -56,7 +56,7 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
     }
     let credentials = credentials(subject);
     let spellings = credentials.iter().flat_map(|credential| &credential.spellings);
-    let finder = aho_corasick::AhoCorasick::new(spellings.filter(|_| !credentials.is_empty())).ok();
+    let finder = (!credentials.is_empty()).then(|| aho_corasick::AhoCorasick::new(spellings).ok()).flatten();
     let repeated = |text: &str| {
         let is_word = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
         let stands_alone = |found: &aho_corasick::Match| {
@@ -65,11 +65,7 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
                 || !(is_word(text.as_bytes()[..found.start()].last())
                     || is_word(text.as_bytes().get(found.end())))
         };
-        let found = finder
-            .as_ref()
-            .filter(|_| !credentials.is_empty())?
-            .find_overlapping_iter(text)
-            .find(stands_alone)?;
+        let found = finder.as_ref()?.find_overlapping_iter(text).find(stands_alone)?;
         Some(format!("repeats the content of {}", credentials[found.pattern().as_usize() / 2].source))
     };
     let fault = |text: &str| {
@@ -77,7 +73,7 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
         let direct = |text: &str| {
             holds_private_key(text).then(|| "holds a private key".to_owned()).or_else(|| repeated(text))
         };
-        direct(text).or_else(|| direct(&decoded()?))
+        (text.len() >= SHORTEST).then(|| direct(text).or_else(|| direct(&decoded()?)))?
     };
     let mut findings = Vec::new();
     for withheld in subject.withheld.iter().filter(|_| subject.policy.prints_recipe) {
@@ -178,5 +174,5 @@ pub fn holds_private_key(text: &str) -> bool {
         ))
         .expect("a fixed pattern")
     });
-    text.contains("PRIVATE KEY") && KEY.is_match(text)
+    text.len() > 40 && text.contains("PRIVATE KEY") && KEY.is_match(text)
 }

@@ -72,7 +72,7 @@ impl Settings {
 
     /// The releases that the flags name, or else those of the settings. `notes` hears of what was passed over.
     pub fn releases(&self, flags: &Options, notes: &mut Vec<String>) -> Result<Vec<Options>> {
-        let repository = Repository::around(&self.folder, &self.repositories);
+        let repository = std::cell::LazyCell::new(|| Repository::around(&self.folder, &self.repositories));
         let mut found = Vec::new();
         for entry in if flags.names_release() { std::slice::from_ref(flags) } else { &self.releases } {
             let described = match (&entry.application, &entry.helm_release) {

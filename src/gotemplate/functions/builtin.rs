@@ -48,7 +48,7 @@ pub const TABLE: &[Function] = &[
 
 fn length(value: &Value) -> Outcome {
     let length = match value {
-        Value::Str(text) | Value::Bytes(text) => text.len(),
+        _ if let Some(text) = value.content()? => text.len(),
         Value::List(items, _) => items.len(),
         Value::Map(map, _) => map.entries().len(),
         Value::NilOf(_) => 0,
@@ -62,7 +62,7 @@ fn index(item: &Value, key: &Value) -> Outcome {
     let found = match (item, key) {
         (Value::Map(map, of), Value::Str(key)) => Some(map.get(&**key).unwrap_or_else(|| zero_element(of))),
         (Value::NilOf(of), Value::Str(_)) if item.kind() == "map" => Some(zero_element(of)),
-        (Value::Str(text) | Value::Bytes(text), Value::Int(at, _)) => {
+        (_, Value::Int(at, _)) if let Some(text) = item.content()? => {
             text.get(position(*at)).map(|byte| Value::Int((*byte).into(), IntType::Uint8))
         }
         (_, Value::Int(at, _)) if let Some(items) = item.as_list() => items.get(position(*at)).cloned(),

@@ -205,6 +205,7 @@ impl Function {
                 result
             }
             Action::Generates(native) => {
+                context.generated += 1;
                 match context.host.generate(&Call { function: self, arguments, stack: &context.stack })? {
                     Some(stand_in) => stand_in,
                     None => crate::watchdog::excuse(|| native(context, Args(arguments)))?,

@@ -14,8 +14,13 @@ pub enum Nulls {
 }
 
 pub fn final_values(chart: &Chart, given: &Map) -> Result<Map> {
+    final_values_under(chart, given, &|_| true)
+}
+
+/// The same, without the defaults under other keys than these at the top of each chart's values.
+pub fn final_values_under(chart: &Chart, given: &Map, is_wanted: &impl Fn(&[u8]) -> bool) -> Result<Map> {
     let values = copy(given, Nulls::Keep);
-    fill(chart, &values, Nulls::Delete)?;
+    fill(chart, &values, Nulls::Delete, is_wanted)?;
     Ok(values)
 }
 
@@ -44,9 +49,9 @@ fn copy_value(value: &Value, nulls: Nulls) -> Value {
 }
 
 /// Adds the defaults of a chart and of all its subcharts to `values`.
-pub fn fill(chart: &Chart, values: &Map, nulls: Nulls) -> Result<()> {
+pub fn fill(chart: &Chart, values: &Map, nulls: Nulls, is_wanted: &impl Fn(&[u8]) -> bool) -> Result<()> {
     let in_defaults = |nulls: Nulls| if chart.helm.keeps_default_nulls { Nulls::Keep } else { nulls };
-    for (key, default) in chart.values.entries().iter() {
+    for (key, default) in chart.values.entries().iter().filter(|(key, _)| is_wanted(key)) {
         match (values.get(&**key), default) {
             (None, Value::Nil) if in_defaults(nulls) == Nulls::Delete => {}
             (None, _) => drop(values.insert(key.clone(), copy_value(default, in_defaults(nulls)))),
@@ -68,7 +73,7 @@ pub fn fill(chart: &Chart, values: &Map, nulls: Nulls) -> Result<()> {
             own.ok_or_else(|| Error::new(format!("the values of the subchart {name} must be a map")))?;
         values.insert(name, own.clone());
         pass_globals(values, &own);
-        fill(subchart, &own, nulls)?;
+        fill(subchart, &own, nulls, is_wanted)?;
     }
     Ok(())
 }

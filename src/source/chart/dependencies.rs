@@ -1,5 +1,7 @@
 //! Which subcharts take part, under which names, and what they export.
 
+use foldhash::HashSet;
+
 use super::coalesce::{self, Nulls, at};
 use super::load::Chart;
 use super::metadata::Dependency;
@@ -9,8 +11,23 @@ use crate::limits;
 use crate::semver::Constraint;
 
 pub fn resolve(chart: &mut Chart, given: &Map) -> Result<()> {
-    select(chart, given, "", &mut 0)?;
+    select(chart, given, "", &switch_keys(chart), &mut 0)?;
     import_values(chart)
+}
+
+/// Each key on the way to a condition or a tag. All other values have no say, and are many to copy.
+fn switch_keys(chart: &Chart) -> HashSet<Vec<u8>> {
+    let charts = chart.walk();
+    let dependencies = charts.iter().flat_map(|chart| chart.metadata.dependencies.iter().flatten());
+    let steps = dependencies
+        .flat_map(|dependency| dependency.condition.trim().split([',', '.']).chain([dependency.key()]));
+    let names = charts.iter().map(|chart| chart.metadata.name.as_str());
+    steps
+        .chain(names)
+        .flat_map(|key| key.split('.').chain([key]))
+        .chain(["tags", "global"])
+        .map(Vec::from)
+        .collect()
 }
 
 fn provides(chart: &Chart, dependency: &Dependency) -> bool {
@@ -20,7 +37,13 @@ fn provides(chart: &Chart, dependency: &Dependency) -> bool {
 }
 
 /// Gives each dependency its own copy of its chart, and drops those that are switched off.
-fn select(chart: &mut Chart, values: &Map, prefix: &str, count: &mut usize) -> Result<()> {
+fn select(
+    chart: &mut Chart,
+    values: &Map,
+    prefix: &str,
+    switches: &HashSet<Vec<u8>>,
+    count: &mut usize,
+) -> Result<()> {
     let Some(mut dependencies) = chart.metadata.dependencies.take() else { return Ok(()) };
     let (declared, undeclared): (Vec<Chart>, _) = chart
         .subcharts
@@ -43,17 +66,13 @@ fn select(chart: &mut Chart, values: &Map, prefix: &str, count: &mut usize) -> R
             chart.subcharts.push(subchart);
         }
     }
-    let is_unconditional =
-        |dependency: &Dependency| dependency.condition.is_empty() && dependency.tags.is_empty();
-    let has_choices = !dependencies.iter().all(is_unconditional)
-        || chart.subcharts.iter().any(|subchart| subchart.metadata.dependencies.is_some());
-    let values = if has_choices { coalesce::final_values(chart, values)? } else { Map::default() };
+    let values = coalesce::final_values_under(chart, values, &|key| switches.contains(key))?;
     for off in dependencies.extract_if(.., |dependency| !is_enabled(dependency, &values, prefix)) {
         chart.subcharts.retain(|subchart| subchart.metadata.name != off.name);
     }
     for subchart in &mut chart.subcharts {
         let prefix = format!("{prefix}{}.", subchart.metadata.name);
-        select(subchart, &values, &prefix, count)?;
+        select(subchart, &values, &prefix, switches, count)?;
     }
     chart.metadata.dependencies = Some(dependencies).filter(|dependencies| !dependencies.is_empty());
     Ok(())
@@ -72,7 +91,7 @@ fn import_values(chart: &mut Chart) -> Result<()> {
     chart.subcharts.iter_mut().try_for_each(import_values)?;
     let Some(dependencies) = &chart.metadata.dependencies else { return Ok(()) };
     let (values, imported) = (Map::default(), Map::default());
-    coalesce::fill(chart, &values, Nulls::Keep)?;
+    coalesce::fill(chart, &values, Nulls::Keep, &|_| true)?;
     for dependency in dependencies {
         for (child, parent) in &dependency.imports {
             if let Some(Value::Map(table, _)) = at(&values, &format!("{}.{child}", dependency.name)) {

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
+use bstr::ByteSlice;
 use foldhash::HashMap;
 
 use super::Helm;
 use super::load::Chart;
 use super::order::{self, Document};
 use super::scope::scopes;
-use super::syntax::{Parsed, Syntax};
+use super::syntax::{Parsing, Syntax};
 use crate::error::{Error, Result, line_at};
 use crate::gotemplate::functions::Patterns;
-use crate::gotemplate::{self, Context, Executor, Host, Journal, Map, Output, Str, Templates, Value};
+use crate::gotemplate::{self, Bytes, Context, Executor, Host, Journal, Map, Output, Str, Templates, Value};
 use crate::manifest::{Object, Origin, Section};
 use crate::parallel::{Later, later};
 use crate::source::generated::{Program, Sampler};
@@ -22,7 +23,8 @@ const LONGEST_CHAIN: usize = 12;
 struct File {
     name: Str,
     path: String,
-    source: Str,
+    source: Bytes,
+    parsing: Parsing,
     /// The `.` of its chart, and that chart's `templates` folder.
     data: Map,
     base_path: Str,
@@ -30,9 +32,10 @@ struct File {
 
 pub struct Engine {
     templates: Templates,
-    /// Those that print something, in the order of evaluation.
+    /// In the order of evaluation.
     files: Vec<File>,
-    partials: Vec<File>,
+    /// The indices of those that print something.
+    printing: Vec<usize>,
     helm: Helm,
     journal: Journal,
     patterns: Patterns,
@@ -52,6 +55,7 @@ impl Engine {
                     name,
                     path,
                     source: source.clone(),
+                    parsing: syntax.start(source, request.helm),
                     data: scope.data.clone(),
                     base_path: base_path.clone(),
                 });
@@ -61,45 +65,28 @@ impl Engine {
         all.sort_by_cached_key(|file| {
             std::cmp::Reverse((memchr::memchr_iter(b'/', &file.name).count(), file.name.clone()))
         });
-        let parsed: Vec<Parsed> = all.iter().map(|file| syntax.start(&file.source, request.helm)).collect();
         // That calls off the subcharts that are switched off.
         drop(syntax);
-        parsed.iter().rev().for_each(Parsed::help);
-        let mut templates = Templates::default();
-        // Of the copies of a library, only the last one's definitions would count.
-        let syntax = Vec::from_iter(parsed.iter().map(Parsed::get));
-        let last: HashMap<_, _> = syntax
-            .iter()
-            .enumerate()
-            .filter_map(|(index, file)| Some((Arc::as_ptr(file.as_ref().ok()?), index)))
-            .collect();
-        for (index, (file, syntax)) in all.iter().zip(&syntax).enumerate() {
-            let named = |error: &gotemplate::Error| {
-                let frames = error
-                    .frames
-                    .iter()
-                    .map(|frame| gotemplate::Frame { file: Some(file.name.clone()), ..frame.clone() });
-                explain(
-                    gotemplate::Error { frames: frames.collect(), message: error.message.clone() },
-                    &[file],
-                )
-            };
-            let syntax = syntax.as_ref().map_err(named)?;
-            if last[&Arc::as_ptr(syntax)] == index {
-                templates.add(&file.name, syntax)
-            } else {
-                templates.add_body(&file.name, syntax)
-            }
-        }
-        let (partials, files) = all.into_iter().partition(|file| is_partial(&file.path));
+        let (templates, helm) = (templates_of(&all), request.helm);
         Ok(Self {
             templates,
-            files,
-            partials,
-            helm: request.helm,
+            printing: (0..all.len()).filter(|index| !is_partial(&all[*index].path)).collect(),
+            files: all,
+            helm,
             journal: Journal::default(),
             patterns: Patterns::default(),
         })
+    }
+
+    /// Helm parses every file before it evaluates any, so a fault of syntax comes first, wherever it is.
+    fn check_syntax(&self) -> Result<()> {
+        for file in &self.files {
+            file.parsing.parsed.get().map_err(|mut error| {
+                error.frames.iter_mut().for_each(|frame| frame.file = Some(file.name.clone()));
+                explain(error, &self.files)
+            })?;
+        }
+        Ok(())
     }
 
     /// A helper reads each file's output while the next one is evaluated.
@@ -108,18 +95,18 @@ impl Engine {
         let mut executor =
             Executor::new(&self.templates, Context::new(host, &mut self.journal, &mut self.patterns));
         let render = |index: &usize| {
-            let file = &self.files[*index];
+            let file = &self.files[self.printing[*index]];
             let about = Map::from_iter([
                 ("Name", file.name.clone().into()),
                 ("BasePath", file.base_path.clone().into()),
             ]);
             file.data.insert("Template", Value::Map(about, self.helm.values_type));
             let output = executor.render(&file.name, Value::Map(file.data.clone(), self.helm.values_type));
-            let output = output
-                .map_err(|error| explain(error, &Vec::from_iter(self.files.iter().chain(&self.partials))))?;
-            Ok(read_output(file, output, self.helm))
+            let output = output.map_err(|error| explain(error, &self.files))?;
+            Ok(read_output(file, file.source.read()?, output, self.helm))
         };
-        let files = chosen.iter().map(render).collect::<Result<Vec<_>>>()?;
+        let files = chosen.iter().map(render).collect::<Result<Vec<_>>>();
+        let files = self.check_syntax().and(files)?;
         files.iter().flatten().rev().for_each(Later::help);
         files
             .into_iter()
@@ -129,13 +116,13 @@ impl Engine {
 
     /// Every document, with real random values.
     pub fn documents(&mut self, host: &mut dyn Host) -> Result<Vec<Document>> {
-        Ok(self.documents_of(&Vec::from_iter(0..self.files.len()), host)?.into_iter().flatten().collect())
+        Ok(self.documents_of(&Vec::from_iter(0..self.printing.len()), host)?.into_iter().flatten().collect())
     }
 }
 
 impl Program for Engine {
     fn file_count(&self) -> usize {
-        self.files.len()
+        self.printing.len()
     }
 
     fn evaluate(&mut self, files: &[usize], sampler: &mut Sampler<'_>) -> Result<Vec<Vec<Object>>> {
@@ -146,20 +133,54 @@ impl Program for Engine {
     }
 }
 
+/// Files that define nothing are still being parsed when this returns. One with a fault is left out.
+fn templates_of(files: &[File]) -> Templates {
+    files.iter().rev().for_each(|file| file.parsing.defines.help());
+    let parsed = |file: &File| file.parsing.defines.get().then(|| file.parsing.parsed.get().ok()).flatten();
+    let defining = Vec::from_iter(files.iter().map(parsed));
+    // Of the copies of a library, only the last one's definitions would count.
+    let last: HashMap<_, _> = defining
+        .iter()
+        .enumerate()
+        .filter_map(|(index, syntax)| Some((Arc::as_ptr(syntax.as_ref()?), index)))
+        .collect();
+    // Where two templates may share a name, which one counts depends on what they hold.
+    let may_clash = files.windows(2).any(|pair| pair[0].name == pair[1].name)
+        || last
+            .values()
+            .flat_map(|index| &defining[*index])
+            .flat_map(|syntax| syntax.defined_names())
+            .any(|name| name.contains_str("/templates/"));
+    let mut templates = Templates::default();
+    for (index, (file, syntax)) in files.iter().zip(&defining).enumerate() {
+        let parsed = file.parsing.parsed.clone();
+        match syntax {
+            Some(syntax) if may_clash || last[&Arc::as_ptr(syntax)] == index => {
+                templates.add(&file.name, syntax)
+            }
+            Some(syntax) => templates.add_body(&file.name, syntax),
+            None if may_clash => parsed.get().iter().for_each(|syntax| templates.add(&file.name, syntax)),
+            None => templates.add_pending(&file.name, move || parsed.get().ok()),
+        }
+    }
+    templates
+}
+
 fn is_partial(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| name.starts_with('_'))
 }
 
 fn read_output(
     file: &File,
+    source: &Str,
     Output { text, map }: Output,
     helm: Helm,
 ) -> Vec<Later<Result<Option<Document>>>> {
     if file.name.ends_with(b"NOTES.txt") || text.trim_ascii().is_empty() {
         return Vec::new();
     }
-    let source = file.source.clone();
-    let line_of = Arc::new(move |offset| line_at(&source, map.source_offset(offset)));
+    let template = source.clone();
+    let line_of = Arc::new(move |offset| line_at(&template, map.source_offset(offset)));
     let origin = Origin {
         path: file.path.as_str().into(),
         name: file.name.text().into(),
@@ -177,7 +198,7 @@ fn read_output(
     };
     let read = |(offset, piece): (usize, &str)| {
         let (text, source, origin, length) =
-            (text.clone(), file.source.clone(), origin.shifted(offset, 0), piece.len());
+            (text.clone(), source.clone(), origin.shifted(offset, 0), piece.len());
         later(length, move || {
             order::read(&text[offset..offset + length], &origin).map_err(|error| {
                 let Some(line) = error.place.as_ref().map(|place| place.line) else { return error };
@@ -191,7 +212,7 @@ fn read_output(
 }
 
 /// Points at the innermost place that is in a file, and lists the calls that led there.
-fn explain(error: gotemplate::Error, files: &[&File]) -> Error {
+fn explain(error: gotemplate::Error, files: &[File]) -> Error {
     let path = |name: &Str| files.iter().find(|file| file.name == *name).map_or("?", |file| &file.path);
     let mut explained = Error::new(error.message);
     for (depth, frame) in error.frames.iter().enumerate() {

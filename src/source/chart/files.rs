@@ -10,10 +10,10 @@ use crate::gotemplate::{GoType, Map, Str, Value};
 static FILES: GoType = GoType::new("engine.files", &METHODS);
 
 static METHODS: [Function; 6] = [
-    moves("Get", "as", |_, a| Ok(content(a).into())),
-    moves("GetBytes", "as", |_, a| Ok(Value::Bytes(content(a)))),
+    moves("Get", "as", |_, a| Ok(content(a)?.into())),
+    moves("GetBytes", "as", |_, a| Ok(Value::Bytes(content(a)?.into()))),
     moves("Lines", "as", |_, a| {
-        let content = content(a);
+        let content = content(a)?;
         let lines = content.strip_suffix(b"\n").unwrap_or(&content).split_str("\n");
         Ok(Value::strings(lines.filter(|_| !content.is_empty())))
     }),
@@ -29,8 +29,8 @@ pub fn value(files: &Files) -> Value {
     )
 }
 
-fn content(a: Args<'_>) -> Str {
-    if let Some(Value::Bytes(content)) = a.map(0).get(a.str(1)) { content } else { Str::default() }
+fn content(a: Args<'_>) -> Result<Str, String> {
+    Ok(a.map(0).get(a.str(1)).unwrap_or_default().content()?.cloned().unwrap_or_default())
 }
 
 /// A pattern that is not valid matches everything, as in Helm.
@@ -79,9 +79,11 @@ fn glob_to_regex(pattern: &str) -> String {
 }
 
 fn by_base_name(a: Args<'_>, convert: fn(&[u8]) -> Value) -> Outcome {
-    let entry = |(name, content): (Str, Value)| {
-        let Value::Bytes(content) = content else { return None };
-        Some((Str::from(name.rsplit_str("/").next()?), convert(&content)))
-    };
-    yaml_or_empty(&a.map(0).snapshot().into_iter().filter_map(entry).collect::<Map>().into())
+    let files = Map::default();
+    for (path, file) in a.map(0).snapshot() {
+        if let (Some(name), Some(content)) = (path.rsplit_str("/").next(), file.content()?) {
+            files.insert(name, convert(content));
+        }
+    }
+    yaml_or_empty(&files.into())
 }

@@ -8,7 +8,7 @@ use super::metadata::Metadata;
 use super::syntax::Syntax;
 use super::unpack::{Files, Unpacker};
 use crate::error::{Doing, Error, Result};
-use crate::gotemplate::{Map, Str};
+use crate::gotemplate::{Bytes, Map};
 use crate::limits;
 use crate::source::values;
 
@@ -18,8 +18,8 @@ pub struct Chart {
     pub path: String,
     pub metadata: Metadata,
     pub values: Map,
-    pub schema: Option<Str>,
-    pub lock: Option<Str>,
+    pub schema: Option<Bytes>,
+    pub lock: Option<Bytes>,
     pub helm: Helm,
     pub templates: Files,
     /// What templates see as `.Files`.
@@ -31,7 +31,7 @@ pub struct Chart {
 pub struct Definition {
     pub name: String,
     pub path: String,
-    pub content: Str,
+    pub content: Bytes,
 }
 
 pub fn from_path(path: &Path, helm: Helm, syntax: &mut Syntax) -> Result<Chart> {
@@ -73,11 +73,12 @@ fn assemble(
     }
     let find =
         |wanted: &str| all.iter().rfind(|(name, _)| name == wanted).map(|(_, content)| content.clone());
-    let chart_yaml = find("Chart.yaml").ok_or_else(|| format!("{path} has no Chart.yaml"))?;
+    let read = |name: &str| find(name).map(|file| file.read().cloned()).transpose();
+    let chart_yaml = read("Chart.yaml")?.ok_or_else(|| format!("{path} has no Chart.yaml"))?;
     let mut chart = Chart {
-        metadata: Metadata::parse(&chart_yaml, find("requirements.yaml").as_deref(), &path)?,
+        metadata: Metadata::parse(&chart_yaml, read("requirements.yaml")?.as_deref(), &path)?,
         values: values::parse(
-            &find("values.yaml").unwrap_or_default(),
+            &read("values.yaml")?.unwrap_or_default(),
             &format!("{path}/values.yaml"),
             helm,
         )?,
@@ -105,7 +106,7 @@ fn assemble(
     for (name, mut files) in nested.into_iter().filter(|(name, _)| !name.starts_with(['_', '.'])) {
         let path = format!("{}/charts/{name}", chart.path);
         if name.ends_with(".tgz") {
-            files = unpacker.archive(&path, &files[0].1[..])?;
+            files = unpacker.archive(&path, &files[0].1.read()?[..])?;
         }
         chart.subcharts.push(assemble(path, files, unpacker, depth + 1, helm)?);
     }
@@ -124,7 +125,7 @@ impl Chart {
             return Ok(Some(super::copy_values(&self.values)));
         }
         let file = self.files.iter().find(|(known, _)| *known == name);
-        file.map(|(_, content)| values::parse(content, &format!("{}/{name}", self.path), self.helm))
+        file.map(|(_, content)| values::parse(content.read()?, &format!("{}/{name}", self.path), self.helm))
             .transpose()
     }
 

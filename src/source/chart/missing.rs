@@ -6,6 +6,7 @@ use super::load::{self, Chart};
 use super::metadata::{Dependency, string};
 use super::syntax::Syntax;
 use crate::error::{Error, Result};
+use crate::gotemplate::Bytes;
 use crate::limits;
 use crate::manifest::Fields;
 use crate::semver::Constraint;
@@ -88,6 +89,8 @@ fn download(chart: &Chart, dependency: &Dependency, request: &Request, world: &m
     let lock = chart
         .lock
         .as_ref()
+        .map(Bytes::read)
+        .transpose()?
         .and_then(|text| Some(yaml::read_first(&text.text()).ok()?.into_json()))
         .unwrap_or_default();
     // Helm writes the URL into the lock where the chart names a repository by its alias.

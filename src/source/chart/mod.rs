@@ -42,10 +42,11 @@ use crate::{parallel, watchdog};
 pub fn release(request: &Request, world: &mut World) -> Result<Release> {
     with_engine(request, world, |chart, engine, world| {
         let read = |file: Definition| {
-            parallel::later(file.content.len() / 8, move || {
-                let text = super::text::as_text(&file.content, &file.path)?;
-                let source = file.content.clone();
-                let line_of = Arc::new(move |offset| line_at(&source, offset));
+            parallel::later(file.content.size() / 8, move || {
+                let (content, source) = (file.content.read_unkept()?, file.content);
+                let text = super::text::as_text(&content, &file.path)?;
+                let line_of =
+                    Arc::new(move |offset| source.read().map_or(1, |source| line_at(source, offset)));
                 let origin = Origin {
                     path: file.path.as_str().into(),
                     name: file.name.as_str().into(),
@@ -110,7 +111,7 @@ fn with_engine<T>(
                 .walk()
                 .iter()
                 .flat_map(|chart| &chart.templates)
-                .any(|(_, source)| source.contains_str(text))
+                .any(|(_, source)| source.read().is_ok_and(|source| source.contains_str(text)))
         };
         redact(error, &given, &chart.values, world, is_public)
     });

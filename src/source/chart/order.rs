@@ -148,7 +148,7 @@ pub fn print_as_helm(
         manifests.push(print(
             &file.name,
             Section::Definitions,
-            &[crate::source::text::as_text(&file.content, &file.path)?, "\n"],
+            &[crate::source::text::as_text(file.content.read()?, &file.path)?, "\n"],
         ));
     }
     let documents =

@@ -5,13 +5,13 @@ use serde_json::Value as Json;
 
 use super::load::Chart;
 use crate::error::{Error, Result};
-use crate::gotemplate::{Map, Str, to_json_value};
+use crate::gotemplate::{Bytes, Map, to_json_value};
 
 const MOST_SHOWN: usize = 20;
 
 /// A schema and the values that it is for, ready to be checked on any thread.
 pub struct Check {
-    pub schema: Str,
+    pub schema: Bytes,
     pub file: String,
     pub values: Json,
 }
@@ -45,6 +45,7 @@ impl Retrieve for Offline {
 }
 
 pub fn validate(Check { schema, file, values }: &Check) -> Result<()> {
+    let schema = schema.read()?;
     // References can multiply the work, and so can a pattern.
     if ["Ref\"", "$ref", "pattern", "\\u"].iter().any(|word| bstr::ByteSlice::contains_str(&**schema, word)) {
         crate::watchdog::wake();

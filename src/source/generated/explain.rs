@@ -92,11 +92,11 @@ impl Explainer {
         let is_short = |value: &Value| text_of(value).is_ok_and(|text| text.len() < SHORTEST_PIECE);
         let is_join = a.function == "print" && a.arguments.iter().all(|argument| argument.as_str().is_some());
         let is_ambiguous = is_short(&a.result) || (is_join && a.arguments.iter().any(is_short));
-        let flatten = |part: Expr| if let Expr::Join(parts) = part { parts } else { vec![part] };
+        let flatten = |part: Expr| if let Expr::Join(parts) = part { parts.to_vec() } else { vec![part] };
         let call = if is_join {
             Expr::Join(arguments.into_iter().flat_map(flatten).collect())
         } else {
-            Expr::Call(a.function.to_owned(), arguments)
+            Expr::Call(a.function.into(), arguments.into())
         };
         // Stand-ins have no symbols, so a call that removes them seems to do nothing.
         let has_symbols =
@@ -106,11 +106,7 @@ impl Explainer {
             .any(|name| a.function.starts_with(name))
             && call.steps(&self.steps).iter().any(has_symbols);
         if may_matter || is_ambiguous || !self.value(&a.result, &b.result).is_known() {
-            let expr = if call.size() <= LARGEST_EXPR {
-                call
-            } else {
-                Expr::Call(a.function.to_owned(), vec![Expr::Unknown])
-            };
+            let expr = if call.size() <= LARGEST_EXPR { call } else { Expr::call(a.function, Expr::Unknown) };
             self.remember([a.result.clone(), b.result.clone()], expr);
         }
     }
@@ -129,7 +125,7 @@ impl Explainer {
         // `split` gives a map, whose fields a template reads without any call.
         if let [Value::Map(first, _), Value::Map(second, _)] = &values {
             for (key, part) in first.snapshot() {
-                let field = Expr::Call("index".to_owned(), vec![expr.clone(), Expr::literal(&key)]);
+                let field = Expr::Call("index".into(), [expr.clone(), Expr::literal(&key)].into());
                 let parts = [part, second.get(&*key).unwrap_or_default()];
                 if !self.value(&parts[0], &parts[1]).is_known() {
                     self.remember(parts, field);
@@ -170,14 +166,14 @@ impl Explainer {
                     .iter()
                     .zip(&b.fields)
                     .map(|(a, b)| Expr::call("b64enc", self.value(&a.value, &b.value)));
-                Expr::Call("buildCustomCert".to_owned(), halves.collect())
+                Expr::Call("buildCustomCert".into(), halves.collect())
             }
             _ if !same(first, second) => Expr::Unknown,
             (Value::Int(number, _), _) => Expr::Int(*number),
             (Value::Float(number), _) => Expr::Float(*number),
             (Value::Bool(truth), _) => Expr::Bool(*truth),
             // The only nil that a generator takes is an empty list of names.
-            _ if first.is_nil() => Expr::List(Vec::new()),
+            _ if first.is_nil() => Expr::List([].into()),
             _ => Expr::Unknown,
         }
     }
@@ -209,14 +205,14 @@ impl Explainer {
         if !first.is_empty() || parts.is_empty() {
             parts.push(Expr::literal(first));
         }
-        if parts.len() == 1 { parts.remove(0) } else { Expr::Join(parts) }
+        if parts.len() == 1 { parts.remove(0) } else { Expr::Join(parts.into()) }
     }
 
     /// How the content of a base64 field is made.
     pub fn encoded(&self, first: &str, second: &str) -> Expr {
         let decoded = [first, second].map(|text| BASE64.decode(text.as_bytes()).ok());
         match self.text(first.as_bytes(), second.as_bytes()) {
-            Expr::Call(function, mut arguments) if function == "b64enc" => arguments.remove(0),
+            Expr::Call(function, arguments) if &*function == "b64enc" => arguments[0].clone(),
             _ if let [Some(first), Some(second)] = &decoded
                 && let inner = self.text(first, second)
                 && inner.is_known() =>

@@ -132,6 +132,10 @@ impl Host for Sampler<'_> {
         }
     }
 
+    fn is_observing(&self) -> bool {
+        self.current.watching
+    }
+
     fn end_file(&mut self, changed_shared_values: bool) {
         self.spread |= changed_shared_values && self.current.watching;
         let next = Trace { watching: self.spread, ..Trace::default() };

@@ -4,7 +4,7 @@ use minijinja::value::{Kwargs, Serde, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, Value};
 use serde_json::{Value as Json, json};
 
-use super::maker::{Argument, Link};
+use super::maker::{self, Argument};
 use crate::limits;
 use crate::manifest::{FILLED_BY, Fields};
 
@@ -38,23 +38,22 @@ pub fn to_json(value: &Value) -> Result<Json, Error> {
     convert(value, 0, &mut { limits::ITEMS })
 }
 
-fn call(link: &Link, function: &'static str, name: Option<String>, arguments: Json) -> Result<Json, Error> {
-    link.call(function, name, arguments.items().iter().cloned().map(Argument::Data).collect())
+fn call(function: &'static str, name: Option<String>, arguments: Json) -> Result<Json, Error> {
+    maker::call(function, name, arguments.items().iter().cloned().map(Argument::Data).collect())
         .map_err(failure)
 }
 
-pub fn install(environment: &mut Environment<'_>, link: &Link) {
+pub fn install(environment: &mut Environment<'_>) {
     for (filter, function) in
         [("b64encode", "b64enc"), ("b64decode", "b64dec"), ("sha256", "sha256sum"), ("to_yaml", "toYaml")]
     {
-        let link = link.clone();
         environment.add_filter(filter, move |value: Value| {
             let value = to_json(&value)?;
             let argument = if function == "toYaml" { value } else { value.scalar().into() };
-            Ok::<_, Error>(from_json(&call(&link, function, None, json!([argument]))?))
+            Ok::<_, Error>(from_json(&call(function, None, json!([argument]))?))
         });
     }
-    type Helper = fn(&Link, &str, &Kwargs) -> Result<Json, Error>;
+    type Helper = fn(&str, &Kwargs) -> Result<Json, Error>;
     let helpers: [(&str, Helper); 4] = [
         ("password", password),
         ("authority", authority),
@@ -62,51 +61,47 @@ pub fn install(environment: &mut Environment<'_>, link: &Link) {
         ("operator_secret", operator_secret),
     ];
     for (name, helper) in helpers {
-        let link = link.clone();
         environment.add_function(name, move |name: &str, options: Kwargs| {
-            let made = helper(&link, name, &options)?;
+            let made = helper(name, &options)?;
             options.assert_all_used().map(|()| from_json(&made))
         });
     }
-    let link = link.clone();
-    environment.add_function("lookup", move |api_version: &str, kind: &str, namespace: &str, name: &str| {
-        call(&link, "lookup", None, json!([api_version, kind, namespace, name]))
-            .map(|found| from_json(&found))
+    environment.add_function("lookup", |api_version: &str, kind: &str, namespace: &str, name: &str| {
+        call("lookup", None, json!([api_version, kind, namespace, name])).map(|found| from_json(&found))
     });
     environment.add_function("fail", |message: &str| Err::<Value, _>(failure(message)));
 }
 
-fn password(link: &Link, name: &str, options: &Kwargs) -> Result<Json, Error> {
+fn password(name: &str, options: &Kwargs) -> Result<Json, Error> {
     let length = options.get::<Option<u16>>("length")?.unwrap_or(32);
-    call(link, "randAlphaNum", Some(format!("password {name}")), json!([length]))
+    call("randAlphaNum", Some(format!("password {name}")), json!([length]))
 }
 
-fn authority(link: &Link, name: &str, options: &Kwargs) -> Result<Json, Error> {
+fn authority(name: &str, options: &Kwargs) -> Result<Json, Error> {
     let days = options.get::<Option<u16>>("days")?.unwrap_or(3650);
-    let made = call(link, "genCA", Some(format!("authority {name}")), json!([name, days]))?;
+    let made = call("genCA", Some(format!("authority {name}")), json!([name, days]))?;
     Ok(json!({ "name": name, "cert": made["Cert"], "key": made["Key"] }))
 }
 
-fn certificate(link: &Link, name: &str, options: &Kwargs) -> Result<Json, Error> {
+fn certificate(name: &str, options: &Kwargs) -> Result<Json, Error> {
     let list = |key: &str| options.get::<Option<Vec<String>>>(key).map(Option::unwrap_or_default);
     let (names, addresses, days) =
         (list("dns")?, list("ips")?, options.get::<Option<u16>>("days")?.unwrap_or(365));
     let signer = match options.get::<Option<Value>>("ca")? {
         Some(given) => to_json(&given)?,
-        None => authority(link, &format!("{name}-ca"), &Kwargs::from_iter::<[(&str, Value); 0]>([]))?,
+        None => authority(&format!("{name}-ca"), &Kwargs::from_iter::<[(&str, Value); 0]>([]))?,
     };
     let data =
         [json!(names.first().map_or(name, String::as_str)), json!(addresses), json!(names), json!(days)]
             .map(Argument::Data);
     let arguments = data.into_iter().chain([Argument::Made(format!("authority {}", signer["name"].text()))]);
-    let made = link
-        .call("genSignedCert", Some(format!("certificate {name}")), arguments.collect())
+    let made = maker::call("genSignedCert", Some(format!("certificate {name}")), arguments.collect())
         .map_err(failure)?;
     Ok(json!({ "cert": made["Cert"], "key": made["Key"], "ca": signer["cert"] }))
 }
 
 /// A whole Secret, which is created once and then left to the operator.
-fn operator_secret(_: &Link, name: &str, options: &Kwargs) -> Result<Json, Error> {
+fn operator_secret(name: &str, options: &Kwargs) -> Result<Json, Error> {
     let kind = options.get::<Option<&str>>("type")?.unwrap_or("Opaque");
     let required =
         ["tls.crt", "tls.key"].into_iter().filter(|_| kind == "kubernetes.io/tls").map(str::to_owned);

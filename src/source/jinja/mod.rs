@@ -1,5 +1,6 @@
 //! Jinja packages: a folder with `templates/` and `values/`.
 
+mod environment;
 mod functions;
 mod holes;
 mod maker;
@@ -7,18 +8,19 @@ mod maker;
 use std::path::Path;
 use std::sync::Arc;
 
+use environment::{environment, explain};
 use holes::{Holes, Sink};
-use minijinja::{Environment, UndefinedBehavior};
-use serde_json::{Value as Json, json};
+use minijinja::Environment;
+use serde_json::json;
 
 use super::chart::{self, Unpacker};
 use super::generated::{Program, Sampler, analyse};
 use super::redact::redact;
-use super::{Printed, Request, World, excerpt, text, values};
+use super::{Printed, Request, World, text, values};
 use crate::error::{Error, Result};
-use crate::gotemplate::{Host, Map, to_json_value};
+use crate::gotemplate::{Bytes, Host, Map, Str, to_json_value};
 use crate::manifest::{Object, Release};
-use crate::{limits, watchdog};
+use crate::watchdog;
 
 const DEFAULTS: &str = "values/default.yaml";
 const SCHEMA: &str = "values/schema.json";
@@ -34,11 +36,12 @@ struct Template {
     source: Arc<str>,
 }
 
-struct Package {
-    templates: Vec<Template>,
+struct Package<'a> {
+    templates: &'a [Template],
     /// The indices of those that print objects.
     printing: Vec<usize>,
-    context: Json,
+    environment: Environment<'a>,
+    holes: Holes,
 }
 
 pub fn release(request: &Request, world: &mut World) -> Result<Release> {
@@ -57,7 +60,7 @@ pub fn raw(request: &Request, world: &mut World) -> Result<Printed> {
 fn with_package<T>(
     request: &Request,
     world: &mut World,
-    work: impl FnOnce(&mut Package, &mut World) -> Result<T>,
+    work: impl FnOnce(&mut Package<'_>, &mut World) -> Result<T>,
 ) -> Result<T> {
     let (root, given) = (&request.source, values::read(request, &|_| Ok(None))?);
     let optional =
@@ -72,7 +75,7 @@ fn with_package<T>(
     let values = to_json_value(&values.into())?;
     if let Some(schema) = optional(SCHEMA)?.filter(|_| !request.skip_schema_validation) {
         let check = chart::Check {
-            schema: schema.into(),
+            schema: Str::from(schema).into(),
             file: text::display(&root.join(SCHEMA)),
             values: values.clone(),
         };
@@ -89,22 +92,23 @@ fn with_package<T>(
         "release": { "name": request.name, "namespace": request.namespace, "is_upgrade": request.is_upgrade },
         "capabilities": { "kube_version": kube.normalized[1..], "api_versions": request.cluster.all_api_versions(request.helm) },
     });
-    let mut package = Package {
-        printing: (0..templates.len()).filter(|index| prints(&templates[*index].name)).collect(),
-        templates,
-        context,
-    };
-    if package.printing.is_empty() {
+    let printing: Vec<usize> = (0..templates.len()).filter(|index| prints(&templates[*index].name)).collect();
+    if printing.is_empty() {
         return Err(Error::new(format!(
             "{} has no Chart.yaml, and no Jinja templates either",
             root.display()
         )));
     }
     watchdog::wake();
-    let rendered = watchdog::watch(&text::display(root), || work(&mut package, world));
+    let rendered = watchdog::watch(&text::display(root), || {
+        let holes = Holes::default();
+        let environment =
+            environment(&templates, &context, &holes).map_err(|error| explain(&error, &templates))?;
+        work(&mut Package { templates: &templates, printing, environment, holes }, world)
+    });
     rendered.map_err(|error| {
         redact(error, &given, &defaults, world, |text| {
-            package.templates.iter().any(|template| template.source.contains(text))
+            templates.iter().any(|template| template.source.contains(text))
         })
     })
 }
@@ -117,10 +121,10 @@ fn read_templates(folder: &Path) -> Result<Vec<Template>> {
         !charts.iter().any(|chart| name.starts_with(chart))
             && !name.split('/').any(|step| step.starts_with('.'))
     });
-    let template = |(name, content): &(String, crate::gotemplate::Str)| {
+    let template = |(name, content): &(String, Bytes)| {
         let path = text::display(&folder.join(name));
         Ok(Template {
-            source: text::as_text(content, &path)?.replace("\r\n", "\n").into(),
+            source: text::as_text(content.read()?, &path)?.replace("\r\n", "\n").into(),
             name: name.clone(),
             path,
         })
@@ -128,84 +132,26 @@ fn read_templates(folder: &Path) -> Result<Vec<Template>> {
     own.map(template).collect()
 }
 
-impl Package {
-    fn environment(&self, link: &maker::Link, holes: &Holes) -> Result<Environment<'_>> {
-        let mut environment = Environment::new();
-        let syntax = minijinja::syntax::SyntaxConfig::builder()
-            .trim_blocks(true)
-            .lstrip_blocks(true)
-            .keep_trailing_newline(true)
-            .build();
-        environment.set_syntax(syntax.map_err(|error| self.explain(&error))?);
-        environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
-        environment.set_fuel(Some(limits::STEPS as u64));
-        // Either would print the values.
-        environment.set_debug(false);
-        environment.remove_global("debug");
-        holes.install(&mut environment);
-        functions::install(&mut environment, link);
-        for (name, value) in crate::manifest::Fields::entries(&self.context) {
-            environment.add_global(name.clone(), functions::from_json(value));
-        }
-        self.templates
-            .iter()
-            .try_for_each(|template| environment.add_template(&template.name, &template.source))
-            .map_err(|error| self.explain(&error))?;
-        Ok(environment)
-    }
-
+impl Package<'_> {
     fn render(&self, files: &[usize], host: &mut dyn Host) -> Result<Vec<Vec<Object>>> {
-        maker::serve(host, |link| {
-            let holes = Holes::default();
-            let environment = self.environment(link, &holes)?;
+        maker::serve(host, || {
             let render = |file: &usize| {
                 let template = &self.templates[self.printing[*file]];
-                let mut sink = Sink::new(&holes, &template.source);
-                let rendered = environment
+                let mut sink = Sink::new(&self.holes, &template.source);
+                let rendered = self
+                    .environment
                     .get_template(&template.name)
                     .and_then(|found| found.render_captured_to((), &mut sink));
-                rendered.map_err(|error| self.explain(&error))?;
-                link.end_file();
+                rendered.map_err(|error| explain(&error, self.templates))?;
+                maker::end_file();
                 sink.objects(&template.path, &format!("templates/{}", template.name))
             };
             files.iter().map(render).collect()
         })
     }
-
-    fn explain(&self, error: &minijinja::Error) -> Error {
-        let chain =
-            std::iter::successors(Some(error), |error| std::error::Error::source(*error)?.downcast_ref());
-        let mut chain: Vec<&minijinja::Error> = chain.collect();
-        let cause = chain.pop().unwrap_or(error);
-        let template = |error: &minijinja::Error| {
-            self.templates.iter().find(|template| Some(template.name.as_str()) == error.name())
-        };
-        let mut explained = Error::new(match (cause.kind(), cause.detail()) {
-            (minijinja::ErrorKind::OutOfFuel, _) => {
-                format!("the template ran past the limit of {} steps", limits::STEPS)
-            }
-            (minijinja::ErrorKind::WriteFailure, _) => {
-                format!("the output is past the limit of {} MiB", limits::TEXT_BYTES >> 20)
-            }
-            (minijinja::ErrorKind::InvalidOperation, Some(detail)) => detail.to_owned(),
-            (kind, detail) => detail.map_or(kind.to_string(), |detail| format!("{kind}: {detail}")),
-        });
-        if let Some(found) = template(cause) {
-            explained = match cause.range() {
-                Some(span) => explained.in_place(excerpt::place(&found.path, found.source.as_bytes(), span)),
-                None => explained.at(&found.path, cause.line().unwrap_or(1)),
-            };
-        }
-        let callers = chain
-            .iter()
-            .rev()
-            .filter_map(|outer| Some(format!("included from {}:{}", template(outer)?.path, outer.line()?)));
-        callers.take(12).fold(explained, Error::note)
-    }
 }
 
-impl Program for Package {
+impl Program for Package<'_> {
     fn file_count(&self) -> usize {
         self.printing.len()
     }

@@ -1,0 +1,81 @@
+//! A Go map: every clone is the same map.
+
+use std::cell::{Cell, Ref, RefCell, RefMut};
+use std::rc::Rc;
+
+use super::entries::Entries;
+use super::{Str, Value};
+
+#[derive(Clone, Default)]
+pub struct Map(pub(super) Rc<Shared>);
+
+#[derive(Default)]
+pub(super) struct Shared {
+    entries: RefCell<Entries>,
+    reads: Cell<usize>,
+}
+
+impl From<Entries> for Map {
+    fn from(entries: Entries) -> Self {
+        Map(Rc::new(Shared { entries: RefCell::new(entries), reads: Cell::new(0) }))
+    }
+}
+
+impl Map {
+    pub fn entries(&self) -> Ref<'_, Entries> {
+        self.0.reads.set(self.reads() + 1);
+        self.0.entries.borrow()
+    }
+
+    pub(super) fn entries_mut(&self) -> RefMut<'_, Entries> {
+        self.0.entries.borrow_mut()
+    }
+
+    /// How often anyone has looked inside.
+    pub(super) fn reads(&self) -> usize {
+        self.0.reads.get()
+    }
+
+    /// The entries as they are now, for walking while the map may change.
+    pub fn snapshot(&self) -> Vec<(Str, Value)> {
+        self.entries().iter().map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
+    pub fn get(&self, key: impl AsRef<[u8]>) -> Option<Value> {
+        self.entries().get(key.as_ref()).cloned()
+    }
+
+    pub fn table(&self, key: impl AsRef<[u8]>) -> Option<Map> {
+        self.get(key)?.as_map().cloned()
+    }
+
+    pub fn insert(&self, key: impl Into<Str>, value: impl Into<Value>) -> Option<Value> {
+        self.entries_mut().insert(key.into(), value.into().stored())
+    }
+
+    pub fn remove(&self, key: &[u8]) -> Option<Value> {
+        self.entries_mut().remove(key)
+    }
+
+    pub fn shallow_copy(&self) -> Map {
+        self.entries().clone().into()
+    }
+
+    /// A copy that keeps the values that pass a test, and changes each of them.
+    pub fn copy_with(&self, stays: impl Fn(&Value) -> bool, change: impl FnMut(&mut Value)) -> Map {
+        let mut entries = self.entries().clone();
+        entries.retain(stays);
+        entries.values_mut().for_each(change);
+        entries.into()
+    }
+
+    pub fn is(&self, other: &Map) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl<K: Into<Str>> FromIterator<(K, Value)> for Map {
+    fn from_iter<I: IntoIterator<Item = (K, Value)>>(entries: I) -> Self {
+        entries.into_iter().map(|(key, value)| (key.into(), value.stored())).collect::<Entries>().into()
+    }
+}
