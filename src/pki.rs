@@ -200,13 +200,6 @@ impl Certificate {
         this.verify_signature(Some(signer.public_key())).is_ok()
     }
 
-    pub fn has_key(&self, key: &str) -> bool {
-        let (Ok((_, this)), Ok(key)) = (X509Certificate::from_der(&self.der), key_pair(key)) else {
-            return false;
-        };
-        *this.public_key().subject_public_key.data == *key.public_key_raw()
-    }
-
     pub fn to_pem(&self) -> String {
         to_pem("CERTIFICATE", &self.der)
     }

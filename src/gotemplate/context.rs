@@ -1,10 +1,7 @@
 //! What functions share during an evaluation.
 
-use std::rc::{Rc, Weak};
-
 use super::functions::{Function, Patterns};
-use super::map::Shared;
-use super::{Map, Str, Value};
+use super::{Journal, Map, Str, Value};
 use crate::{limits, watchdog};
 
 const STEPS_UNWATCHED: usize = 100_000;
@@ -16,6 +13,9 @@ pub trait Host {
     fn generate(&mut self, _call: &Call<'_>) -> Result<Option<Value>, String> {
         Ok(None)
     }
+
+    /// A template is handed what a generator made earlier.
+    fn recall(&mut self) {}
 
     /// Sees each call of a function that may transform a generated value beyond recognition.
     fn observe(&mut self, _function: &'static Function, _arguments: &[Value], _result: &Value) {}
@@ -105,53 +105,4 @@ pub(super) fn check_size(bytes: usize) -> Result<(), String> {
         return Err(format!("a text grew past the limit of {} MiB", limits::TEXT_BYTES >> 20));
     }
     Ok(())
-}
-
-/// The changes that templates made to maps, so that a release can be evaluated again without copying its values.
-#[derive(Default)]
-pub struct Journal {
-    changes: Vec<Change>,
-}
-
-struct Change {
-    map: Weak<Shared>,
-    key: Str,
-    before: Option<Value>,
-}
-
-impl Journal {
-    /// Sets a key, or removes it.
-    pub fn write(&mut self, map: &Map, key: &Str, value: Option<Value>) {
-        let before = match value {
-            Some(value) => map.insert(key.clone(), value),
-            None => map.remove(key),
-        };
-        self.changes.push(Change { map: Rc::downgrade(&map.0), key: key.clone(), before });
-    }
-
-    pub(super) fn mark(&self) -> usize {
-        self.changes.len()
-    }
-
-    /// Whether a map that was changed since the mark still exists, for later templates to see.
-    pub(super) fn lasts(&self, mark: usize) -> bool {
-        self.changes[mark..].iter().any(|change| change.map.strong_count() > 0)
-    }
-
-    /// The same, and forgets the other changes.
-    pub(super) fn outlived(&mut self, mark: usize) -> bool {
-        let recent = self.changes.split_off(mark);
-        self.changes.extend(recent.into_iter().filter(|change| change.map.strong_count() > 0));
-        self.changes.len() > mark
-    }
-
-    pub fn undo(&mut self) {
-        while let Some(Change { map, key, before }) = self.changes.pop() {
-            match (map.upgrade().map(Map), before) {
-                (Some(map), Some(value)) => drop(map.insert(key, value)),
-                (Some(map), None) => drop(map.remove(&key)),
-                (None, _) => {}
-            }
-        }
-    }
 }

@@ -143,8 +143,13 @@ fn replace_invalid(bytes: &[u8]) -> String {
     text
 }
 
+/// The first half of `to_json_value`, whose result may move to another thread.
+pub fn to_json_tree(value: &Value) -> Result<Node<'static>, String> {
+    encode(value, Encoder::Json)?
+}
+
 pub fn to_json_value(value: &Value) -> Result<Json, String> {
-    Ok(encode(value, Encoder::Json)??.into_json())
+    to_json_tree(value).map(Node::into_json)
 }
 
 /// YAML without its final newline, or Go's reason for refusing.

@@ -60,10 +60,8 @@ impl<'a> Executor<'a> {
         let mark = self.context.journal.mark();
         self.memo.start_file(&self.context, &data);
         self.run(&template, data).map_err(|error| *error)?;
+        self.memo.catch_up(&self.context);
         let changed_shared_values = self.context.journal.outlived(mark);
-        if changed_shared_values {
-            self.memo.forget();
-        }
         self.context.host.end_file(changed_shared_values);
         let mut output = std::mem::take(&mut self.out);
         self.context.allocate(output.text.len())?;

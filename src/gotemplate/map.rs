@@ -6,18 +6,40 @@ use std::rc::Rc;
 use super::entries::Entries;
 use super::{Str, Value};
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Map(pub(super) Rc<Shared>);
 
-#[derive(Default)]
 pub(super) struct Shared {
     entries: RefCell<Entries>,
     reads: Cell<usize>,
+    pub birth: Birth,
+}
+
+/// The order in which a thread's maps were made.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Birth(u64);
+
+thread_local! {
+    static MADE: Cell<u64> = const { Cell::new(0) };
+}
+
+impl Birth {
+    /// That of the next map.
+    pub fn next() -> Self {
+        Self(MADE.get())
+    }
+}
+
+impl Default for Map {
+    fn default() -> Self {
+        Entries::default().into()
+    }
 }
 
 impl From<Entries> for Map {
     fn from(entries: Entries) -> Self {
-        Map(Rc::new(Shared { entries: RefCell::new(entries), reads: Cell::new(0) }))
+        let birth = Birth(MADE.replace(MADE.get() + 1));
+        Map(Rc::new(Shared { entries: RefCell::new(entries), reads: Cell::new(0), birth }))
     }
 }
 

@@ -1,13 +1,13 @@
 //! Spares running a named template again on the same data, as charts do for each name and each set of labels.
 //!
-//! A text is remembered only if making it changed no map that is still there, called no generator and did not read
-//! `.Template`. All is forgotten once such a map changes.
+//! A text is remembered only if making it called no generator, did not read `.Template`, and changed no map that was
+//! there before and still is. When a map changes, all texts are forgotten that were made since the map was.
 
 use std::rc::{Rc, Weak};
 
 use foldhash::HashMap;
 
-use super::map::Shared;
+use super::map::{Birth, Shared};
 use super::{Context, Map, Str, Value};
 
 const LONGEST_KEY: usize = 512;
@@ -15,7 +15,7 @@ const MOST_TEXTS: usize = 4096;
 
 /// A template and its data, as far as one can be told from another.
 #[derive(Default)]
-pub struct Key {
+struct Key {
     bytes: Vec<u8>,
     /// Keeps the addresses in the bytes from going to other maps.
     maps: Vec<Weak<Shared>>,
@@ -23,45 +23,61 @@ pub struct Key {
 
 /// A template that is running, and how things stood before.
 pub struct Pending {
-    key: Key,
+    key: Rc<[u8]>,
+    maps: Vec<Weak<Shared>>,
+    start: Birth,
+    outer_changed: Option<Birth>,
     effects: usize,
-    reads: usize,
+}
+
+struct Kept {
+    key: Rc<[u8]>,
+    _maps: Vec<Weak<Shared>>,
+    end: Birth,
 }
 
 #[derive(Default)]
 pub struct Memo {
-    texts: HashMap<Vec<u8>, (Str, Vec<Weak<Shared>>)>,
+    texts: HashMap<Rc<[u8]>, Str>,
+    /// The same in the order of their making.
+    kept: Vec<Kept>,
     /// How much of the journal has been taken into account.
     seen: usize,
-    /// How often a change was found in it.
-    changes: usize,
+    /// The oldest map that the innermost running template has changed.
+    changed: Option<Birth>,
     /// The data of the file being rendered, and its `.Template`.
     root: Map,
     about: Map,
     spare: Key,
 }
 
+fn older(first: Option<Birth>, second: Option<Birth>) -> Option<Birth> {
+    first.into_iter().chain(second).min()
+}
+
 impl Memo {
     pub fn start_file(&mut self, context: &Context<'_>, data: &Value) {
         let root = data.as_map().cloned().unwrap_or_default();
         if !root.is(&self.root) {
-            self.forget();
+            self.texts.clear();
+            self.kept.clear();
         }
         (self.about, self.seen) = (root.table("Template").unwrap_or_default(), context.journal.mark());
         self.root = root;
     }
 
-    pub fn forget(&mut self) {
-        self.texts.clear();
+    /// Takes in the changes that were made to maps.
+    pub fn catch_up(&mut self, context: &Context<'_>) {
+        let changed =
+            context.journal.oldest_changed(std::mem::replace(&mut self.seen, context.journal.mark()));
+        self.changed = older(self.changed, changed);
+        while let Some(stale) = self.kept.pop_if(|kept| changed.is_some_and(|birth| birth < kept.end)) {
+            self.texts.remove(&stale.key);
+        }
     }
 
-    /// A count that stays the same for as long as nothing lasting happens.
-    fn effects(&mut self, context: &Context<'_>) -> usize {
-        if context.journal.lasts(std::mem::replace(&mut self.seen, context.journal.mark())) {
-            self.changes += 1;
-            self.forget();
-        }
-        self.changes + context.generated
+    fn effects(&self, context: &Context<'_>) -> usize {
+        context.generated + self.about.reads()
     }
 
     /// The text, or else what `keep` needs, where the call can be remembered.
@@ -71,7 +87,7 @@ impl Memo {
         template: usize,
         data: &Value,
     ) -> Result<Str, Option<Pending>> {
-        let effects = self.effects(context);
+        self.catch_up(context);
         let key = &mut self.spare;
         key.bytes.clear();
         key.maps.clear();
@@ -79,18 +95,27 @@ impl Memo {
         if context.host.is_observing() || key.add(data).is_none() {
             return Err(None);
         }
-        match self.texts.get(&key.bytes) {
-            Some((text, _)) => Ok(text.clone()),
-            None => {
-                let key = Key { bytes: key.bytes.clone(), maps: key.maps.clone() };
-                Err(Some(Pending { key, effects, reads: self.about.reads() }))
-            }
+        if let Some(text) = self.texts.get(&key.bytes[..]) {
+            return Ok(text.clone());
         }
+        let (key, maps) = (key.bytes[..].into(), key.maps.clone());
+        Err(Some(Pending {
+            key,
+            maps,
+            start: Birth::next(),
+            outer_changed: self.changed.take(),
+            effects: self.effects(context),
+        }))
     }
 
-    pub fn keep(&mut self, context: &Context<'_>, Pending { key, effects, reads }: Pending, text: &Str) {
-        if self.effects(context) == effects && self.about.reads() == reads && self.texts.len() < MOST_TEXTS {
-            self.texts.insert(key.bytes, (text.clone(), key.maps));
+    pub fn keep(&mut self, context: &Context<'_>, pending: Pending, text: &Str) {
+        self.catch_up(context);
+        let is_pure = self.effects(context) == pending.effects
+            && self.changed.is_none_or(|birth| birth >= pending.start);
+        self.changed = older(self.changed, pending.outer_changed);
+        if is_pure && self.kept.len() < MOST_TEXTS {
+            self.texts.insert(pending.key.clone(), text.clone());
+            self.kept.push(Kept { key: pending.key, _maps: pending.maps, end: Birth::next() });
         }
     }
 }

@@ -55,6 +55,39 @@ fn dependencies() -> Folder {
 who: {{ include "who" . }} {{ include "only" . }} {{ .Subcharts.first.Chart.Name }} {{ .Subcharts.first.Chart.IsRoot }}"#)
 }
 
+/// Each file calls the same templates on the same data, and what they print changes all the same.
+fn repeated_calls() -> Folder {
+    let defines = r#"{{ define "count" }}{{ $_ := set .Values "n" (add1 .Values.n) }}{{ .Values.n }}{{ end }}
+{{ define "show" }}{{ .Values.n }} {{ .Values.deep.n }}{{ end }}
+{{ define "file" }}{{ .root.Template.Name }}{{ end }}{{ define "outer" }}{{ include "file" (dict "root" .) }}{{ end }}
+{{ define "type" }}{{ typeOf .x }}{{ end }}"#;
+    let calls = r#"kind: Calls
+counts: {{ include "count" . }} {{ include "count" . }}
+shown: {{ include "show" . }} {{ $_ := merge .Values.deep (dict "n" .Template.Name) }}{{ include "show" . }}
+unset: {{ $_ := unset .Values.deep "n" }}{{ include "show" . }}
+files: {{ include "outer" . }} {{ tpl "{{ include `outer` . }}" . }}
+types: {{ range list 1 1.5 "1" true nil (int64 1) (list) (until 0) (dict) }}{{ include "type" (dict "x" .) }} {{ end }}
+inner: {{ tpl "{{ define `file` }}own{{ end }}{{ include `outer` . }}" . }} {{ include "outer" . }}
+"#;
+    let folder = with_subchart(
+        with_subchart(Folder::new(), "app", "", "{\"n\": 0, deep: {}}"),
+        "app/charts/sub",
+        "",
+        "{\"n\": 10, deep: {}}",
+    );
+    let files = ["app/templates/a.yaml", "app/templates/b.yaml", "app/charts/sub/templates/a.yaml"];
+    files.iter().fold(folder.with("app/templates/_all.tpl", defines), |folder, file| folder.with(file, calls))
+}
+
+/// A definition counts from any file.
+fn definitions() -> Folder {
+    Folder::chart(r#"kind: Uses
+found: {{ include "plain" . }} {{ include "blocked" . }} {{ include "app/templates/taken.yaml" . | b64enc }} {{ include "app/templates/z.yaml" . | b64enc }}"#)
+        .with("app/templates/taken.yaml", "{kind: Taken}")
+        .with("app/templates/b.yaml", "{{- define\n`plain` }}plain{{ end }}kind: {{ block \"blocked\" . }}Block{{ end }}")
+        .with("app/templates/z.yaml", "{kind: Z}")
+}
+
 fn nulls() -> Folder {
     let values = "gone: 1\nown: null\nmap: {gone: 1, own: null}\nsub: {parent: null}";
     let folder = with_subchart(Folder::new(), "app", "dependencies: [{name: sub, version: 1.0.0}]", values);
@@ -131,6 +164,16 @@ pub fn cases() -> Vec<(&'static str, Folder, &'static str)> {
             dependencies(),
             "demo app --set second.enabled=true,second.disk.enabled=false,tags.front=false",
         ),
+        ("repeated_calls", repeated_calls(), "app"),
+        ("definitions", definitions(), "app"),
+        (
+            "taken_name",
+            definitions().with(
+                "app/templates/_a.tpl",
+                r#"{{ define "app/templates/taken.yaml" }}kind: Defined{{ end }}"#,
+            ),
+            "app",
+        ),
         ("nulls", nulls(), "app -f one.yaml -f two.yaml"),
         ("set", Folder::chart(DUMP).with("file.txt", "from\nfile"), sets),
         ("order", order(), "app --include-crds"),
@@ -177,6 +220,12 @@ fn what_helm_refuses_is_refused() {
         &Folder::chart("").with("app/templates/_unused.tpl", "{{ if }}").trueup("render app").fails(2),
         "_unused.tpl:1",
     );
+}
+
+#[test]
+fn a_fault_of_syntax_is_told_before_one_of_evaluation() {
+    let folder = Folder::chart("{{ fail `first` }}").with("app/templates/a.yaml", "\n{{ end }}");
+    assert_has(&folder.trueup("render app").fails(2), "a.yaml:2");
 }
 
 #[test]

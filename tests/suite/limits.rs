@@ -37,6 +37,7 @@ fn an_archive_may_neither_swell_nor_reach_out() {
     let large = "a".repeat(6 << 20);
     for (entry, message) in [
         (("app/big", large.as_str()), "limit of 5 MiB"),
+        (("app/templates/big", large.as_str()), "limit of 5 MiB"),
         (("app/../../up", ""), "outside the chart's folder"),
     ] {
         assert_has(&Folder::new().with("a.tgz", archive(&[entry])).trueup("render a.tgz").fails(2), message);

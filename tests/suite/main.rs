@@ -26,6 +26,7 @@ mod parts;
 mod post_render;
 mod properties;
 mod remote;
+mod repeated_calls;
 mod rules;
 mod settings;
 mod snapshot;

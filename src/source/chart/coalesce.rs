@@ -61,7 +61,7 @@ pub fn fill(chart: &Chart, values: &Map, nulls: Nulls, is_wanted: &impl Fn(&[u8]
                 let is_subchart =
                     chart.subcharts.iter().any(|subchart| subchart.metadata.name.as_bytes() == &**key);
                 let nulls = if is_subchart { Nulls::Keep } else { nulls };
-                underlay(&given, &copy(defaults, in_defaults(nulls)), nulls);
+                lay(&given, defaults, nulls, Some(in_defaults(nulls)));
             }
             _ => {}
         }
@@ -80,14 +80,22 @@ pub fn fill(chart: &Chart, values: &Map, nulls: Nulls, is_wanted: &impl Fn(&[u8]
 
 /// Puts `defaults` under `values`, which takes over their maps.
 pub fn underlay(values: &Map, defaults: &Map, nulls: Nulls) {
+    lay(values, defaults, nulls, None);
+}
+
+/// With `copy`, as if `defaults` had first been copied in that way.
+fn lay(values: &Map, defaults: &Map, nulls: Nulls, copy: Option<Nulls>) {
     if values.is(defaults) {
         return;
     }
     for (key, default) in defaults.snapshot() {
         match (values.get(&*key), &default) {
-            (None, _) => drop(values.insert(key, default)),
+            (_, Value::Nil) if copy == Some(Nulls::Delete) => {}
+            (None, _) => {
+                drop(values.insert(key, copy.map(|nulls| copy_value(&default, nulls)).unwrap_or(default)))
+            }
             (Some(Value::Nil), _) if nulls == Nulls::Delete => drop(values.remove(&key)),
-            (Some(Value::Map(inner, _)), Value::Map(defaults, _)) => underlay(&inner, defaults, nulls),
+            (Some(Value::Map(inner, _)), Value::Map(defaults, _)) => lay(&inner, defaults, nulls, copy),
             _ => {}
         }
     }

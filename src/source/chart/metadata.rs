@@ -45,8 +45,12 @@ pub fn string(value: &Json) -> String {
 
 /// The same, on one line and without control characters.
 pub fn line(value: &Json) -> String {
-    let spaced = string(value).replace(char::is_whitespace, " ");
-    spaced.replace(char::is_control, "")
+    let text = string(value);
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        text
+    } else {
+        text.replace(char::is_whitespace, " ").replace(char::is_control, "")
+    }
 }
 
 const STRINGS: [&str; 11] = [

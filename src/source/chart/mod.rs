@@ -26,7 +26,7 @@ pub use engine::release_name;
 
 use load::{Chart, Definition};
 pub(super) use order::{arrange_objects, cut};
-pub(super) use schema::{Check, validate};
+pub(super) use schema::{Check, start_check};
 use syntax::Syntax;
 pub(super) use unpack::Unpacker;
 
@@ -115,13 +115,13 @@ fn with_engine<T>(
         };
         redact(error, &given, &chart.values, world, is_public)
     });
-    discard(request, chart);
+    discard(request.is_last, chart);
     rendered
 }
 
 /// Freeing a chart piece by piece takes a tenth of its render.
-fn discard<T>(request: &Request, value: T) {
-    if request.is_last {
+pub(super) fn discard<T>(is_last: bool, value: T) {
+    if is_last {
         std::mem::forget(value);
     }
 }
@@ -137,17 +137,13 @@ fn run<T>(
 
     let values = coalesce::final_values(chart, given)?;
     let checks = if request.skip_schema_validation { Vec::new() } else { schema::checks(chart, &values)? };
-    // Compiling a schema takes about as long as the render, so they run side by side.
-    let checks = checks
-        .into_iter()
-        .map(|check| parallel::later(parallel::WORTH_HELPERS, move || schema::validate(&check)))
-        .collect();
+    let checks = checks.into_iter().map(|check| start_check(check, request.is_last)).collect();
     let rendered = Engine::new(chart, &values, request, syntax).and_then(|mut engine| {
         let rendered = render(chart, &mut engine);
-        discard(request, engine);
+        discard(request.is_last, engine);
         rendered
     });
-    discard(request, values);
+    discard(request.is_last, values);
     parallel::all(checks).collect::<Result<()>>().and(rendered)
 }
 

@@ -5,7 +5,9 @@ use serde_json::Value as Json;
 
 use super::load::Chart;
 use crate::error::{Error, Result};
-use crate::gotemplate::{Bytes, Map, to_json_value};
+use crate::gotemplate::{Bytes, Map, to_json_tree};
+use crate::parallel::{Later, WORTH_HELPERS, later};
+use crate::yaml::Node;
 
 const MOST_SHOWN: usize = 20;
 
@@ -13,7 +15,7 @@ const MOST_SHOWN: usize = 20;
 pub struct Check {
     pub schema: Bytes,
     pub file: String,
-    pub values: Json,
+    pub values: Node<'static>,
 }
 
 /// The checks of a chart and its subcharts.
@@ -23,7 +25,7 @@ pub fn checks(chart: &Chart, values: &Map) -> Result<Vec<Check>> {
         found.push(Check {
             schema,
             file: format!("{}/values.schema.json", chart.path),
-            values: to_json_value(&values.clone().into())?,
+            values: to_json_tree(&values.clone().into())?,
         });
     }
     for subchart in &chart.subcharts {
@@ -44,7 +46,13 @@ impl Retrieve for Offline {
     }
 }
 
-pub fn validate(Check { schema, file, values }: &Check) -> Result<()> {
+/// Compiling a schema takes about as long as the render, so they run side by side.
+pub fn start_check(check: Check, is_last: bool) -> Later<Result<()>> {
+    later(WORTH_HELPERS, move || validate(check, is_last))
+}
+
+fn validate(Check { schema, file, values }: Check, is_last: bool) -> Result<()> {
+    let (file, values) = (&file, values.into_json());
     let schema = schema.read()?;
     // References can multiply the work, and so can a pattern.
     if ["Ref\"", "$ref", "pattern", "\\u"].iter().any(|word| bstr::ByteSlice::contains_str(&**schema, word)) {
@@ -62,10 +70,11 @@ pub fn validate(Check { schema, file, values }: &Check) -> Result<()> {
     let validator = jsonschema::options().with_retriever(Offline).build(&schema);
     let validator =
         validator.map_err(|error| Error::new(format!("{file} is not a valid schema: {error}")))?;
-    if validator.is_valid(values) {
+    if validator.is_valid(&values) {
+        super::discard(is_last, (validator, schema, values));
         return Ok(());
     }
-    let faults = validator.iter_errors(values).take(MOST_SHOWN).map(|fault| {
+    let faults = validator.iter_errors(&values).take(MOST_SHOWN).map(|fault| {
         let key = fault.instance_path().as_str().replace('/', ".");
         format!("{}: {}", key.get(1..).unwrap_or("at the top"), fault.masked_with("the value"))
     });

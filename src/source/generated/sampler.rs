@@ -132,6 +132,10 @@ impl Host for Sampler<'_> {
         }
     }
 
+    fn recall(&mut self) {
+        self.current.watching = true;
+    }
+
     fn is_observing(&self) -> bool {
         self.current.watching
     }

@@ -48,9 +48,14 @@ impl Holes {
 /// Takes one template's output.
 pub struct Sink<'a> {
     holes: &'a Holes,
-    source: &'a Arc<str>,
-    text: Vec<u8>,
     size: usize,
+    pub output: Output,
+}
+
+/// Text with holes, and the values for them.
+pub struct Output {
+    source: Arc<str>,
+    text: Vec<u8>,
     values: Vec<Json>,
     /// Offsets in the output, each with the offset in the source that it was copied from.
     marks: Vec<(usize, usize)>,
@@ -62,20 +67,21 @@ impl Write for Sink<'_> {
         if self.size > limits::TEXT_BYTES {
             return Err(std::io::Error::other("the output is past the limit of 64 MiB"));
         }
+        let output = &mut self.output;
         match self.holes.replace(None) {
             Some(value) => {
-                write!(self.text, "{OPEN}{}{CLOSE}", self.values.len())?;
-                self.values.push(value);
+                write!(output.text, "{OPEN}{}{CLOSE}", output.values.len())?;
+                output.values.push(value);
             }
             None => {
                 // The template's own text arrives as slices of its source, which tells where it stood.
                 let offset = bytes
                     .as_ptr()
                     .addr()
-                    .checked_sub(self.source.as_ptr().addr())
-                    .filter(|offset| *offset < self.source.len());
-                self.marks.extend(offset.map(|offset| (self.text.len(), offset)));
-                self.text.extend_from_slice(bytes);
+                    .checked_sub(output.source.as_ptr().addr())
+                    .filter(|offset| *offset < output.source.len());
+                output.marks.extend(offset.map(|offset| (output.text.len(), offset)));
+                output.text.extend_from_slice(bytes);
             }
         }
         Ok(bytes.len())
@@ -97,8 +103,18 @@ fn whole_hole(text: &str) -> Option<Node<'static>> {
 }
 
 impl<'a> Sink<'a> {
-    pub fn new(holes: &'a Holes, source: &'a Arc<str>) -> Self {
-        Self { holes, source, text: Vec::new(), size: 0, values: Vec::new(), marks: Vec::new() }
+    pub fn new(holes: &'a Holes, source: Arc<str>) -> Self {
+        Self {
+            holes,
+            size: 0,
+            output: Output { source, text: Vec::new(), values: Vec::new(), marks: Vec::new() },
+        }
+    }
+}
+
+impl Output {
+    pub fn size(&self) -> usize {
+        self.text.len()
     }
 
     pub fn objects(mut self, path: &str, name: &str) -> Result<Vec<Object>> {
@@ -153,7 +169,7 @@ impl<'a> Sink<'a> {
 
     fn fill(&self, body: Json) -> Json {
         match body {
-            Json::String(text) => text
+            Json::String(text) if !text.is_ascii() => text
                 .strip_prefix(WHOLE)
                 .and_then(|number| self.value(number))
                 .cloned()
@@ -161,7 +177,9 @@ impl<'a> Sink<'a> {
             Json::Array(items) => items.into_iter().map(|item| self.fill(item)).collect(),
             Json::Object(fields) => fields
                 .into_iter()
-                .map(|(key, value)| (self.fill(key.into()).scalar(), self.fill(value)))
+                .map(|(key, value)| {
+                    (if key.is_ascii() { key } else { self.fill(key.into()).scalar() }, self.fill(value))
+                })
                 .collect(),
             other => other,
         }

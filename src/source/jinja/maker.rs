@@ -57,6 +57,7 @@ impl Calls for Maker<'_> {
     ) -> Result<Json, String> {
         let Self { context, made } = self;
         if let Some((name, (earlier, value))) = name.as_ref().and_then(|name| made.get_key_value(name)) {
+            context.host.recall();
             return if *earlier == arguments {
                 to_json_value(value)
             } else {
@@ -77,8 +78,7 @@ impl Calls for Maker<'_> {
         to_json_value(&result)
     }
 
-    /// Any later template may ask for what this one made.
     fn end_file(&mut self) {
-        self.context.host.end_file(true);
+        self.context.host.end_file(false);
     }
 }

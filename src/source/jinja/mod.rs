@@ -18,8 +18,9 @@ use super::generated::{Program, Sampler, analyse};
 use super::redact::redact;
 use super::{Printed, Request, World, text, values};
 use crate::error::{Error, Result};
-use crate::gotemplate::{Bytes, Host, Map, Str, to_json_value};
+use crate::gotemplate::{Bytes, Host, Map, Str, to_json_tree};
 use crate::manifest::{Object, Release};
+use crate::parallel::{self, Later};
 use crate::watchdog;
 
 const DEFAULTS: &str = "values/default.yaml";
@@ -72,15 +73,15 @@ fn with_package<T>(
     )?;
     let values = Map::default();
     [&defaults, &given].into_iter().for_each(|layer| values::overlay(&values, &chart::copy_values(layer)));
-    let values = to_json_value(&values.into())?;
-    if let Some(schema) = optional(SCHEMA)?.filter(|_| !request.skip_schema_validation) {
-        let check = chart::Check {
-            schema: Str::from(schema).into(),
-            file: text::display(&root.join(SCHEMA)),
-            values: values.clone(),
-        };
-        watchdog::watch(&check.file, || chart::validate(&check))?;
-    }
+    let values = to_json_tree(&values.into())?;
+    let is_last = request.is_last;
+    let check = optional(SCHEMA)?.filter(|_| !request.skip_schema_validation).map(|schema| {
+        let file = text::display(&root.join(SCHEMA));
+        chart::start_check(
+            chart::Check { schema: Str::from(schema).into(), file, values: values.clone() },
+            is_last,
+        )
+    });
     let (templates, kube) =
         (read_templates(&root.join("templates"))?, request.cluster.kube_version(request.helm)?);
     let prints = |name: &str| {
@@ -88,7 +89,7 @@ fn with_package<T>(
             && [".yaml", ".yml", ".j2", ".jinja"].iter().any(|ending| name.ends_with(ending))
     };
     let context = json!({
-        "values": values,
+        "values": values.into_json(),
         "release": { "name": request.name, "namespace": request.namespace, "is_upgrade": request.is_upgrade },
         "capabilities": { "kube_version": kube.normalized[1..], "api_versions": request.cluster.all_api_versions(request.helm) },
     });
@@ -103,8 +104,14 @@ fn with_package<T>(
     let rendered = watchdog::watch(&text::display(root), || {
         let holes = Holes::default();
         let environment =
-            environment(&templates, &context, &holes).map_err(|error| explain(&error, &templates))?;
-        work(&mut Package { templates: &templates, printing, environment, holes }, world)
+            environment(&templates, &context, &holes).map_err(|error| explain(&error, &templates));
+        let rendered = environment.and_then(|environment| {
+            let mut package = Package { templates: &templates, printing, environment, holes };
+            let rendered = work(&mut package, world);
+            chart::discard(is_last, package);
+            rendered
+        });
+        check.map_or(Ok(()), Later::take).and(rendered)
     });
     rendered.map_err(|error| {
         redact(error, &given, &defaults, world, |text| {
@@ -137,16 +144,18 @@ impl Package<'_> {
         maker::serve(host, || {
             let render = |file: &usize| {
                 let template = &self.templates[self.printing[*file]];
-                let mut sink = Sink::new(&self.holes, &template.source);
+                let mut sink = Sink::new(&self.holes, template.source.clone());
                 let rendered = self
                     .environment
                     .get_template(&template.name)
                     .and_then(|found| found.render_captured_to((), &mut sink));
                 rendered.map_err(|error| explain(&error, self.templates))?;
                 maker::end_file();
-                sink.objects(&template.path, &format!("templates/{}", template.name))
+                let (output, path, name) =
+                    (sink.output, template.path.clone(), format!("templates/{}", template.name));
+                Ok(parallel::later(output.size(), move || output.objects(&path, &name)))
             };
-            files.iter().map(render).collect()
+            parallel::all(files.iter().map(render).collect::<Result<_>>()?).collect()
         })
     }
 }

@@ -20,20 +20,7 @@ pub struct Backend {
 impl Backend {
     /// Serves with the certificate that the Secret `operator-tls` holds now. No Service routes to it yet.
     pub fn start(cluster: &Cluster) -> Self {
-        let [certificate, key] = ["tls.crt", "tls.key"].map(|key| cluster.secret("operator-tls", key));
-        let (chain, key) = (
-            vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()],
-            PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap(),
-        );
-        #[expect(deprecated, reason = "ring is the provider that trueup is built with")]
-        let config = Arc::new(
-            rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-                .with_safe_default_protocol_versions()
-                .unwrap()
-                .with_no_client_auth()
-                .with_single_cert(chain, key)
-                .unwrap(),
-        );
+        let config = tls(cluster);
         let (admissions, stopped) = (Arc::<AtomicUsize>::default(), Arc::<AtomicBool>::default());
         let (socket, counter, stop) =
             (TcpListener::bind((NODE_ADDRESS, 9443)).unwrap(), admissions.clone(), stopped.clone());
@@ -101,6 +88,24 @@ impl Drop for Backend {
         let _ = TcpStream::connect((NODE_ADDRESS, 9443));
         self.listener.lock().unwrap().take().map(std::thread::JoinHandle::join);
     }
+}
+
+/// Panics unless the key in the Secret `operator-tls` is that of its certificate.
+#[expect(deprecated, reason = "ring is the provider that trueup is built with")]
+pub fn tls(cluster: &Cluster) -> Arc<rustls::ServerConfig> {
+    let [certificate, key] = ["tls.crt", "tls.key"].map(|key| cluster.secret("operator-tls", key));
+    let (chain, key) = (
+        vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()],
+        PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap(),
+    );
+    Arc::new(
+        rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(chain, key)
+            .unwrap(),
+    )
 }
 
 /// One request a connection, so that each call checks the certificate anew.

@@ -19,7 +19,7 @@ fn assert_consistent(cluster: &Cluster, flags: &str) {
         format!("db://app:{}@old/app", cluster.secret("db", "password"))
     );
     let leaf = pki::certificates(cluster.secret("operator-tls", "tls.crt").as_bytes()).remove(0);
-    assert!(leaf.has_key(&cluster.secret("operator-tls", "tls.key")));
+    super::backend::tls(cluster);
     assert!(leaf.is_signed_by(pki::certificates(cluster.bundle().as_bytes()).last().unwrap()));
     assert_eq!(cluster.bootstrap(flags), "=== stderr ===\ntrueup: nothing to write\n");
 }

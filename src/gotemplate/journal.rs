@@ -1,0 +1,54 @@
+//! The changes that templates made to maps, so that a release can be evaluated again without copying its values.
+
+use std::rc::{Rc, Weak};
+
+use super::map::{Birth, Shared};
+use super::{Map, Str, Value};
+
+#[derive(Default)]
+pub struct Journal {
+    changes: Vec<Change>,
+}
+
+struct Change {
+    map: Weak<Shared>,
+    key: Str,
+    before: Option<Value>,
+}
+
+impl Journal {
+    /// Sets a key, or removes it.
+    pub fn write(&mut self, map: &Map, key: &Str, value: Option<Value>) {
+        let before = match value {
+            Some(value) => map.insert(key.clone(), value),
+            None => map.remove(key),
+        };
+        self.changes.push(Change { map: Rc::downgrade(&map.0), key: key.clone(), before });
+    }
+
+    pub(super) fn mark(&self) -> usize {
+        self.changes.len()
+    }
+
+    /// Of the maps that were changed since the mark and still exist.
+    pub(super) fn oldest_changed(&self, mark: usize) -> Option<Birth> {
+        self.changes[mark..].iter().filter_map(|change| Some(change.map.upgrade()?.birth)).min()
+    }
+
+    /// Whether a map that was changed since the mark still exists, for later templates to see. Forgets the others.
+    pub(super) fn outlived(&mut self, mark: usize) -> bool {
+        let recent = self.changes.split_off(mark);
+        self.changes.extend(recent.into_iter().filter(|change| change.map.strong_count() > 0));
+        self.changes.len() > mark
+    }
+
+    pub fn undo(&mut self) {
+        while let Some(Change { map, key, before }) = self.changes.pop() {
+            match (map.upgrade().map(Map), before) {
+                (Some(map), Some(value)) => drop(map.insert(key, value)),
+                (Some(map), None) => drop(map.remove(&key)),
+                (None, _) => {}
+            }
+        }
+    }
+}
