@@ -37,7 +37,7 @@ pub fn tokens(glob: &str) -> Option<Vec<Token>> {
 }
 
 pub fn matches(glob: &[Token], text: &str) -> bool {
-    if matches!(glob.last(), Some(Token::Exactly(last)) if text.chars().next_back() != Some(*last)) {
+    if matches!(glob.last(), Some(Token::Exactly(last)) if !text.ends_with(*last)) {
         return false;
     }
     let (mut rest, mut retry) = ((glob, text), None);
