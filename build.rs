@@ -44,7 +44,9 @@ fn linker_script(names: &str) -> String {
         .filter_map(|name| name.rsplit_once("17h"))
         .map(|(stem, _)| sections(&format!("{stem}17h*")))
         .collect();
-    format!("SECTIONS {{ .text.hot : {{\n{hot}}} .text.warm : {{\n{warm}}} }} INSERT BEFORE .text;\n")
+    format!(
+        "SECTIONS {{ .text.hot : {{\n*crt1.o(.text)\n{hot}}} .text.warm : {{\n{warm}}} }} INSERT BEFORE .text;\n"
+    )
 }
 
 /// Loading shared libraries takes a sixth of a small render. Cargo can ask for `crt-static` only along with `--target`,

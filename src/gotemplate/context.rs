@@ -14,7 +14,7 @@ pub trait Host {
         Ok(None)
     }
 
-    /// A template is handed what a generator made earlier.
+    /// A template may have been handed what a generator made in an earlier file.
     fn recall(&mut self) {}
 
     /// Sees each call of a function that may transform a generated value beyond recognition.
@@ -71,7 +71,16 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(host: &'a mut dyn Host, journal: &'a mut Journal, patterns: &'a mut Patterns) -> Self {
+        // What was looked at between two evaluations does not count.
+        super::map::saw_tainted();
         Self { host, journal, patterns, stack: Vec::new(), generated: 0, steps: 0, allocated: 0 }
+    }
+
+    /// Tells the host if a generated value has come within reach. Due before the host is asked or told anything else.
+    pub(super) fn report_reads(&mut self) {
+        if super::map::saw_tainted() {
+            self.host.recall();
+        }
     }
 
     pub(super) fn spend(&mut self, steps: usize) -> Result<(), String> {

@@ -233,14 +233,16 @@ impl JsonWriter {
     }
 
     fn string(&mut self, text: &str) {
-        let ordinary = text
-            .bytes()
-            .take_while(|byte| {
-                matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\' | b'<' | b'>' | b'&')
-            })
-            .count();
-        self.out.extend(["\"", &text[..ordinary]]);
-        for character in text[ordinary..].chars() {
+        let is_ordinary =
+            |byte: &u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\' | b'<' | b'>' | b'&');
+        let mut rest = text.chars();
+        self.out.push('"');
+        loop {
+            let (ordinary, after) =
+                rest.as_str().split_at(rest.as_str().bytes().take_while(is_ordinary).count());
+            self.out.push_str(ordinary);
+            rest = after.chars();
+            let Some(character) = rest.next() else { break };
             match character {
                 '"' | '\\' => self.out.extend(['\\', character]),
                 '\x08' | '\t' | '\n' | '\x0c' | '\r' => {

@@ -62,6 +62,10 @@ impl<'a> Executor<'a> {
         self.run(&template, data).map_err(|error| *error)?;
         self.memo.catch_up(&self.context);
         let changed_shared_values = self.context.journal.outlived(mark);
+        self.context.report_reads();
+        if self.context.host.is_observing() {
+            self.context.journal.taint(mark);
+        }
         self.context.host.end_file(changed_shared_values);
         let mut output = std::mem::take(&mut self.out);
         self.context.allocate(output.text.len())?;
@@ -308,6 +312,7 @@ impl<'a> Executor<'a> {
     }
 
     fn capture(&mut self, template: &Template, data: Value, from: Scope<'_>, span: &Span) -> Outcome<Str> {
+        self.context.report_reads();
         // Within a `tpl` text that defines templates, a name may mean something else.
         let found = match self.inline_defines.is_empty() {
             true => self.memo.find(&self.context, std::ptr::from_ref(template).addr(), &data),
@@ -330,6 +335,7 @@ impl<'a> Executor<'a> {
         let text = Str::from(&self.out.text[start..]);
         self.out.text.truncate(start);
         self.context.allocate(text.len()).map_err(|message| from.template.error(span, message))?;
+        self.context.report_reads();
         pending.into_iter().for_each(|pending| self.memo.keep(&self.context, pending, &text));
         Ok(text)
     }

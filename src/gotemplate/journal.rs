@@ -42,9 +42,18 @@ impl Journal {
         self.changes.len() > mark
     }
 
+    /// Marks the maps that were changed since the mark.
+    pub(super) fn taint(&self, mark: usize) {
+        self.changes[mark..]
+            .iter()
+            .filter_map(|change| change.map.upgrade())
+            .for_each(|map| map.is_tainted.set(true));
+    }
+
     pub fn undo(&mut self) {
         while let Some(Change { map, key, before }) = self.changes.pop() {
-            match (map.upgrade().map(Map), before) {
+            let map = map.upgrade().inspect(|map| map.is_tainted.set(false));
+            match (map.map(Map), before) {
                 (Some(map), Some(value)) => drop(map.insert(key, value)),
                 (Some(map), None) => drop(map.remove(&key)),
                 (None, _) => {}

@@ -13,6 +13,8 @@ pub(super) struct Shared {
     entries: RefCell<Entries>,
     reads: Cell<usize>,
     pub birth: Birth,
+    /// An earlier file may have stored a generated value in it.
+    pub is_tainted: Cell<bool>,
 }
 
 /// The order in which a thread's maps were made.
@@ -20,7 +22,13 @@ pub(super) struct Shared {
 pub(super) struct Birth(u64);
 
 thread_local! {
+    static SAW_TAINTED: Cell<bool> = const { Cell::new(false) };
     static MADE: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Whether a tainted map was looked into since this was last asked.
+pub(super) fn saw_tainted() -> bool {
+    SAW_TAINTED.take()
 }
 
 impl Birth {
@@ -39,13 +47,21 @@ impl Default for Map {
 impl From<Entries> for Map {
     fn from(entries: Entries) -> Self {
         let birth = Birth(MADE.replace(MADE.get() + 1));
-        Map(Rc::new(Shared { entries: RefCell::new(entries), reads: Cell::new(0), birth }))
+        Map(Rc::new(Shared {
+            entries: RefCell::new(entries),
+            reads: Cell::new(0),
+            birth,
+            is_tainted: Cell::new(false),
+        }))
     }
 }
 
 impl Map {
     pub fn entries(&self) -> Ref<'_, Entries> {
         self.0.reads.set(self.reads() + 1);
+        if self.0.is_tainted.get() {
+            SAW_TAINTED.set(true);
+        }
         self.0.entries.borrow()
     }
 

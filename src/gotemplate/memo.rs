@@ -1,6 +1,6 @@
 //! Spares running a named template again on the same data, as charts do for each name and each set of labels.
 //!
-//! A text is remembered only if making it called no generator, did not read `.Template`, and changed no map that was
+//! A text is remembered only if making it met no generated value, did not read `.Template`, and changed no map that was
 //! there before and still is. When a map changes, all texts are forgotten that were made since the map was.
 
 use std::rc::{Rc, Weak};
@@ -110,7 +110,8 @@ impl Memo {
 
     pub fn keep(&mut self, context: &Context<'_>, pending: Pending, text: &Str) {
         self.catch_up(context);
-        let is_pure = self.effects(context) == pending.effects
+        let is_pure = !context.host.is_observing()
+            && self.effects(context) == pending.effects
             && self.changed.is_none_or(|birth| birth >= pending.start);
         self.changed = older(self.changed, pending.outer_changed);
         if is_pure && self.kept.len() < MOST_TEXTS {

@@ -167,7 +167,7 @@ impl<'a> Parser<'a> {
             (Stop::Else(at), _) => return fault(at, "unexpected `else`"),
         }
         let is_blank = nodes.iter().all(|node| {
-            matches!(node, Node::Text(text) if self.source[text.start as usize..text.end as usize].trim().is_empty())
+            matches!(node, Node::Text(text) if self.source[text.start as usize..text.end as usize].trim_with(char::is_whitespace).is_empty())
         });
         Ok(Body { nodes, is_blank, slots: std::mem::replace(&mut self.scope, outer).slots })
     }

@@ -149,3 +149,54 @@ fn a_short_value_that_picks_from_a_map_is_found_at_each_key() {
         );
     }
 }
+
+/// Helm evaluates `z.yaml` first.
+fn storing(store: &str, read: &str) -> Folder {
+    Folder::chart(read)
+        .with("app/values.yaml", "{a: {}, b: {}, deep: {inner: {}}, list: [{}]}")
+        .with("app/templates/_read.tpl", "{{ define `read` }}{{ toJson .Values.a }}{{ end }}")
+        .with("app/templates/z.yaml", format!("{{{{ $_ := include `read` . }}}}{store}"))
+}
+
+#[test]
+fn a_stand_in_that_is_stored_is_found_however_a_later_file_reads_it() {
+    let cases = [
+        ("set .Values.a `k` (randAlpha 9)", ".Values.a.k"),
+        ("set .Values.a `k` (randAlpha 9)", "include `read` . | b64enc"),
+        ("set .Values.a `k` (randAlpha 9)", "tpl `{{ .Values.a.k }}` ."),
+        ("set .Values.a `k` (randAlpha 9)", "(deepCopy .Values).a.k"),
+        ("set .Values.a `k` (randAlpha 9)", "values .Values.a | first"),
+        ("set .Values.a `k` (randAlpha 9)", "(merge (dict) .Values.a).k"),
+        ("set .Values.a (randAlpha 9) 1", "keys .Values.a | first"),
+        ("set .Values.a `k` (dict `l` (list (randAlpha 9)))", "first .Values.a.k.l"),
+        ("set (first .Values.list) `k` (randAlpha 9)", "print .Values.list | quote"),
+        ("merge .Values (dict `deep` (dict `inner` (dict `k` uuidv4)))", "dig `inner` `k` `` .Values.deep"),
+        ("set . `k` (randAlpha 9)", ".k"),
+    ];
+    for (store, read) in cases {
+        let folder =
+            storing(&format!("{{{{ $_ := {store} }}}}"), &config_map("c", &format!("k: {{{{ {read} }}}}")));
+        assert_has(&folder.trueup("render app").fails(1), "ConfigMap/c");
+    }
+}
+
+#[test]
+fn a_stand_in_that_chooses_which_map_to_change_is_found() {
+    for chooser in ["eq (randInt 0 2) 0", "mod (randNumeric 6 | atoi) 2", "regexMatch `^[A-Z]` (randAlpha 9)"]
+    {
+        for read in ["a", "b"] {
+            let store = format!("{{{{ $_ := set (ternary .Values.a .Values.b (not ({chooser}))) `k` 1 }}}}");
+            let folder = storing(&store, &config_map("c", &format!("k: '{{{{ .Values.{read}.k }}}}'")));
+            assert_has(&folder.trueup("render app").fails(1), "ConfigMap/c");
+        }
+    }
+}
+
+#[test]
+fn a_stored_stand_in_is_followed_into_a_later_files_secret() {
+    let folder = storing(
+        "{{ $_ := set .Values.a `k` (randAlpha 9) }}",
+        &secret("s", "data: {k: {{ b64enc .Values.a.k }} }"),
+    );
+    assert_has(&folder.trueup("render app").stderr, "Secret/s (generated)");
+}

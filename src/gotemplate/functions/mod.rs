@@ -201,6 +201,7 @@ impl Function {
                 let read = arguments.iter().filter(|argument| argument.as_map().is_none());
                 context.spend(read.map(weight).sum::<usize>() / 256)?;
                 let result = native(context, Args(arguments))?;
+                context.report_reads();
                 context.host.observe(self, arguments, &result);
                 result
             }

@@ -10,7 +10,7 @@ use crate::limits;
 
 pub const TABLE: &[Function] = &[
     moves("hello", "", |_, _| Ok("Hello!".into())),
-    reads("trim", "s", |_, a| Ok(a.str(0).trim().into())),
+    reads("trim", "s", |_, a| Ok(a.str(0).trim_with(char::is_whitespace).into())),
     reads("trimAll", "ss", |_, a| {
         let cut = a.text(0);
         Ok(a.str(1).trim_with(|character| cut.contains(character)).into())

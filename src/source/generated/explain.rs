@@ -33,7 +33,10 @@ pub struct Explainer {
     /// Some call gave one result for different arguments, so more runs may differ where these two do not.
     pub saw_narrowing: bool,
     pub saw_short_value: bool,
-    others: Vec<Known>,
+    /// Some value that differs is no long text, so a template could tell the runs apart by it.
+    saw_choice: bool,
+    /// By their numbers, where they are such.
+    others: foldhash::HashMap<[Option<i64>; 2], Vec<Known>>,
     /// By their first bytes that differ.
     pieces: foldhash::HashMap<[Option<u8>; 2], Vec<Piece>>,
 }
@@ -42,11 +45,20 @@ fn same(first: &Value, second: &Value) -> bool {
     first.deep_equal(second, &mut Walk::default()).unwrap_or(false)
 }
 
+fn number(value: &Value) -> Option<i64> {
+    if let Value::Int(number, _) = value { Some(*number) } else { None }
+}
+
 fn shared_prefix(first: &[u8], second: &[u8]) -> usize {
     first.iter().zip(second).take_while(|(a, b)| a == b).count()
 }
 
 impl Explainer {
+    /// Whether a generated value may have decided what the templates do.
+    pub fn may_branch(&self) -> bool {
+        self.saw_narrowing || self.saw_choice
+    }
+
     /// Takes in the calls of one file in both runs.
     pub fn learn(&mut self, first: &[Event], second: &[Event]) {
         let in_step = first
@@ -60,6 +72,10 @@ impl Explainer {
             second[in_step..].iter().filter_map(|event| Some((event.site?, event))).collect();
         let later = first[in_step..].iter().filter_map(|event| Some((event, *by_site.get(&event.site?)?)));
         for (a, b) in first.iter().zip(second).take(in_step).chain(later) {
+            let is_opaque = |value: &Value| {
+                value.as_record().is_some() || value.as_str().is_some_and(|text| text.len() >= SHORTEST_PIECE)
+            };
+            self.saw_choice |= !(is_opaque(&a.result) && is_opaque(&b.result) || same(&a.result, &b.result));
             match a.site {
                 Some(site) => self.learn_step(site, a, b),
                 None if same(&a.result, &b.result) => self.saw_narrowing |= may_agree_by_chance(a, b),
@@ -118,7 +134,10 @@ impl Explainer {
             self.saw_short_value |= first.len() <= SHORT_KEY;
             // A block scalar may drop the newline at the end of a PEM text.
             if first.ends_with(b"\n") && second.ends_with(b"\n") && matches!(expr, Expr::Output(..)) {
-                self.add_piece([first.trim().into(), second.trim().into()], Expr::call("trim", expr.clone()));
+                self.add_piece(
+                    [first.trim_ascii().into(), second.trim_ascii().into()],
+                    Expr::call("trim", expr.clone()),
+                );
             }
             self.add_piece([first, second], expr.clone());
         }
@@ -133,7 +152,7 @@ impl Explainer {
             }
         }
         if values[0].as_str().is_none() {
-            self.others.push(Known { values, expr });
+            self.others.entry(values.each_ref().map(number)).or_default().push(Known { values, expr });
         }
     }
 
@@ -148,7 +167,8 @@ impl Explainer {
 
     fn value(&self, first: &Value, second: &Value) -> Expr {
         let known = || {
-            let candidates = (!same(first, second)).then_some(&self.others)?;
+            let candidates =
+                self.others.get(&[first, second].map(number)).filter(|_| !same(first, second))?;
             candidates.iter().rfind(|known| same(&known.values[0], first) && same(&known.values[1], second))
         };
         match (first, second) {

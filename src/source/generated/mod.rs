@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use sha2::{Digest, Sha256};
 
 pub use sampler::Sampler;
-use sampler::{Salt, Trace};
+use sampler::{Reach, Salt, Trace};
 
 use super::{Request, World};
 use crate::error::Result;
@@ -83,7 +83,7 @@ impl<P: Program> Program for Patched<'_, P> {
 
 pub fn analyse(program: &mut impl Program, patches: &[Patch], world: &mut World) -> Result<Analysis> {
     let program = &mut Patched { program, patches, has_matched: vec![false; patches.len()] };
-    let mut analysis = sample(program, world, &Salt::default())?;
+    let mut analysis = sample(program, world, &Salt::default(), Reach::Readers)?;
     // A Job cannot be updated, so a chart gives it a random name to have it run again. That name must follow the inputs.
     let names = analysis
         .files
@@ -96,12 +96,14 @@ pub fn analyse(program: &mut impl Program, patches: &[Patch], world: &mut World)
     let mut salt = Salt::default();
     if !sites.is_empty() {
         salt = Salt { sites, digest: public_digest(&analysis) };
-        analysis = sample(program, world, &salt)?;
+        analysis = sample(program, world, &salt, Reach::Readers)?;
     }
     if !world.looked_up().is_empty() {
         world.alters_secrets = true;
-        let altered =
-            program.evaluate(&Vec::from_iter(0..program.file_count()), &mut Sampler::new(world, 0, &salt));
+        let altered = program.evaluate(
+            &Vec::from_iter(0..program.file_count()),
+            &mut Sampler::new(world, 0, &salt, Reach::Readers),
+        );
         world.alters_secrets = false;
         // A chart that parses what it looked up may choke on the altered content. The search for that content remains.
         for (objects, others) in analysis.files.iter_mut().zip(altered.unwrap_or_default()) {
@@ -111,10 +113,10 @@ pub fn analyse(program: &mut impl Program, patches: &[Patch], world: &mut World)
     Ok(Analysis { has_matched: std::mem::take(&mut program.has_matched), ..analysis })
 }
 
-fn sample(program: &mut impl Program, world: &mut World, salt: &Salt) -> Result<Analysis> {
+fn sample(program: &mut impl Program, world: &mut World, salt: &Salt, reach: Reach) -> Result<Analysis> {
     let all = Vec::from_iter(0..program.file_count());
     let mut run = |files: &[usize], number: u32| -> Result<_> {
-        let mut sampler = Sampler::new(world, number, salt);
+        let mut sampler = Sampler::new(world, number, salt, reach);
         let objects = program.evaluate(files, &mut sampler)?;
         Ok((objects, sampler.traces, sampler.digests))
     };
@@ -127,6 +129,10 @@ fn sample(program: &mut impl Program, world: &mut World, salt: &Salt) -> Result<
         let (others, other_traces, _) = run(&again, 1)?;
         for (file, other) in again.iter().zip(&other_traces) {
             explainer.learn(&traces[*file].events, &other.events);
+        }
+        let has_spread = traces.iter().any(|trace| trace.may_vary() && trace.changed_shared_values);
+        if reach == Reach::Readers && has_spread && explainer.may_branch() {
+            return sample(program, world, salt, Reach::Everywhere);
         }
         for (file, other) in again.iter().zip(&others) {
             compare::mark(&mut files[*file], other, Some(&explainer))?;

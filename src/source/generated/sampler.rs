@@ -20,6 +20,14 @@ pub struct Salt {
 /// A generated text of this length has so few values that a map may have them as keys.
 pub const SHORT_KEY: usize = 2;
 
+/// Which later files may vary once a generated value has been stored in a shared map.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// Those that look into that map. That is all of them only if each run changes the same maps.
+    Readers,
+    Everywhere,
+}
+
 pub struct Event {
     pub function: &'static str,
     pub arguments: Vec<Value>,
@@ -50,7 +58,8 @@ pub struct Sampler<'a> {
     number: u32,
     salt: &'a Salt,
     current: Trace,
-    /// A generated value may have been stored where any later file can read it.
+    reach: Reach,
+    /// A generated value may have been stored where a later file can read it.
     spread: bool,
     calls: HashMap<[u8; 32], u32>,
     later_seeds: Seed,
@@ -59,13 +68,14 @@ pub struct Sampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    pub(super) fn new(world: &'a mut World, number: u32, salt: &'a Salt) -> Self {
+    pub(super) fn new(world: &'a mut World, number: u32, salt: &'a Salt, reach: Reach) -> Self {
         let (current, calls, traces, digests) = Default::default();
         Self {
             world,
             number,
             salt,
             current,
+            reach,
             spread: false,
             calls,
             later_seeds: Seed::of(&[&number.to_le_bytes()]),
@@ -142,7 +152,7 @@ impl Host for Sampler<'_> {
 
     fn end_file(&mut self, changed_shared_values: bool) {
         self.spread |= changed_shared_values && self.current.watching;
-        let next = Trace { watching: self.spread, ..Trace::default() };
+        let next = Trace { watching: self.spread && self.reach == Reach::Everywhere, ..Trace::default() };
         self.traces.push(Trace { changed_shared_values, ..std::mem::replace(&mut self.current, next) });
     }
 

@@ -60,10 +60,15 @@ pub fn install(environment: &mut Environment<'_>) {
         ("certificate", certificate),
         ("operator_secret", operator_secret),
     ];
-    for (name, helper) in helpers {
-        environment.add_function(name, move |name: &str, options: Kwargs| {
-            let made = helper(name, &options)?;
-            options.assert_all_used().map(|()| from_json(&made))
+    for (helper_name, helper) in helpers {
+        environment.add_function(helper_name, move |name: &str, options: Kwargs| {
+            // Each import of a template runs its calls again.
+            let given = options.args().map(|key| Ok((key.to_owned(), to_json(&options.peek(key)?)?)));
+            let call = (helper_name, name.to_owned(), given.collect::<Result<_, Error>>()?);
+            maker::once(call, || {
+                let made = helper(name, &options)?;
+                options.assert_all_used().map(|()| from_json(&made))
+            })
         });
     }
     environment.add_function("lookup", |api_version: &str, kind: &str, namespace: &str, name: &str| {

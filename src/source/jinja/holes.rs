@@ -33,11 +33,11 @@ impl Holes {
     pub fn install(&self, environment: &mut Environment<'_>) {
         let holes = self.clone();
         environment.set_formatter(move |out, _, value| {
-            let value = to_json(value)?;
-            let text = value.scalar();
-            holes.replace(Some(value));
-            let written = out.write_str(&text);
-            holes.replace(None);
+            holes.replace(Some(to_json(value)?));
+            let mut written = out.write_str("");
+            if let Some(captured) = holes.replace(None) {
+                written = out.write_str(&captured.scalar());
+            }
             written.map_err(|_| {
                 minijinja::Error::new(ErrorKind::InvalidOperation, "the output is past the limit of 64 MiB")
             })
@@ -63,12 +63,13 @@ pub struct Output {
 
 impl Write for Sink<'_> {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.size += bytes.len();
+        let value = self.holes.replace(None);
+        self.size += value.as_ref().map_or(bytes.len(), size_of_value);
         if self.size > limits::TEXT_BYTES {
             return Err(std::io::Error::other("the output is past the limit of 64 MiB"));
         }
         let output = &mut self.output;
-        match self.holes.replace(None) {
+        match value {
             Some(value) => {
                 write!(output.text, "{OPEN}{}{CLOSE}", output.values.len())?;
                 output.values.push(value);
@@ -87,7 +88,7 @@ impl Write for Sink<'_> {
         Ok(bytes.len())
     }
 
-    /// The default would skip an empty text, which is a value too.
+    /// The default would skip the empty text that announces a value.
     fn write_all(&mut self, bytes: &[u8]) -> std::io::Result<()> {
         self.write(bytes).map(drop)
     }
@@ -95,6 +96,12 @@ impl Write for Sink<'_> {
     fn flush(&mut self) -> std::io::Result<()> {
         Ok(())
     }
+}
+
+/// About the length of its text.
+fn size_of_value(value: &Json) -> usize {
+    let entries = value.entries().map(|(key, item)| key.len() + size_of_value(item));
+    4 + value.text().len() + entries.chain(value.items().iter().map(size_of_value)).sum::<usize>()
 }
 
 fn whole_hole(text: &str) -> Option<Node<'static>> {

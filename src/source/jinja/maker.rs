@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use serde_json::Value as Json;
 
 use crate::gotemplate::functions::{self, Patterns};
@@ -14,9 +15,13 @@ pub enum Argument {
     Made(String),
 }
 
+/// A helper, the name that it was given, and its options.
+type HelperCall = (&'static str, String, Json);
+
 struct Maker<'a> {
     context: Context<'a>,
     made: BTreeMap<String, (Vec<Argument>, Value)>,
+    answers: HashMap<HelperCall, minijinja::Value>,
 }
 
 trait Calls {
@@ -26,6 +31,7 @@ trait Calls {
         name: Option<String>,
         arguments: Vec<Argument>,
     ) -> Result<Json, String>;
+    fn answers(&mut self) -> &mut HashMap<HelperCall, minijinja::Value>;
     fn end_file(&mut self);
 }
 
@@ -36,12 +42,24 @@ scoped_tls_hkt::scoped_thread_local!(static mut MAKER: for<'a> &'a mut dyn Calls
 pub fn serve<T>(host: &mut dyn Host, render: impl FnOnce() -> T) -> T {
     let (mut journal, mut patterns) = (Journal::default(), Patterns::default());
     let context = Context::new(host, &mut journal, &mut patterns);
-    MAKER.set(&mut Maker { context, made: BTreeMap::new() }, render)
+    MAKER.set(&mut Maker { context, made: BTreeMap::new(), answers: HashMap::default() }, render)
 }
 
 /// Calls with one name are made once.
 pub fn call(function: &str, name: Option<String>, arguments: Vec<Argument>) -> Result<Json, String> {
     MAKER.with(|maker| maker.call(function, name, arguments))
+}
+
+/// What a helper gave for this call before, or else gives now.
+pub fn once<E>(
+    call: HelperCall,
+    helper: impl FnOnce() -> Result<minijinja::Value, E>,
+) -> Result<minijinja::Value, E> {
+    let known = MAKER.with(|maker| maker.answers().get(&call).cloned());
+    known.map_or_else(
+        || helper().inspect(|made| drop(MAKER.with(|maker| maker.answers().insert(call, made.clone())))),
+        Ok,
+    )
 }
 
 pub fn end_file() {
@@ -55,7 +73,7 @@ impl Calls for Maker<'_> {
         name: Option<String>,
         arguments: Vec<Argument>,
     ) -> Result<Json, String> {
-        let Self { context, made } = self;
+        let Self { context, made, .. } = self;
         if let Some((name, (earlier, value))) = name.as_ref().and_then(|name| made.get_key_value(name)) {
             context.host.recall();
             return if *earlier == arguments {
@@ -76,6 +94,11 @@ impl Calls for Maker<'_> {
         let result = function.call(context, &values)?;
         made.extend(name.map(|name| (name, (arguments, result.clone()))));
         to_json_value(&result)
+    }
+
+    fn answers(&mut self) -> &mut HashMap<HelperCall, minijinja::Value> {
+        self.context.host.recall();
+        &mut self.answers
     }
 
     fn end_file(&mut self) {
