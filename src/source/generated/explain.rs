@@ -1,6 +1,5 @@
 //! Works out how a value was made, from what it is in two runs.
 
-use bstr::ByteSlice;
 use data_encoding::BASE64;
 
 use super::sampler::{Event, SHORT_KEY};
