@@ -13,6 +13,7 @@ use super::functions::to_json;
 use crate::error::{Error, Result, line_at};
 use crate::limits;
 use crate::manifest::{Fields, Object, Origin, Section};
+use crate::parallel::{Later, later};
 use crate::yaml::{self, Node, Reader};
 
 /// Characters for private use, which a template has no reason to hold.
@@ -120,58 +121,55 @@ impl<'a> Sink<'a> {
 }
 
 impl Output {
-    pub fn size(&self) -> usize {
-        self.text.len()
-    }
-
-    pub fn objects(mut self, path: &str, name: &str) -> Result<Vec<Object>> {
-        let (text, marks, source) = (
-            String::from_utf8_lossy(&self.text).into_owned(),
-            std::mem::take(&mut self.marks),
-            self.source.clone(),
-        );
-        let line_of = move |offset: usize| {
+    /// The objects of each document, which helpers read in the meantime.
+    pub fn objects(self, path: &str, name: &str) -> Vec<Later<Result<Vec<Object>>>> {
+        let Self { source, text, values, marks } = self;
+        let line_of = Arc::new(move |offset: usize| {
             let mark = marks[..marks.partition_point(|(output, _)| *output <= offset)].last();
             line_at(source.as_bytes(), mark.map_or(0, |(output, source)| source + offset - output))
+        });
+        let origin =
+            Origin { path: path.into(), name: name.into(), section: Section::Manifests, stage: 0, line_of };
+        let (text, values) = (String::from_utf8_lossy(&text), Arc::new(Filling(values)));
+        let read = |chunk: yaml::Chunk<'_>| {
+            let (text, origin, values) =
+                (chunk.text.to_owned(), origin.shifted(chunk.offset, 0), values.clone());
+            later(text.len(), move || values.objects(&text, &origin))
         };
-        let (origin, mut objects) = (
-            Origin {
-                path: path.into(),
-                name: name.into(),
-                section: Section::Manifests,
-                stage: 0,
-                line_of: Arc::new(line_of),
-            },
-            Vec::new(),
-        );
-        for chunk in yaml::split_documents(&text) {
-            let origin = origin.shifted(chunk.offset, 0);
-            let fault =
-                |offset: usize, message: String| Error::new(message).at(path, (origin.line_of)(offset));
-            let mut reader = Reader::new(chunk.text).resolving(whole_hole);
-            while let Some(document) = reader
-                .next_document()
-                .map_err(|error| fault(error.offset, format!("invalid YAML: {}", error.message)))?
-            {
-                let body = self.fill(document.root.into_json());
-                if body["kind"].is_string() {
-                    let written = format!("# Source: {name}\n{}", yaml::write_json(&body));
-                    let origin = origin.through(&written, chunk.text);
-                    objects.extend(Object::new(written, body, origin).flatten());
-                } else if !body.is_null() {
-                    let error = fault(
-                        document.span.start,
-                        "this document is not a Kubernetes object: it has no `kind`".to_owned(),
-                    );
-                    return Err(error.note("a macro returns a string; share YAML with `include`, or as data"));
-                }
+        yaml::split_documents(&text).into_iter().map(read).collect()
+    }
+}
+
+/// The value for each hole.
+struct Filling(Vec<Json>);
+
+impl Filling {
+    fn objects(&self, text: &str, origin: &Origin) -> Result<Vec<Object>> {
+        let fault =
+            |offset: usize, message: String| Error::new(message).at(&origin.path, (origin.line_of)(offset));
+        let (mut reader, mut objects) = (Reader::new(text).resolving(whole_hole), Vec::new());
+        while let Some(document) = reader
+            .next_document()
+            .map_err(|error| fault(error.offset, format!("invalid YAML: {}", error.message)))?
+        {
+            let body = self.fill(document.root.into_json());
+            if body["kind"].is_string() {
+                let written = format!("# Source: {}\n{}", origin.name, yaml::write_json(&body));
+                let origin = origin.through(&written, text);
+                objects.extend(Object::new(written, body, origin).flatten());
+            } else if !body.is_null() {
+                let error = fault(
+                    document.span.start,
+                    "this document is not a Kubernetes object: it has no `kind`".to_owned(),
+                );
+                return Err(error.note("a macro returns a string; share YAML with `include`, or as data"));
             }
         }
         Ok(objects)
     }
 
     fn value(&self, number: &str) -> Option<&Json> {
-        self.values.get(number.parse::<usize>().ok()?)
+        self.0.get(number.parse::<usize>().ok()?)
     }
 
     fn fill(&self, body: Json) -> Json {

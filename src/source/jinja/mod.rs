@@ -20,7 +20,7 @@ use super::{Printed, Request, World, text, values};
 use crate::error::{Error, Result};
 use crate::gotemplate::{Bytes, Host, Map, Str, to_json_tree};
 use crate::manifest::{Object, Release};
-use crate::parallel::{self, Later};
+use crate::parallel::Later;
 use crate::watchdog;
 
 const DEFAULTS: &str = "values/default.yaml";
@@ -151,11 +151,13 @@ impl Package<'_> {
                     .and_then(|found| found.render_captured_to((), &mut sink));
                 rendered.map_err(|error| explain(&error, self.templates))?;
                 maker::end_file();
-                let (output, path, name) =
-                    (sink.output, template.path.clone(), format!("templates/{}", template.name));
-                Ok(parallel::later(output.size(), move || output.objects(&path, &name)))
+                Ok(sink.output.objects(&template.path, &format!("templates/{}", template.name)))
             };
-            parallel::all(files.iter().map(render).collect::<Result<_>>()?).collect()
+            let files = files.iter().map(render).collect::<Result<Vec<_>>>()?;
+            files.iter().flatten().rev().for_each(Later::help);
+            let objects =
+                |documents: Vec<Later<_>>| documents.into_iter().map(Later::take).collect::<Result<Vec<_>>>();
+            files.into_iter().map(|file| Ok(objects(file)?.into_iter().flatten().collect())).collect()
         })
     }
 }
