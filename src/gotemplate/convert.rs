@@ -73,8 +73,9 @@ impl Encoding {
                     Node::Text(replace_invalid(text).into())
                 }
                 Value::Bytes(bytes) => {
-                    walk.count_bytes(bytes.read()?.len());
-                    Node::Text(data_encoding::BASE64.encode(bytes.read()?).into())
+                    let content = bytes.read()?;
+                    walk.count_bytes(content.len());
+                    Node::Text(data_encoding::BASE64.encode(content).into())
                 }
                 Value::List(items, _) => {
                     Node::List(items.iter().map(|item| self.node(item, walk)).collect::<Result<_, _>>()?)

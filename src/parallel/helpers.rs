@@ -68,8 +68,8 @@ pub fn offer(bytes: usize, job: Weak<dyn Job>, turn: Turn) {
         queue.helpers += 1;
         drop(queue);
         let builder = std::thread::Builder::new().stack_size(super::STACK_BYTES);
-        // Where no thread can start, each job is still done by whoever needs it.
         let leave = cores::leaving_this_one();
+        // Where no thread can start, each job is still done by whoever needs it.
         drop(builder.spawn(move || {
             leave();
             help();

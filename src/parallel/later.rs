@@ -83,3 +83,9 @@ pub fn all<R: Send>(work: Vec<Later<R>>) -> impl Iterator<Item = R> {
     work.iter().rev().for_each(Later::help);
     work.into_iter().map(Later::take)
 }
+
+/// The same for groups of work, such as the documents of each file.
+pub fn all_grouped<R: Send>(groups: Vec<Vec<Later<R>>>) -> impl Iterator<Item = impl Iterator<Item = R>> {
+    groups.iter().flatten().rev().for_each(Later::help);
+    groups.into_iter().map(|group| group.into_iter().map(Later::take))
+}

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 pub use heap::make_room;
 pub use helpers::{WORTH_HELPERS, WORTH_WATCHING};
-pub use later::{Later, all, later, soon};
+pub use later::{Later, all, all_grouped, later, soon};
 
 const REQUESTS_AT_ONCE: usize = 16;
 /// Room for `limits::NESTING` levels of a parser in a debug build.

@@ -231,7 +231,6 @@ fn choose_style(text: &str, layout: Layout) -> Style {
     for character in text.chars() {
         match character {
             '$'..='~' => {}
-            ' ' if previous == ' ' => {}
             '\t' if layout == Layout::Pretty => tab = true,
             _ if !is_printable(character) => return Style::Double,
             // Only YAML 1.1 breaks lines at these, so our own output escapes them.

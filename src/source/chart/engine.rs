@@ -14,7 +14,7 @@ use crate::error::{Error, Result, line_at};
 use crate::gotemplate::functions::Patterns;
 use crate::gotemplate::{self, Bytes, Context, Executor, Host, Journal, Map, Output, Str, Templates, Value};
 use crate::manifest::{Object, Origin, Section};
-use crate::parallel::{Later, later};
+use crate::parallel::{Later, all_grouped, later};
 use crate::source::generated::{Program, Sampler};
 use crate::source::{Request, excerpt};
 
@@ -107,11 +107,7 @@ impl Engine {
         };
         let files = chosen.iter().map(render).collect::<Result<Vec<_>>>();
         let files = self.check_syntax().and(files)?;
-        files.iter().flatten().rev().for_each(Later::help);
-        files
-            .into_iter()
-            .map(|pieces| pieces.into_iter().filter_map(|piece| piece.take().transpose()).collect())
-            .collect()
+        all_grouped(files).map(|pieces| pieces.filter_map(Result::transpose).collect()).collect()
     }
 
     /// Every document, with real random values.

@@ -20,7 +20,7 @@ use super::{Printed, Request, World, text, values};
 use crate::error::{Error, Result};
 use crate::gotemplate::{Bytes, Host, Map, Str, to_json_tree};
 use crate::manifest::{Object, Release};
-use crate::parallel::Later;
+use crate::parallel::{Later, all_grouped};
 use crate::watchdog;
 
 const DEFAULTS: &str = "values/default.yaml";
@@ -88,11 +88,12 @@ fn with_package<T>(
         !name.split('/').any(|step| step.starts_with('_'))
             && [".yaml", ".yml", ".j2", ".jinja"].iter().any(|ending| name.ends_with(ending))
     };
-    let context = json!({
-        "values": values.into_json(),
+    let mut context = json!({
         "release": { "name": request.name, "namespace": request.namespace, "is_upgrade": request.is_upgrade },
         "capabilities": { "kube_version": kube.normalized[1..], "api_versions": request.cluster.all_api_versions(request.helm) },
     });
+    // `json!` would copy them.
+    context["values"] = values.into_json();
     let printing: Vec<usize> = (0..templates.len()).filter(|index| prints(&templates[*index].name)).collect();
     if printing.is_empty() {
         return Err(Error::new(format!(
@@ -154,10 +155,9 @@ impl Package<'_> {
                 Ok(sink.output.objects(&template.path, &format!("templates/{}", template.name)))
             };
             let files = files.iter().map(render).collect::<Result<Vec<_>>>()?;
-            files.iter().flatten().rev().for_each(Later::help);
-            let objects =
-                |documents: Vec<Later<_>>| documents.into_iter().map(Later::take).collect::<Result<Vec<_>>>();
-            files.into_iter().map(|file| Ok(objects(file)?.into_iter().flatten().collect())).collect()
+            all_grouped(files)
+                .map(|documents| Ok(documents.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect()))
+                .collect()
         })
     }
 }
