@@ -8,11 +8,11 @@ use super::delivery::Delivery;
 use super::inputs::{Inputs, Needs};
 use super::release::ReleaseArguments;
 use super::{Failure, print, print_objects};
+use crate::engine::Target;
 use crate::error::{Doing, Error, Result};
+use crate::fetch::confine::{Bounds, confine};
+use crate::fleet::argocd::{HelmSource, announcement, plugin_options};
 use crate::settings::Options;
-use crate::settings::argocd::{HelmSource, announcement, plugin_options};
-use crate::source::confine::{Bounds, confine};
-use crate::target::Target;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

@@ -8,9 +8,9 @@ use clap::Parser;
 
 use super::{Failure, argocd};
 use crate::error::{Doing, Error, Result};
+use crate::fetch::confine::{Bounds, confine};
+use crate::fleet::argocd::own_options;
 use crate::settings::Options;
-use crate::settings::argocd::own_options;
-use crate::source::confine::{Bounds, confine};
 use crate::source::{self, Helm};
 
 /// Starts the Helm parameters that are for trueup, and not for the chart.
@@ -133,7 +133,7 @@ fn bounds(call: &Template) -> Result<Bounds> {
         urls: named
             .iter()
             .filter_map(|file| file.to_str())
-            .filter(|file| source::is_url(file))
+            .filter(|file| crate::fetch::is_url(file))
             .map(str::to_owned)
             .collect(),
     })

@@ -2,12 +2,12 @@
 
 use super::Failure;
 use super::release::ReleaseArguments;
+use crate::engine::{self, Arrangement, Contents, Jobs, Placed, Target};
 use crate::error::Error;
 use crate::manifest::Release;
 use crate::report::{self, Summary, shell_word};
 use crate::rules::{Policy, Subject, Withheld};
 use crate::settings::Options;
-use crate::target::{self, Arrangement, Contents, Jobs, Placed, Target};
 
 pub struct Delivery<'a> {
     pub options: &'a Options,
@@ -72,7 +72,7 @@ impl<'a> Delivery<'a> {
         let (image, contents) = (self.options.job_image()?.to_owned(), self.contents(subject));
         Some(Jobs {
             image,
-            recipe: target::recipe(subject, self.options.target(), contents),
+            recipe: engine::recipe(subject, self.options.target(), contents),
             is_secret: contents == Contents::All,
         })
     }

@@ -10,14 +10,15 @@ use super::release::{ReleaseArguments, Versions, for_each};
 use super::{Failure, print_coloured};
 use crate::cluster;
 use crate::diff::{self, Ignore, LiveOptions, Rendered, Report};
+use crate::engine::{self, Contents};
 use crate::error::Result;
+use crate::fetch::Checkout;
 use crate::manifest::{Release, add};
 use crate::pki;
 use crate::report::{self, DiffFormat};
 use crate::rules::{Policy, Subject};
 use crate::settings::Options;
-use crate::source::{self, Checkout};
-use crate::target::{self, Contents};
+use crate::source;
 
 pub const EXAMPLES: &str = "Examples:
   trueup diff redis ./redis -n cache -f values.yaml --target argocd
@@ -116,13 +117,13 @@ fn render(arguments: &Arguments, options: &Options, inputs: &mut Inputs) -> Resu
     if arguments.raw {
         return Ok(as_printed(release)?);
     }
-    let recipe = target::recipe(&Subject::new(&release, &policy), options.target(), Contents::All);
+    let recipe = engine::recipe(&Subject::new(&release, &policy), options.target(), Contents::All);
     if arguments.live {
         policy.live_bundles = cluster::live_bundles(&*inputs.api()?, &recipe)?;
     }
     let (delivery, mut jobs) = (Delivery::new(&arguments.release, options), None);
     let placed = delivery.arrange(release, &policy, false, |subject| jobs = delivery.jobs(subject))?.placed;
-    let made = |jobs: target::Jobs| {
+    let made = |jobs: engine::Jobs| {
         let secrets = jobs.recipe.secrets.into_iter().filter(|secret| secret.shell.is_some());
         secrets.map(|secret| (secret.namespace, secret.name)).collect()
     };
@@ -158,7 +159,7 @@ fn as_printed(mut release: Release) -> Result<Rendered> {
     }
     let empty = Release::new(&release.name, &release.namespace, Vec::new());
     let recipe =
-        target::recipe(&Subject::new(&empty, &Policy::default()), target::Target::Kubectl, Contents::All);
+        engine::recipe(&Subject::new(&empty, &Policy::default()), engine::Target::Kubectl, Contents::All);
     let identities: Vec<_> = release.objects.iter().map(|object| release.identity(object)).collect();
     Ok(Rendered { objects: identities.into_iter().zip(release.objects).collect(), recipe, delivered: None })
 }

@@ -7,12 +7,13 @@ use super::inputs::{Inputs, Needs};
 use super::release::{ReleaseArguments, for_each};
 use super::render::stage_files;
 use super::{Failure, print};
+use crate::engine::{Arrangement, Controller, FluxOptions, Jobs, PostRender, Target};
 use crate::error::{Error, Result};
 use crate::manifest::{Fields, Release};
+use crate::output::Folder;
 use crate::rules::Subject;
 use crate::settings::Options;
 use crate::source::{Helm, Request};
-use crate::target::{Arrangement, Controller, FluxOptions, Folder, Jobs, PostRender, Target};
 
 const EXAMPLES: &str = "Examples:
   trueup flux patches --helm-release apps/redis/release.yaml --controller-version 1.6 --bootstrap manual

@@ -35,7 +35,7 @@ impl Inputs {
         let [capabilities, lookup] =
             [&options.capabilities, &options.lookup].map(|given| given.as_deref().or(default));
         let connects = needs != Needs::Nothing || [capabilities, lookup].contains(&Some(cluster));
-        if connects && source::confine::is_confined() {
+        if connects && crate::fetch::confine::is_confined() {
             return Err("a render in Argo CD may not reach the cluster".into());
         }
         let api = connects.then(|| Api::connect(&arguments.connection).map(Rc::new)).transpose()?;
@@ -60,8 +60,9 @@ impl Inputs {
         };
         world.now = source_date()?;
         world.resolves_hosts = arguments.enable_dns;
-        world.progress = (!arguments.quiet && !options.resolved.is_listed && std::io::stderr().is_terminal())
-            .then_some(progress_bar);
+        world.downloads.progress =
+            (!arguments.quiet && !options.resolved.is_listed && std::io::stderr().is_terminal())
+                .then_some(progress_bar);
         Ok(Self { request, world, api })
     }
 

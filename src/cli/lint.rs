@@ -8,11 +8,12 @@ use super::inputs::{Inputs, Needs};
 use super::release::{ReleaseArguments, Versions};
 use super::{Failure, print_coloured};
 use crate::error::{Place, Result};
+use crate::fetch::Checkout;
 use crate::parallel;
 use crate::report::{self, LintFormat, Linted};
 use crate::rules::{Fault, Judge, Level, Policy, Subject};
 use crate::settings::Options;
-use crate::source::{self, Checkout, excerpt};
+use crate::source::{self, excerpt};
 
 pub const EXAMPLES: &str = "Examples:
   trueup lint ./chart -f values.yaml

@@ -23,8 +23,8 @@ use std::io::Write;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
+use crate::engine::Placed;
 use crate::error::{Doing, Error, Result};
-use crate::target::Placed;
 use crate::{limits, manifest, report};
 
 /// Renders Helm charts and Kubernetes manifests that are safe to commit and to apply again and again.

@@ -9,12 +9,12 @@ use super::delivery::Delivery;
 use super::inputs::{Inputs, Needs, home_namespace};
 use super::release::ReleaseArguments;
 use super::{Failure, print, print_objects};
+use crate::engine::{Placed, Target};
 use crate::error::{Doing, Error, Result};
 use crate::manifest::Object;
 use crate::rules::Subject;
 use crate::settings::Options;
 use crate::source::{self, text};
-use crate::target::{Placed, Target};
 use crate::yaml;
 
 pub const EXAMPLES: &str = "Examples:

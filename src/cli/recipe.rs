@@ -7,10 +7,10 @@ use std::time::Duration;
 use super::inputs::{Inputs, Needs};
 use super::release::ReleaseArguments;
 use crate::cluster::Api;
+use crate::engine::{self, Contents};
 use crate::error::{Doing, Result};
-use crate::recipe::Recipe;
 use crate::rules::Subject;
-use crate::target::{self, Contents};
+use crate::secrets::recipe::Recipe;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -41,7 +41,7 @@ impl RecipeArguments {
         }
         let options = self.release.only_one()?;
         let mut inputs = Inputs::gather(&self.release, &options, Needs::Connection)?;
-        let recipe = target::recipe(
+        let recipe = engine::recipe(
             &Subject::new(&inputs.load()?, &options.policy()),
             options.target(),
             Contents::All,

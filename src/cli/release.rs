@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use super::rare::Rare;
 use super::{Failure, note};
 use crate::cluster::Connection;
+use crate::engine::Target;
 use crate::error::{Error, Result, suggest};
+use crate::fetch::{Checkout, RemoteOptions};
 use crate::parallel;
 use crate::settings::{FILE_NAME, Options, Settings};
-use crate::source::{self, Checkout, Helm, Layer, RemoteOptions};
-use crate::target::Target;
+use crate::source::{self, Helm, Layer};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -199,7 +200,7 @@ impl ReleaseArguments {
         ];
         let more = [
             ("--kube-version", given.kube_version.clone()),
-            ("--repo", given.repo.as_deref().map(source::shown)),
+            ("--repo", given.repo.as_deref().map(crate::fetch::shown)),
             ("--version", given.version.clone()),
             ("--name-template", self.name_template.clone()),
             ("--helm-version", (given.helm_version == Some(Helm::V3)).then(|| "3".to_owned())),

@@ -9,11 +9,12 @@ use super::rare::Rare;
 use super::release::{ReleaseArguments, for_each};
 use super::{Failure, print, print_objects};
 use crate::cluster;
+use crate::engine::{self, Contents, FluxOptions, Placed, Target};
 use crate::error::{Error, Result};
+use crate::output::{self, Files, Folder};
 use crate::rules::Subject;
 use crate::settings::Options;
 use crate::source::{self, Request};
-use crate::target::{self, Contents, Files, FluxOptions, Folder, Placed, Target};
 
 pub const EXAMPLES: &str = "Examples:
   trueup render redis ./redis -n cache -f values.yaml
@@ -114,7 +115,7 @@ fn render(arguments: &Arguments, options: &Options) -> Result<Output, Failure> {
     if arguments.live {
         policy.live_bundles = cluster::live_bundles(
             &*inputs.api()?,
-            &target::recipe(&Subject::new(&release, &policy), target, Contents::All),
+            &engine::recipe(&Subject::new(&release, &policy), target, Contents::All),
         )?;
     }
     if let Some(glob) = globs
@@ -139,7 +140,7 @@ fn render(arguments: &Arguments, options: &Options) -> Result<Output, Failure> {
         let folder = Folder::open(path, &inputs.request.namespace, &inputs.request.name)?;
         let files = match target {
             Target::Flux => stage_files(&placed, &folder, &inputs.request, &flux)?,
-            _ => target::object_files(&placed, &inputs.request.namespace),
+            _ => output::object_files(&placed, &inputs.request.namespace),
         };
         folder.replace(files, false)?;
         placed.clear();
@@ -157,7 +158,7 @@ pub fn stage_files(
     let within = within.ok_or(
         "the output folder is in no Git repository, so give its path in the Flux source with --flux-path",
     )?;
-    Ok(target::flux_files(
+    Ok(engine::flux_files(
         placed,
         &request.name,
         &request.namespace,

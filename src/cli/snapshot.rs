@@ -7,10 +7,10 @@ use super::inputs::{Inputs, Needs};
 use super::release::{ReleaseArguments, for_each};
 use super::{Failure, print_coloured};
 use crate::error::Result;
+use crate::output::{self, Files, Folder};
 use crate::report;
 use crate::settings::Options;
 use crate::source::Layer;
-use crate::target::{self, Files, Folder};
 
 pub const EXAMPLES: &str = "Examples:
   trueup snapshot                    # every release in trueup.yaml
@@ -115,9 +115,9 @@ fn render(arguments: &Arguments, options: &Options) -> Result<Files, Failure> {
     let mut inputs = Inputs::gather(&arguments.release, options, Needs::Nothing)?;
     let (delivery, mut files) = (Delivery::new(&arguments.release, options), Files::new());
     let arranged = delivery.arrange(inputs.load()?, &options.policy(), false, |subject| {
-        files = target::withheld_files(subject)
+        files = output::withheld_files(subject)
     })?;
-    files.extend(target::snapshot_files(
+    files.extend(output::snapshot_files(
         &arranged.placed,
         options.target(),
         &inputs.request.name,

@@ -12,7 +12,7 @@ use crate::encoding::decode_base64;
 use crate::error::Result;
 use crate::manifest::Fields;
 use crate::pki::{self, Certificate};
-use crate::recipe::{Bundle, Call, Caller, CallerKind, Recipe};
+use crate::secrets::recipe::{Bundle, Call, Caller, CallerKind, Recipe};
 
 /// On a CRD: which release's conversion this is, and where it pointed.
 pub const CONVERSION_MARK: &str = "trueup/conversion";

@@ -8,7 +8,7 @@ use super::api::{Address, Api, Request};
 use super::{Progress, bootstrap, callers, ownership};
 use crate::error::{Error, Result};
 use crate::manifest::Fields;
-use crate::recipe::{Caller, CallerKind, Recipe, Service};
+use crate::secrets::recipe::{Caller, CallerKind, Recipe, Service};
 
 const PAUSE: Duration = Duration::from_millis(500);
 const PROBE_PATIENCE: Duration = Duration::from_secs(10);

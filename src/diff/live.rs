@@ -7,10 +7,10 @@ use serde_json::Value as Json;
 use super::predict::{Apply, Predictor};
 use super::{Comparison, Danger, Pair, Rendered, Role, body_of, generated_keys, prune, secret_identity};
 use crate::cluster::{Address, Api, Discovery, Request, bootstrap, helm_record};
+use crate::engine::Target;
 use crate::error::Result;
 use crate::manifest::{Fields, Identity, Object, Phase};
 use crate::parallel;
-use crate::target::Target;
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]

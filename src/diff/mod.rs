@@ -18,7 +18,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use crate::manifest::{Fields, Identity, LAST_APPLIED, Object, VERSION_LABELS, child, fold_string_data};
-use crate::recipe::Recipe;
+use crate::secrets::recipe::Recipe;
 
 /// One side of a comparison, as it is rendered.
 pub struct Rendered {

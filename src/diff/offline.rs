@@ -7,10 +7,10 @@ use serde_json::{Value as Json, json};
 
 use super::{Comparison, Danger, Pair, Rendered, Role, body_of, generated_keys, secret_identity};
 use crate::cluster::bootstrap;
+use crate::engine::Target;
 use crate::error::Result;
 use crate::manifest::Identity;
-use crate::recipe::{Expr, Recipe, SecretRecipe};
-use crate::target::Target;
+use crate::secrets::recipe::{Expr, Recipe, SecretRecipe};
 
 /// `is_whole` tells that the old side was rendered from its source, and so knows what it withheld.
 pub fn against_render(old: &Rendered, new: &Rendered, target: Target, is_whole: bool) -> Result<Comparison> {

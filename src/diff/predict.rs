@@ -9,9 +9,9 @@ use serde_json::Value as Json;
 use super::defaults::Schemas;
 use super::merge;
 use crate::cluster::{Address, Api, Reply, Request, escape, last_applied};
+use crate::engine::Target;
 use crate::error::Result;
 use crate::manifest::{Fields, Object, fold_string_data};
-use crate::target::Target;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Apply {

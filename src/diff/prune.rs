@@ -6,10 +6,10 @@ use serde_json::Value as Json;
 
 use super::{Comparison, Pair, Rendered, Role, secret_identity};
 use crate::cluster::{Address, Api, Discovery, Request};
+use crate::engine::{Target, is_stage_of};
 use crate::error::Result;
 use crate::manifest::{ARGO_HOOK, Fields, HELM_HOOK, Identity};
 use crate::parallel;
-use crate::target::{Target, is_stage_of};
 
 const ARGO_ID: &str = "argocd.argoproj.io/tracking-id";
 const ARGO_LABELS: [&str; 2] = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"];

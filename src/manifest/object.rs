@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 
 use super::{Fields, add, child, remove};
 use crate::error::{Doing, Result};
-use crate::recipe::Expr;
+use crate::secrets::recipe::Expr;
 use crate::yaml;
 
 /// Where a client-side apply keeps a copy of what it applied.

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use serde_json::Value as Json;
 
 use super::{Fields, Identity, Object};
-use crate::recipe::Step;
+use crate::secrets::recipe::Step;
 
 /// The objects that have each key. It is built when it is first asked.
 type Index = OnceLock<HashMap<String, Vec<usize>>>;

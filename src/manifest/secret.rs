@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use super::{Fields, Object, Release, child, group_of, is_built_in};
 use crate::encoding::decode_base64;
-use crate::recipe::{Class, Expr};
+use crate::secrets::recipe::{Class, Expr};
 
 pub struct SecretKey<'a> {
     pub name: &'a str,

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use super::plain;
 use crate::diff::{Action, Change, Report};
 use crate::manifest::Identity;
-use crate::target::Files;
+use crate::output::Files;
 use crate::yaml::write_json;
 
 /// GitHub takes a comment of up to 65,536 characters.

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use super::{Finding, Fix, Level, Role, Rule, Subject};
 use crate::encoding::decode_base64;
 use crate::manifest::{Fields, LAST_APPLIED, Object, SecretKey, child, leaves, names_credential};
-use crate::recipe::Class;
+use crate::secrets::recipe::Class;
 
 pub const RULE: Rule = Rule {
     id: "exposed-credential",

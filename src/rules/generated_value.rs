@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::{Finding, Fix, Level, Role, Rule, Subject};
 use crate::manifest::{Fields, Object, names_credential};
-use crate::recipe::Expr;
+use crate::secrets::recipe::{Expr, Generator};
 
 pub const RULE: Rule = Rule {
     id: "generated-value",
@@ -78,8 +78,8 @@ impl Judge<'_> {
         };
         let shown = expr.steps_shown(steps);
         let is_secret = |step: &usize| {
-            steps[*step].generator != "now"
-                && (self.in_secrets.contains(step) || steps[*step].makes_credential())
+            steps[*step].generator != Generator::Now
+                && (self.in_secrets.contains(step) || steps[*step].generator.makes_credential())
         };
         if shown.as_ref().is_some_and(|shown| shown.iter().any(is_secret))
             || self.repeats_hashed_key(&value.scalar(), expr)
@@ -100,12 +100,12 @@ impl Judge<'_> {
             _ if refers_to_name => true,
             Some(("name" | "generateName" | "labels" | "annotations", key)) => match shown {
                 Some(shown) => {
-                    !sounds_secret(key) || shown.iter().all(|step| steps[*step].generator == "now")
+                    !sounds_secret(key) || shown.iter().all(|step| steps[*step].generator == Generator::Now)
                 }
                 None => {
                     self.in_secrets.is_empty()
                         && !sounds_secret(key)
-                        && !steps.iter().any(|step| step.makes_credential())
+                        && !steps.iter().any(|step| step.generator.makes_credential())
                 }
             },
             _ => false,

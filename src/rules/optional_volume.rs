@@ -1,6 +1,6 @@
 use super::{Finding, Fix, Level, Maker, OptionalVolumes, Role, Rule, Subject, Withheld};
 use crate::manifest::{FILLED_BY, SecretKey, add, names_credential};
-use crate::recipe::Class;
+use crate::secrets::recipe::Class;
 
 pub const RULE: Rule = Rule {
     id: "optional-volume",

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::glob::matches_glob;
 use crate::manifest::{Client, Fields, Object, Phase, SecretKey};
-use crate::recipe::Class;
+use crate::secrets::recipe::Class;
 
 #[derive(Clone, Default)]
 pub struct Policy {

@@ -1,6 +1,6 @@
 use super::{Finding, Fix, Level, Policy, Role, Rule, Subject, Withheld};
 use crate::manifest::LAST_APPLIED;
-use crate::recipe::Class;
+use crate::secrets::recipe::Class;
 
 pub const RULE: Rule = Rule {
     id: "secret",

@@ -2,7 +2,7 @@
 
 use super::{Finding, Maker, Policy, RULES, Role, Rule, secret};
 use crate::manifest::{Client, Object, Release, SecretKey};
-use crate::recipe::Class;
+use crate::secrets::recipe::Class;
 
 pub struct Subject<'a> {
     pub release: &'a Release,

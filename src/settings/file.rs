@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::repository::Repository;
-use super::{Options, argocd, flux};
+use super::Options;
 use crate::error::{Error, Result, line_at, suggest};
+use crate::fleet::repository::Repository;
+use crate::fleet::{argocd, flux};
 use crate::source::text;
 use crate::{rules, yaml};
 
@@ -120,7 +121,7 @@ impl Settings {
 }
 
 impl Options {
-    pub(super) fn failed(id: String, error: Error) -> Self {
+    pub fn failed(id: String, error: Error) -> Self {
         let mut failed = Self { id: Some(id), ..Self::default() };
         failed.resolved.fault = Some(error);
         failed

@@ -9,11 +9,12 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use crate::diff::Ignore;
+use crate::engine::Target;
 use crate::error::{Error, Result};
+use crate::fetch::RemoteOptions;
 use crate::manifest::{Change, Patch, Selector};
 use crate::rules::{Exception, FieldName, Level, OptionalVolumes, Policy, SecretPolicy};
-use crate::source::{self, Cluster, Helm, Layer, RemoteOptions, Request, SetFlag};
-use crate::target::Target;
+use crate::source::{Cluster, Helm, Layer, Request, SetFlag};
 
 #[derive(Clone, Default, clap::Args, Deserialize, JsonSchema)]
 #[group(skip)]
@@ -185,7 +186,7 @@ pub struct UserPatch {
 impl Options {
     /// Lets its paths start at a folder, and lines its values up in Helm's order.
     pub fn settle(mut self, folder: &Path) -> Self {
-        let is_path = |path: &&mut PathBuf| !path.to_str().is_some_and(source::is_url);
+        let is_path = |path: &&mut PathBuf| !path.to_str().is_some_and(crate::fetch::is_url);
         let files = self
             .values
             .iter_mut()

@@ -1,14 +1,11 @@
 //! Charts, Jinja packages and manifest streams, each turned into a release.
 
 pub mod chart;
-pub mod confine;
 pub mod excerpt;
 mod generated;
 mod jinja;
 mod printed;
 mod redact;
-mod remote;
-mod revision;
 pub mod set;
 mod stream;
 pub mod text;
@@ -19,13 +16,12 @@ use std::path::{Path, PathBuf};
 
 pub use chart::{Cluster, Helm, release_name};
 pub use printed::{Printed, PrintedManifest, is_shown, not_found};
-pub use remote::{RemoteOptions, is_url, shown};
-pub use revision::Checkout;
 pub use stream::{parse as parse_manifests, read_rendered};
 pub use values::{Layer, SetFlag};
 pub use world::{World, answers_from};
 
 use crate::error::{Error, Result};
+use crate::fetch::RemoteOptions;
 use crate::manifest::{Object, Patch, Release};
 
 /// What to render, and for which release.

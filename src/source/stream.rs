@@ -53,7 +53,7 @@ fn read_stages(path: &Path) -> Result<Vec<Object>> {
 }
 
 fn find_files(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
-    super::confine::check_path(path)?;
+    crate::fetch::confine::check_path(path)?;
     if !path.is_dir() {
         let is_manifest = path.extension().is_some_and(|ending| {
             ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known))

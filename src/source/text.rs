@@ -9,8 +9,8 @@ use crate::limits;
 pub fn display(path: &Path) -> String {
     if path == Path::new("-") {
         "<stdin>".to_owned()
-    } else if path.to_str().is_some_and(super::remote::is_url) {
-        super::remote::shown(&path.to_string_lossy())
+    } else if path.to_str().is_some_and(crate::fetch::is_url) {
+        crate::fetch::shown(&path.to_string_lossy())
     } else {
         path.display().to_string()
     }
@@ -18,7 +18,7 @@ pub fn display(path: &Path) -> String {
 
 /// A file, or standard input for `-`.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
-    super::confine::check_path(path)?;
+    crate::fetch::confine::check_path(path)?;
     let (failure, mut bytes) = (format!("cannot read {}", display(path)), Vec::new());
     let reader: Box<dyn Read> = if path == Path::new("-") {
         Box::new(std::io::stdin())

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::set::{self, Syntax};
-use super::{Helm, Request, remote, text};
+use super::{Helm, Request, text};
 use crate::error::{Error, Result, line_at};
+use crate::fetch;
 use crate::gotemplate::{Map, Value};
 use crate::watchdog;
 use crate::yaml::{self, Reader};
@@ -44,7 +45,7 @@ pub fn read(request: &Request, in_chart: &dyn Fn(&str) -> Result<Option<Map>>) -
 }
 
 fn merge_layers(request: &Request, in_chart: &dyn Fn(&str) -> Result<Option<Map>>) -> Result<Map> {
-    let read = |path: &Path| match path.to_str().filter(|text| remote::is_url(text)) {
+    let read = |path: &Path| match path.to_str().filter(|text| fetch::is_url(text)) {
         Some(url) => watchdog::excuse(|| request.remote.file(url)),
         None => text::read_bytes(path),
     };
@@ -60,7 +61,7 @@ fn merge_layers(request: &Request, in_chart: &dyn Fn(&str) -> Result<Option<Map>
             },
             Layer::Set { flag, assignments, folder } => {
                 let read_file = |path: &str| {
-                    read(&if remote::is_url(path) { path.into() } else { folder.join(path) })
+                    read(&if fetch::is_url(path) { path.into() } else { folder.join(path) })
                         .map_err(|error| error.message)
                 };
                 let (name, syntax) = match flag {

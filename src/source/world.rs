@@ -1,7 +1,6 @@
 //! What a template may learn of the world outside its chart. By default, nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
 use std::net::ToSocketAddrs;
 
 use data_encoding::BASE64;
@@ -10,13 +9,11 @@ use serde_json::{Value as Json, json};
 
 use crate::encoding::decode_base64;
 use crate::error::Result;
+use crate::fetch::Listener;
 use crate::gotemplate::functions::time_value;
 use crate::gotemplate::{Call, Host, Map, Value};
 use crate::manifest::{Fields, Object, Release, fold_string_data, is_secret};
 use crate::watchdog;
-
-/// Wraps a download, given its name and length, so that the user can watch it.
-pub type Progress = fn(&str, Option<u64>, Box<dyn Read>) -> Box<dyn Read>;
 
 /// The API version, kind, namespace and name of a `lookup`. Without a name it asks for a list.
 pub type Query = [String; 4];
@@ -28,19 +25,14 @@ pub struct World {
     pub now: Option<Timestamp>,
     pub answers: Option<Answers>,
     pub resolves_hosts: bool,
-    pub progress: Option<Progress>,
+    pub downloads: Listener,
     /// Hands out altered Secrets, to show where their content lands.
     pub(super) alters_secrets: bool,
     lookups: BTreeMap<Query, Option<Json>>,
     missing_capabilities: BTreeSet<String>,
-    notes: Vec<String>,
 }
 
 impl World {
-    pub fn note(&mut self, note: String) {
-        self.notes.push(note);
-    }
-
     pub fn notes(&self) -> Vec<String> {
         let name = |[_, kind, namespace, name]: &Query| {
             format!(
@@ -75,7 +67,7 @@ impl World {
             .into_iter()
             .filter(|(_, names)| !names.is_empty())
             .map(|(lead, names)| format!("{lead} {}", names.join(", ")));
-        self.notes.iter().cloned().chain(lines).collect()
+        self.downloads.notes.iter().cloned().chain(lines).collect()
     }
 
     /// Whether a template has asked for this Secret, as those do that keep a live password.

@@ -1,7 +1,7 @@
 //! The Jobs and their recipe, and the Helm target.
 
 use insta::assert_snapshot;
-use trueup::recipe::Recipe;
+use trueup::secrets::recipe::Recipe;
 
 use crate::parts::*;
 use crate::support::{Folder, assert_has, assert_lacks, find, label, objects};

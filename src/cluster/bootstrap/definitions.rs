@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use crate::cluster::callers::{CONVERSION_MARK, conversion_mark};
 use crate::manifest::Fields;
-use crate::recipe::Recipe;
+use crate::secrets::recipe::Recipe;
 
 /// For a live CRD that the release now has without a conversion. Returns why it was left as it is.
 pub fn reset_conversion(recipe: &Recipe, live: &mut Json) -> Result<(), &'static str> {

@@ -8,7 +8,7 @@ use super::state::{State, content, digest, step_names};
 use crate::cluster::callers;
 use crate::gotemplate::functions::{Args, leaf_request};
 use crate::pki::{self, Certificate};
-use crate::recipe::{Class, Expr, Key, Lack, Part, Recipe, SecretRecipe, Values};
+use crate::secrets::recipe::{Class, Expr, Generator, Key, Lack, Part, Recipe, SecretRecipe, Values};
 
 const PARTS: [(Part, &str); 3] = [(Part::Whole, ""), (Part::Certificate, ".crt"), (Part::Key, ".key")];
 /// The ending under which a replaced CA is kept.
@@ -178,7 +178,7 @@ impl<'a> Keys<'a> {
 
     fn needs_renewal(&self, step: usize) -> bool {
         let certificates = self.certificates(step);
-        if self.recipe.steps[step].makes_authority() {
+        if self.recipe.steps[step].generator.makes_authority() {
             return !certificates.is_empty() && certificates.iter().all(Certificate::is_worn);
         }
         let request = self
@@ -212,7 +212,7 @@ impl<'a> Keys<'a> {
 
     /// Whether a step's certificate is a CA, or serves as one in a caBundle.
     fn is_trusted(&self, step: usize) -> bool {
-        self.recipe.steps[step].makes_authority()
+        self.recipe.steps[step].generator.makes_authority()
             || self
                 .recipe
                 .calls()
@@ -240,10 +240,10 @@ impl<'a> Keys<'a> {
             return self.provide(inner);
         }
         let recipe = &self.recipe.steps[step];
-        if recipe.makes_certificate() {
+        if recipe.generator.makes_certificate() {
             self.discard(step)?;
         } else if let Some(holder) =
-            self.holders(step).find(|slot| !slot.may_overwrite && recipe.generator != "now")
+            self.holders(step).find(|slot| !slot.may_overwrite && recipe.generator != Generator::Now)
         {
             let label = holder.label();
             return Err(format!(
@@ -290,9 +290,10 @@ impl<'a> Keys<'a> {
             let is_kept = self.is_trusted(step) || self.is_only_embedded(step);
             for (part, ending) in PARTS {
                 let output = self.values.output(step, part).filter(|_| {
-                    part != Part::Key || self.recipe.steps[step].makes_authority() || is_needed_now
+                    part != Part::Key || self.recipe.steps[step].generator.makes_authority() || is_needed_now
                 });
-                let outlasts = is_kept && (part != Part::Key || self.recipe.steps[step].makes_authority());
+                let outlasts =
+                    is_kept && (part != Part::Key || self.recipe.steps[step].generator.makes_authority());
                 set(
                     &mut during.outputs,
                     format!("{name}{ending}"),

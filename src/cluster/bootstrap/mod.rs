@@ -23,7 +23,7 @@ use snapshot::Snapshot;
 use super::api::{Api, Request};
 use super::{Progress, callers};
 use crate::error::{Error, Result};
-use crate::recipe::{Expr, Recipe};
+use crate::secrets::recipe::{Expr, Recipe};
 
 #[derive(Default)]
 pub struct Options {
@@ -133,7 +133,7 @@ pub fn known_bundles<'a>(
 pub fn foresee(recipe: &Recipe, existing: &BTreeMap<(String, String), Json>) -> Vec<Json> {
     let snapshot = Snapshot { secrets: existing.clone(), ..Snapshot::default() };
     let keys = keys::Keys::read(recipe, &snapshot, &[]);
-    let foresee = |secret: &crate::recipe::SecretRecipe| {
+    let foresee = |secret: &crate::secrets::recipe::SecretRecipe| {
         let live = snapshot.secret(secret);
         let mut body = live.or(secret.shell.as_ref()).cloned().unwrap_or_default();
         secret.keys.keys().filter(|_| live.is_none()).for_each(|name| body["data"][name] = "".into());

@@ -9,7 +9,7 @@ use super::state::State;
 use super::{Options, definitions, protect};
 use crate::cluster::api::Address;
 use crate::cluster::{callers, ownership};
-use crate::recipe::{Bundle, Caller, CallerKind, Class, Recipe, SecretRecipe};
+use crate::secrets::recipe::{Bundle, Caller, CallerKind, Class, Recipe, SecretRecipe};
 
 #[derive(Default)]
 pub struct Plan {

@@ -8,7 +8,7 @@ use super::state::State;
 use crate::cluster::api::{Address, Api, Request};
 use crate::cluster::callers;
 use crate::error::Result;
-use crate::recipe::{Caller, Recipe, SecretRecipe};
+use crate::secrets::recipe::{Caller, Recipe, SecretRecipe};
 
 #[derive(Default)]
 pub struct Snapshot {

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::encoding::{decode_base64, hex};
 use crate::error::{Error, Result};
 use crate::manifest::Fields;
-use crate::recipe::{Expr, Recipe};
+use crate::secrets::recipe::{Expr, Recipe};
 
 const LEDGER: &str = "ledger.json";
 const VERSION: u32 = 1;
@@ -67,14 +67,14 @@ impl State {
 /// A name for each step that outlasts edits to the chart: a CA goes by its subject, and others by the first key that uses them.
 pub fn step_names(recipe: &Recipe) -> Vec<String> {
     let mut seen = BTreeMap::<String, usize>::new();
-    let name = |(index, step): (usize, &crate::recipe::Step)| {
+    let name = |(index, step): (usize, &crate::secrets::recipe::Step)| {
         let keys = recipe
             .secrets
             .iter()
             .flat_map(|secret| secret.keys.iter().map(move |(name, key)| (secret, name, key)));
         let users = keys.filter(|(.., key)| key.value.steps(&recipe.steps).contains(&index));
         let place = match step.arguments.first() {
-            Some(Expr::Text(subject)) if step.makes_authority() => subject.clone(),
+            Some(Expr::Text(subject)) if step.generator.makes_authority() => subject.clone(),
             _ => users
                 .map(|(secret, name, _)| format!("{}/{}/{name}", secret.namespace, secret.name))
                 .min()

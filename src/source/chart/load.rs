@@ -36,7 +36,7 @@ pub struct Definition {
 
 pub fn from_path(path: &Path, helm: Helm, syntax: &mut Syntax) -> Result<Chart> {
     let shown = path.display().to_string();
-    crate::source::confine::check_path(path)?;
+    crate::fetch::confine::check_path(path)?;
     if !path.is_dir() {
         return from_archive(
             &shown,

@@ -114,8 +114,13 @@ fn download(chart: &Chart, dependency: &Dependency, request: &Request, world: &m
         .map_or((dependency.repository.clone(), dependency.version.clone()), |entry| {
             (entry["repository"].scalar(), string(&entry["version"]))
         });
-    let archive =
-        request.remote.dependency(&repository, &dependency.name, &version, locked.is_some(), world)?;
+    let archive = request.remote.dependency(
+        &repository,
+        &dependency.name,
+        &version,
+        locked.is_some(),
+        &mut world.downloads,
+    )?;
     load::from_archive(
         &format!("{}/charts/{}", chart.path, dependency.name),
         &archive[..],

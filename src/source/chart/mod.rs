@@ -91,7 +91,7 @@ fn with_engine<T>(
     let (name, mut syntax) = (super::text::display(&request.source), Syntax::default());
     let mut chart = match request.is_remote() {
         true => {
-            let archive = request.remote.chart(&request.source.to_string_lossy(), world)?;
+            let archive = request.remote.chart(&request.source.to_string_lossy(), &mut world.downloads)?;
             watchdog::watch(&name, || load::from_archive(&name, &archive[..], request.helm, &mut syntax))?
         }
         false => watchdog::watch(&name, || load::from_path(&request.source, request.helm, &mut syntax))?,

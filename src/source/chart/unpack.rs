@@ -8,10 +8,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::ignore::Ignore;
 use crate::error::{Doing, Error, Result};
+use crate::fetch::confine;
 use crate::gotemplate::functions::clean_path;
 use crate::gotemplate::{Bytes, Str};
 use crate::limits;
-use crate::source::{confine, text};
+use crate::source::text;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 

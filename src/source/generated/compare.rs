@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::explain::Explainer;
 use crate::error::{Error, Result};
 use crate::manifest::{Fields, Object, child};
-use crate::recipe::Expr;
+use crate::secrets::recipe::Expr;
 
 /// Without an explainer, a field that is newly found to differ is marked as unknown.
 pub fn mark(objects: &mut [Object], others: &[Object], explainer: Option<&Explainer>) -> Result<()> {

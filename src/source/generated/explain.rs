@@ -4,7 +4,7 @@ use data_encoding::BASE64;
 
 use super::sampler::{Event, SHORT_KEY};
 use crate::gotemplate::{Str, Value, Walk, text_of, types};
-use crate::recipe::{Expr, Part, Step};
+use crate::secrets::recipe::{Expr, Generator, Part, Step};
 
 /// A chart that feeds its results back into themselves makes expressions that double at each turn.
 const LARGEST_EXPR: usize = 1 << 20;
@@ -89,10 +89,11 @@ impl Explainer {
 
     fn learn_step(&mut self, site: u64, a: &Event, b: &Event) {
         let step = self.steps.len();
-        self.steps.push(Step { generator: a.function.to_owned(), arguments: self.arguments(a, b) });
+        let Some(generator) = Generator::named(a.function) else { return };
+        self.steps.push(Step { generator, arguments: self.arguments(a, b) });
         self.sites.push(site);
         self.remember([a.result.clone(), b.result.clone()], Expr::Output(step, Part::Whole));
-        let given_key = a.function.ends_with("WithKey");
+        let given_key = generator.takes_key();
         for (field, part) in [("Cert", Part::Certificate), ("Key", Part::Key)] {
             let of = |event: &Event| event.result.as_record()?.get(field).cloned();
             if let (Some(first), Some(second), false) = (of(a), of(b), given_key && part == Part::Key) {
@@ -115,7 +116,7 @@ impl Explainer {
         };
         // Stand-ins have no symbols, so a call that removes them seems to do nothing.
         let has_symbols =
-            |step: &usize| matches!(self.steps[*step].generator.as_str(), "randAscii" | "randBytes");
+            |step: &usize| matches!(self.steps[*step].generator, Generator::RandAscii | Generator::RandBytes);
         let may_matter = ["replace", "regexReplace", "urlquery", "nospace"]
             .iter()
             .any(|name| a.function.starts_with(name))

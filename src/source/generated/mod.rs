@@ -19,7 +19,7 @@ use super::{Request, World};
 use crate::error::Result;
 use crate::gotemplate::Str;
 use crate::manifest::{Object, Patch, Release};
-use crate::recipe::Step;
+use crate::secrets::recipe::Step;
 
 /// Two runs can agree by chance once a value has been cut down to a character or a branch.
 const SAMPLES_WHEN_NARROWED: u32 = 32;

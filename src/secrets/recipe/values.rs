@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use data_encoding::BASE64;
 
-use super::{Expr, Part, Step};
+use super::{Expr, Generator, Part, Step};
 use crate::encoding::decode_base64;
 use crate::gotemplate::functions::{self, Patterns, certificate_value, time_value};
 use crate::gotemplate::{Context, Journal, Value, method, text_of};
@@ -112,11 +112,9 @@ impl<'a> Values<'a> {
             }
             _ => return None,
         };
-        match (self.steps[*step].generator.as_str(), &self.steps[*step].arguments[..]) {
-            ("randAlphaNum" | "randAlpha" | "randNumeric" | "randAscii", [Expr::Int(length)]) => {
-                (*length).try_into().ok()
-            }
-            ("uuidv4", _) => Some(36),
+        match (self.steps[*step].generator, &self.steps[*step].arguments[..]) {
+            (generator, [Expr::Int(length)]) if generator.draws_text() => (*length).try_into().ok(),
+            (Generator::Uuid, _) => Some(36),
             _ => None,
         }
     }
@@ -169,30 +167,29 @@ impl<'a> Values<'a> {
 
     fn typed_output(&self, step: usize, part: Part) -> Option<Value> {
         let text = |part| Some(self.output(step, part)?.to_str_lossy().into_owned());
-        if part == Part::Whole && self.steps[step].makes_certificate() {
+        if part == Part::Whole && self.steps[step].generator.makes_certificate() {
             return Some(certificate_value(Pair {
                 certificate: text(Part::Certificate)?,
                 key: text(Part::Key).or_else(|| self.given_key(step))?,
             }));
         }
-        Some(match self.steps[step].generator.as_str() {
-            "randInt" if let Ok(number) = text(part)?.parse() => Value::int(number),
-            "now" if let Ok(instant) = text(part)?.parse() => time_value(instant),
+        Some(match self.steps[step].generator {
+            Generator::RandInt if let Ok(number) = text(part)?.parse() => Value::int(number),
+            Generator::Now if let Ok(instant) = text(part)?.parse() => time_value(instant),
             _ => self.output(step, part)?.into(),
         })
     }
 
     fn given_key(&self, step: usize) -> Option<String> {
-        let key =
-            self.steps[step].arguments.last().filter(|_| self.steps[step].generator.ends_with("WithKey"))?;
+        let key = self.steps[step].arguments.last().filter(|_| self.steps[step].generator.takes_key())?;
         String::from_utf8(self.content(key).ok()?).ok()
     }
 
     /// Runs a step's generator for real.
     pub fn make(&mut self, step: usize) -> Result<(), Lack> {
-        let made = match self.steps[step].generator.as_str() {
-            "now" => jiff::Timestamp::now().to_string().into(),
-            generator => call(generator, &self.arguments(step)?)?,
+        let made = match self.steps[step].generator {
+            Generator::Now => jiff::Timestamp::now().to_string().into(),
+            generator => call(generator.name(), &self.arguments(step)?)?,
         };
         let parts = match made.as_record() {
             Some(pair) => vec![
@@ -217,16 +214,16 @@ impl<'a> Values<'a> {
             characters.sort_unstable();
             characters
         };
-        match (self.steps[step].generator.as_str(), &arguments[..]) {
-            ("bcrypt", [Value::Str(password)]) => !verifies(password, output),
-            ("htpasswd", [Value::Str(user), Value::Str(password)]) => !output
+        match (self.steps[step].generator, &arguments[..]) {
+            (Generator::Bcrypt, [Value::Str(password)]) => !verifies(password, output),
+            (Generator::Htpasswd, [Value::Str(user), Value::Str(password)]) => !output
                 .split_once_str(":")
                 .is_some_and(|(name, hash)| name == &**user && verifies(password, hash)),
-            ("encryptAES", [password, Value::Str(text)]) => {
+            (Generator::EncryptAes, [password, Value::Str(text)]) => {
                 !call("decryptAES", &[password.clone(), output.into()])
                     .is_ok_and(|opened| opened.as_str() == Some(text))
             }
-            ("shuffle", [Value::Str(text)]) => sorted(text) != sorted(output),
+            (Generator::Shuffle, [Value::Str(text)]) => sorted(text) != sorted(output),
             _ => false,
         }
     }

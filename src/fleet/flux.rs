@@ -6,12 +6,13 @@ use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
 use super::repository::{Repository, real};
-use super::{Options, substitute};
+use super::substitute;
 use crate::encoding::{decode_base64, hex};
+use crate::engine::{OUR_PATCH, Target};
 use crate::error::{Doing, Error, Result};
 use crate::manifest::{Change, Fields, Object, Patch, Section, Selector};
+use crate::settings::Options;
 use crate::source::{Layer, SetFlag, text};
-use crate::target::{OUR_PATCH, Target};
 use crate::yaml;
 
 /// `namespace` is the one that the user gave.

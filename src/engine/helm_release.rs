@@ -11,8 +11,8 @@ use super::helm::blocks_install;
 use super::{Arrangement, Target};
 use crate::error::Result;
 use crate::manifest::{Fields, HELM_HOOK, Object, Release, Section, Selector};
-use crate::recipe::Class;
 use crate::rules::{Fix, Policy, Subject};
+use crate::secrets::recipe::Class;
 use crate::yaml::write_json;
 
 /// Starts the text of each patch of ours.

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::layout::{Files, add_file, file_name};
-use super::{FluxOptions, Placed, Target, flux_files};
+use crate::engine::{FluxOptions, Placed, Target, flux_files};
 use crate::rules::Subject;
 use crate::yaml::write_json;
 

@@ -2,8 +2,10 @@
 
 mod expr;
 mod format;
+mod generator;
 mod values;
 
 pub use expr::{Expr, Part, Step};
 pub use format::{Bundle, Call, Caller, CallerKind, Class, Key, Recipe, SecretRecipe, Service};
+pub use generator::Generator;
 pub use values::{Lack, Values};

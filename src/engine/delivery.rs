@@ -4,8 +4,8 @@ use serde_json::{Value as Json, json};
 
 use crate::encoding::decode_base64;
 use crate::manifest::{Client, Fields, LAST_APPLIED, Object, Phase};
-use crate::recipe::{Bundle, Call, Caller, CallerKind, Expr, Key, Recipe, SecretRecipe, Service};
 use crate::rules::{BundleSource, Subject, Withheld, bundle_source, gets_ca_late};
+use crate::secrets::recipe::{Bundle, Call, Caller, CallerKind, Expr, Key, Recipe, SecretRecipe, Service};
 
 use super::Target;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 
-use crate::recipe::{Bundle, Caller, CallerKind, Recipe};
+use crate::secrets::recipe::{Bundle, Caller, CallerKind, Recipe};
 
 /// Names, by namespace (empty for the whole cluster), group, resource and verbs. No names means any.
 #[derive(Default)]

@@ -6,9 +6,9 @@ use serde_json::{Value as Json, json};
 
 use super::Placed;
 use super::jobs::fitted;
-use super::layout::{Files, add_file, file_name};
 use crate::error::Result;
 use crate::manifest::{Phase, Section, remove};
+use crate::output::{Files, add_file, file_name};
 use crate::rules::Stage;
 use crate::yaml::write_json;
 

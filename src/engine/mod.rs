@@ -4,23 +4,17 @@ mod access;
 mod argocd;
 mod delivery;
 mod flux;
-mod folder;
 mod helm;
 mod helm_release;
 mod jobs;
-mod layout;
-mod snapshot;
 
 use std::collections::BTreeSet;
 
 pub use delivery::{Contents, recipe};
 pub use flux::{FluxOptions, flux_files, is_stage_of};
-pub use folder::Folder;
 pub use helm_release::{Controller, OUR_PATCH, PostRender};
-pub use jobs::Jobs;
 use jobs::Task;
-pub use layout::{Files, object_files};
-pub use snapshot::{snapshot_files, withheld_files};
+pub use jobs::{Jobs, fitted, short_digest};
 
 use crate::error::Result;
 use crate::manifest::{Identity, Object, Release, needed_by_backends};

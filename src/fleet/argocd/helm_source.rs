@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use serde_json::Value as Json;
 
 use crate::error::{Error, Result};
+use crate::fleet::substitute;
 use crate::manifest::Fields;
-use crate::settings::{Options, substitute};
-use crate::source::{self, Helm, Layer, SetFlag};
+use crate::settings::Options;
+use crate::source::{Helm, Layer, SetFlag};
 
 pub struct HelmSource<'a> {
     /// Where a file is, by the path that the Application gives. `None` is within a chart that is not on this machine.
@@ -78,7 +79,7 @@ impl HelmSource<'_> {
             given.starts_with('$') && !given.starts_with("$ARGOCD_") && !given.starts_with("${");
         let (head, rest) = given.split_at(given.find('/').filter(|_| is_reference).unwrap_or(0));
         let path = format!("{head}{}", substitute::as_argocd(rest, self.variable)?);
-        if source::is_url(&path) { Ok(Some(path.into())) } else { (self.locate)(&path) }
+        if crate::fetch::is_url(&path) { Ok(Some(path.into())) } else { (self.locate)(&path) }
     }
 
     fn value_file(&self, name: &str, is_optional: bool) -> Result<Option<Layer>> {
@@ -88,8 +89,8 @@ impl HelmSource<'_> {
         Ok(match self.file(name)? {
             Some(path)
                 if is_optional
-                    && !source::is_url(name)
-                    && !(path.exists() && source::confine::check_path(&path).is_ok()) =>
+                    && !crate::fetch::is_url(name)
+                    && !(path.exists() && crate::fetch::confine::check_path(&path).is_ok()) =>
             {
                 None
             }

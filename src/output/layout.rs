@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Placed;
-use super::jobs::{fitted, short_digest};
+use crate::engine::{Placed, fitted, short_digest};
 use crate::manifest::{Identity, install_rank};
 use crate::rules::Stage;
 

@@ -4,6 +4,6 @@ mod application;
 mod helm_source;
 mod parameters;
 
-pub(super) use application::releases;
+pub use application::releases;
 pub use helm_source::HelmSource;
 pub use parameters::{announcement, own_options, plugin_options};

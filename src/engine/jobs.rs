@@ -18,7 +18,7 @@ use super::Target;
 use super::access::Access;
 use crate::encoding::hex;
 use crate::manifest::Object;
-use crate::recipe::Recipe;
+use crate::secrets::recipe::Recipe;
 
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const RECIPE_FOLDER: &str = "/var/run/trueup";

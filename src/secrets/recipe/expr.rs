@@ -3,11 +3,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Generator;
+
 /// One call of a generator, such as `randAlphaNum 16`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
-    pub generator: String,
+    pub generator: Generator,
     pub arguments: Vec<Expr>,
 }
 
@@ -40,29 +42,9 @@ pub enum Part {
 }
 
 impl Step {
-    pub fn makes_certificate(&self) -> bool {
-        self.generator.starts_with("gen") && self.generator != "genPrivateKey"
-    }
-
-    pub fn makes_authority(&self) -> bool {
-        self.generator.starts_with("genCA")
-    }
-
-    /// Whether its output is only ever a credential, and never a suffix or a timestamp.
-    pub fn makes_credential(&self) -> bool {
-        self.generator.starts_with("gen")
-            || matches!(self.generator.as_str(), "bcrypt" | "htpasswd" | "encryptAES")
-    }
-
     /// Whether it can be written down without any secret: lengths, names, and other such steps.
     pub fn is_public(&self, steps: &[Step]) -> bool {
-        let public_count = match self.generator.as_str() {
-            "genCA" | "genCAWithKey" => 2,
-            "genPrivateKey" => 1,
-            _ if self.makes_certificate() => 4,
-            name if name.starts_with("rand") || name == "uuidv4" => 2,
-            _ => return false,
-        };
+        let Some(public_count) = self.generator.public_arguments() else { return false };
         let (public, others) = self.arguments.split_at(public_count.min(self.arguments.len()));
         public.iter().all(Expr::is_known) && others.iter().all(|argument| argument.is_plain_output(steps))
     }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use serde_json::Value as Json;
 
 use super::{HelmSource, plugin_options};
+use crate::engine::Target;
 use crate::error::{Error, Result};
+use crate::fleet::repository::Repository;
 use crate::manifest::{Fields, Object};
 use crate::settings::Options;
-use crate::settings::repository::Repository;
-use crate::target::Target;
 
 pub fn releases(path: &Path, repository: &Repository, notes: &mut Vec<String>) -> Result<Vec<Options>> {
     let mut found = Vec::new();

@@ -7,9 +7,9 @@ use std::time::Duration;
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
 use url::Url;
 
+use super::Progress;
 use crate::error::{Doing, Error, Result};
 use crate::limits;
-use crate::source::world::Progress;
 
 const REDIRECTS: usize = 10;
 

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use crate::error::{Doing, Error, Result};
+use crate::fetch::{confine, shown};
 use crate::limits;
 use crate::manifest::{self, Fields, Object, Origin, Section};
-use crate::source::{confine, shown, text};
+use crate::source::text;
 
 /// The kinds that a HelmRelease can lead to.
 const REFERRED: [&str; 4] =

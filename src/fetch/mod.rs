@@ -1,18 +1,22 @@
-//! Charts from HTTP repositories and OCI registries.
+//! What comes from elsewhere: charts from HTTP repositories and OCI registries, and files from Git.
 
 mod cache;
+pub mod confine;
 mod http;
 mod logins;
 mod registry;
 mod repository;
+mod revision;
 
+use std::io::Read;
 use std::path::PathBuf;
 
 use cache::Cache;
 pub use http::shown;
 use http::{Access, Client, Failure};
 
-use super::{World, confine};
+pub use revision::Checkout;
+
 use crate::error::{Error, Result};
 use crate::semver::{Constraint, Version};
 
@@ -63,6 +67,16 @@ pub struct RemoteOptions {
     /// The folder of downloaded charts
     #[arg(long, value_name = "FOLDER", env = "HELM_CONTENT_CACHE")]
     content_cache: Option<PathBuf>,
+}
+
+/// Wraps a download, given its name and length, so that the user can watch it.
+pub type Progress = fn(&str, Option<u64>, Box<dyn Read>) -> Box<dyn Read>;
+
+/// Hears how downloads go.
+#[derive(Default)]
+pub struct Listener {
+    pub progress: Option<Progress>,
+    pub notes: Vec<String>,
 }
 
 /// A chart to fetch.
@@ -120,7 +134,7 @@ impl RemoteOptions {
     }
 
     /// The archive of the chart that the user named: `NAME` with `--repo`, `REPOSITORY/NAME`, or a URL.
-    pub fn chart(&self, reference: &str, world: &mut World) -> Result<Vec<u8>> {
+    pub fn chart(&self, reference: &str, listener: &mut Listener) -> Result<Vec<u8>> {
         let version = self.version.as_deref().filter(|given| !given.is_empty()).unwrap_or(if self.devel {
             ">0.0.0-0"
         } else {
@@ -134,7 +148,7 @@ impl RemoteOptions {
             }
             _ => return Err(Error::new(format!("there is no file or folder {reference}"))),
         };
-        self.fetch(&self.in_repository(repository, name, version, true)?, false, world)
+        self.fetch(&self.in_repository(repository, name, version, true)?, false, listener)
     }
 
     /// A chart names where its dependencies are, so the login on the command line never goes there.
@@ -144,14 +158,14 @@ impl RemoteOptions {
         name: &str,
         version: &str,
         is_locked: bool,
-        world: &mut World,
+        listener: &mut Listener,
     ) -> Result<Vec<u8>> {
         let repository =
             repository.strip_prefix('@').or(repository.strip_prefix("alias:")).unwrap_or(repository);
         self.fetch(
             &Wanted { saved_index: None, ..self.in_repository(repository, name, version, false)? },
             is_locked,
-            world,
+            listener,
         )
     }
 
@@ -161,7 +175,7 @@ impl RemoteOptions {
         Ok(Client::new(&self.access(Access::default(), false), None)?.get(url, None, "*/*")?.body)
     }
 
-    fn fetch(&self, wanted: &Wanted, is_locked: bool, world: &mut World) -> Result<Vec<u8>> {
+    fn fetch(&self, wanted: &Wanted, is_locked: bool, listener: &mut Listener) -> Result<Vec<u8>> {
         confine::check_url(&wanted.url)?;
         let cache = Cache::at(
             self.content_cache.clone().unwrap_or_else(|| logins::folder(logins::CACHE).join("content")),
@@ -174,7 +188,7 @@ impl RemoteOptions {
         if let Some(archive) = is_locked.then(|| cache.recall(&key)).flatten() {
             return Ok(archive);
         }
-        let client = Client::new(&wanted.access, world.progress)?;
+        let client = Client::new(&wanted.access, listener.progress)?;
         let fetched = match wanted.url.starts_with("oci://") {
             true => registry::fetch(self, wanted, &client, &cache),
             false => repository::fetch(wanted, &client, &cache),
@@ -187,7 +201,7 @@ impl RemoteOptions {
             }
             Err(Failure::Unreachable(error)) => {
                 let archive = cache.recall(&key).ok_or_else(|| error.clone())?;
-                world.note(format!("{error}; using the chart that it gave last time"));
+                listener.notes.push(format!("{error}; using the chart that it gave last time"));
                 Ok(archive)
             }
             Err(Failure::Other(error)) => Err(error),

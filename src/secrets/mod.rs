@@ -1,0 +1,3 @@
+//! What is secret, how it is made, and how it reaches the cluster.
+
+pub mod recipe;
