@@ -78,3 +78,49 @@ pub fn suggest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Str
     let best = scored.filter(|(score, _)| *score >= 0.65).max_by(|a, b| a.0.total_cmp(&b.0));
     best.map(|(_, name)| format!("; did you mean {name}?")).unwrap_or_default()
 }
+
+/// Why a command did not succeed.
+pub enum Failure {
+    /// The input is sound, but printing it would be unsafe.
+    Refused(Vec<Error>),
+    /// The findings or differences have been printed.
+    Reported,
+    /// A wait or a check did not pass.
+    Unmet(Error),
+    Error(Error),
+    Several(Vec<Failure>),
+}
+
+impl Failure {
+    /// Its first reason.
+    pub fn into_error(self) -> Error {
+        let first = match self {
+            Failure::Error(error) | Failure::Unmet(error) => Some(error),
+            Failure::Refused(reasons) => reasons.into_iter().next(),
+            Failure::Several(failures) => failures.into_iter().next().map(Failure::into_error),
+            Failure::Reported => None,
+        };
+        first.unwrap_or_else(|| Error::new("it failed"))
+    }
+
+    pub fn if_any(failures: Vec<Failure>) -> Result<(), Failure> {
+        if failures.is_empty() { Ok(()) } else { Err(Failure::Several(failures)) }
+    }
+
+    pub fn noting(self, note: &str) -> Self {
+        match self {
+            Failure::Refused(reasons) => {
+                Failure::Refused(reasons.into_iter().map(|reason| reason.note(note)).collect())
+            }
+            Failure::Unmet(error) => Failure::Unmet(error.note(note)),
+            Failure::Error(error) => Failure::Error(error.note(note)),
+            other => other,
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Failure::Error(error)
+    }
+}

@@ -1,7 +1,6 @@
 //! Renders Kubernetes manifests that are safe to commit and to apply again and again.
 //!
-//! A [`source`] becomes a [`manifest::Release`], the [`rules`] find its faults, and a [`engine`] spells the
-//! result for the tool that applies it. `docs/architecture.md` has the whole picture.
+//! [`pipeline::plan`] makes what every command works on. `docs/architecture.md` has the whole picture.
 
 pub mod cli;
 pub mod cluster;
@@ -17,8 +16,10 @@ pub mod limits;
 pub mod manifest;
 pub mod output;
 mod parallel;
+pub mod pipeline;
 pub mod pki;
 pub mod report;
+pub mod rewrite;
 pub mod rules;
 pub mod secrets;
 pub mod semver;

@@ -10,7 +10,7 @@ use super::{Failure, argocd};
 use crate::error::{Doing, Error, Result};
 use crate::fetch::confine::{Bounds, confine};
 use crate::fleet::argocd::own_options;
-use crate::settings::Options;
+use crate::settings::{Draft, Overrides};
 use crate::source::{self, Helm};
 
 /// Starts the Helm parameters that are for trueup, and not for the chart.
@@ -65,7 +65,7 @@ pub fn run(mut words: Vec<OsString>) -> Result<(), Failure> {
     }
     let call = Template::parse_from(words);
     confine(bounds(&call)?);
-    let mut options = Options {
+    let overrides = Overrides {
         name: Some(source::release_name(&call.name_template)?),
         source: Some(call.chart),
         namespace: call.namespace,
@@ -85,8 +85,7 @@ pub fn run(mut words: Vec<OsString>) -> Result<(), Failure> {
         ..own_options(own)?
     };
     // Argo CD fetches them with the project's credentials, and within its permissions.
-    options.resolved.leaves_dependencies = true;
-    argocd::render(options.settle(Path::new("")))
+    argocd::render(Draft { leaves_dependencies: Some(true), ..overrides.into() })
 }
 
 fn take_own_parameters(words: &mut Vec<OsString>) -> serde_json::Map<String, serde_json::Value> {

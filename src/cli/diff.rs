@@ -2,22 +2,15 @@
 
 use std::path::Path;
 
-use data_encoding::BASE64;
-
-use super::delivery::Delivery;
-use super::inputs::{Inputs, Needs};
-use super::release::{ReleaseArguments, Versions, for_each};
-use super::{Failure, print_coloured};
-use crate::cluster;
+use super::print_coloured;
+use super::release::ReleaseArguments;
 use crate::diff::{self, Ignore, LiveOptions, Rendered, Report};
-use crate::engine::{self, Contents};
-use crate::error::Result;
+use crate::error::{Failure, Result};
 use crate::fetch::Checkout;
-use crate::manifest::{Release, add};
-use crate::pki;
+use crate::fleet::{Shape, Versions};
+use crate::pipeline::{self, ClusterUse, Invocation, Purpose};
 use crate::report::{self, DiffFormat};
-use crate::rules::{Policy, Subject};
-use crate::settings::Options;
+use crate::settings::{Input, ReleaseSpec};
 use crate::source;
 
 pub const EXAMPLES: &str = "Examples:
@@ -58,108 +51,59 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let checkout = arguments
-        .against
-        .as_ref()
-        .and_then(|against| against.strip_prefix("git:"))
-        .map(Checkout::of)
-        .transpose()?;
-    let releases = arguments.release.with_versions(checkout.as_ref())?;
-    let (reports, outcome) =
-        for_each(&releases, |versions| &versions.new, |versions| compare(arguments, versions));
-    if reports.is_empty() {
-        return outcome;
+    let revision = arguments.against.as_ref().and_then(|against| against.strip_prefix("git:"));
+    let checkout = revision.map(Checkout::of).transpose()?;
+    let (shape, releases) = arguments.release.versions(checkout.as_ref())?;
+    let cluster_use = match arguments.against {
+        Some(_) => ClusterUse::None,
+        None if arguments.live => ClusterUse::LiveBundles,
+        None => ClusterUse::Connection,
+    };
+    let invocation = Invocation { cluster_use, ..arguments.release.invocation(shape) };
+    let outcomes =
+        shape.each(&releases, |versions| &versions.id, |versions| compare(arguments, &invocation, versions));
+    if outcomes.done.is_empty() {
+        return Failure::if_any(outcomes.failures);
     }
     let mut report = Report::default();
-    reports.into_iter().for_each(|other| report.extend(other));
+    outcomes.done.into_iter().for_each(|other| report.extend(other));
     print_coloured(&report::diff(&report, arguments.format, arguments.context), arguments.color)?;
     arguments.release.tell(&report.notes);
-    outcome?;
+    Failure::if_any(outcomes.failures)?;
     if report.changes.is_empty() && report.dangers.is_empty() { Ok(()) } else { Err(Failure::Reported) }
 }
 
-fn compare(arguments: &Arguments, Versions { new: options, old }: &Versions) -> Result<Report, Failure> {
-    let gather = |options| {
-        Inputs::gather(
-            &arguments.release,
-            options,
-            if arguments.against.is_none() { Needs::Connection } else { Needs::Nothing },
-        )
-    };
-    let (mut inputs, target) = (gather(options)?, options.target());
-    let new = render(arguments, options, &mut inputs)?;
-    let comparison = match (old, &arguments.against) {
+fn compare(
+    arguments: &Arguments,
+    invocation: &Invocation<'_>,
+    versions: &Versions,
+) -> Result<Report, Failure> {
+    let spec = versions.new.clone()?;
+    let purpose = if arguments.raw { Purpose::AsPrinted } else { Purpose::Review };
+    let new = pipeline::plan(spec.clone(), invocation, purpose)?;
+    let comparison = match (&versions.old, &arguments.against) {
         (Some(old), _) => {
-            diff::against_render(&render(arguments, old, &mut gather(old)?)?, &new, target, true)?
+            let old = pipeline::plan(old.clone()?, invocation, purpose)?;
+            diff::against_render(&old.into(), &new.into(), spec.target, true)?
         }
         (None, Some(path)) => {
-            let path =
-                if options.resolved.is_listed { Path::new(path).join(options.id()) } else { path.into() };
-            let objects = if options.resolved.is_listed && !path.exists() {
-                Vec::new()
-            } else {
-                source::read_rendered(&path)?
-            };
-            diff::against_render(
-                &as_printed(Release::new(&inputs.request.name, &inputs.request.namespace, objects))?,
-                &new,
-                target,
-                false,
-            )?
+            let old = stored(&spec, Path::new(path), invocation)?;
+            diff::against_render(&old, &new.into(), spec.target, false)?
         }
-        (None, None) => diff::against_cluster(&*inputs.api()?, &new, target, &arguments.options)?,
+        (None, None) => {
+            let api = new.api()?;
+            diff::against_cluster(&api, &new.into(), spec.target, &arguments.options)?
+        }
     };
-    Ok(comparison.report(&[&arguments.ignore[..], &options.ignore_differences].concat()))
+    Ok(comparison.report(&[&arguments.ignore[..], &spec.ignore_differences].concat()))
 }
 
-fn render(arguments: &Arguments, options: &Options, inputs: &mut Inputs) -> Result<Rendered, Failure> {
-    let (release, mut policy) = (inputs.load()?, options.policy());
-    if arguments.raw {
-        return Ok(as_printed(release)?);
+/// An earlier render of the release. A release of a list may be new.
+fn stored(spec: &ReleaseSpec, root: &Path, invocation: &Invocation<'_>) -> Result<Rendered, Failure> {
+    let (path, mut old) = (invocation.shape.folder(root, &spec.id), spec.absent());
+    if invocation.shape == Shape::Single || path.exists() {
+        old.input = Input::Manifests(source::read_rendered(&path)?);
+        old.request.patches.clear();
     }
-    let recipe = engine::recipe(&Subject::new(&release, &policy), options.target(), Contents::All);
-    if arguments.live {
-        policy.live_bundles = cluster::live_bundles(&*inputs.api()?, &recipe)?;
-    }
-    let (delivery, mut jobs) = (Delivery::new(&arguments.release, options), None);
-    let placed = delivery.arrange(release, &policy, false, |subject| jobs = delivery.jobs(subject))?.placed;
-    let made = |jobs: engine::Jobs| {
-        let secrets = jobs.recipe.secrets.into_iter().filter(|secret| secret.shell.is_some());
-        secrets.map(|secret| (secret.namespace, secret.name)).collect()
-    };
-    Ok(Rendered {
-        objects: placed.into_iter().map(|placed| (placed.identity, placed.object)).collect(),
-        recipe,
-        delivered: jobs.map(made),
-    })
-}
-
-/// A release with no rule applied.
-fn as_printed(mut release: Release) -> Result<Rendered> {
-    // The API server checks a caBundle, so a stand-in gives way to a real certificate.
-    for object in release
-        .objects
-        .iter_mut()
-        .filter(|object| object.generated.iter().any(|(pointer, _)| pointer.ends_with("/caBundle")))
-    {
-        let request = pki::Request {
-            common_name: "generated".to_owned(),
-            days: 365,
-            is_authority: true,
-            ..pki::Request::default()
-        };
-        let bundle =
-            BASE64.encode(pki::issue(&request, Some(&pki::new_key("ecdsa")?), None)?.certificate.as_bytes());
-        let pointers = object
-            .generated
-            .iter()
-            .map(|(pointer, _)| pointer)
-            .filter(|pointer| pointer.ends_with("/caBundle"));
-        object.patch(&Vec::from_iter(pointers.map(|pointer| add(pointer, bundle.as_str()))))?;
-    }
-    let empty = Release::new(&release.name, &release.namespace, Vec::new());
-    let recipe =
-        engine::recipe(&Subject::new(&empty, &Policy::default()), engine::Target::Kubectl, Contents::All);
-    let identities: Vec<_> = release.objects.iter().map(|object| release.identity(object)).collect();
-    Ok(Rendered { objects: identities.into_iter().zip(release.objects).collect(), recipe, delivered: None })
+    Ok(pipeline::plan(old, invocation, Purpose::AsPrinted)?.into())
 }

@@ -1,19 +1,16 @@
 //! `trueup flux patches`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::delivery::Delivery;
-use super::inputs::{Inputs, Needs};
-use super::release::{ReleaseArguments, for_each};
-use super::render::stage_files;
-use super::{Failure, print};
-use crate::engine::{Arrangement, Controller, FluxOptions, Jobs, PostRender, Target};
-use crate::error::{Error, Result};
-use crate::manifest::{Fields, Release};
-use crate::output::Folder;
-use crate::rules::Subject;
-use crate::settings::Options;
-use crate::source::{Helm, Request};
+use super::print;
+use super::release::ReleaseArguments;
+use crate::engine::{Controller, FluxOptions};
+use crate::error::{Error, Failure, Result};
+use crate::fleet::Shape;
+use crate::manifest::Fields;
+use crate::output::{self, Folder, InTheWay};
+use crate::pipeline::{self, Invocation, Plan, Purpose};
+use crate::settings::ReleaseSpec;
 
 const EXAMPLES: &str = "Examples:
   trueup flux patches --helm-release apps/redis/release.yaml --controller-version 1.6 --bootstrap manual
@@ -57,91 +54,70 @@ fn version(text: &str) -> Result<[u64; 3], &'static str> {
     }
 }
 
+/// What one HelmRelease leaves to be printed.
+#[derive(Default)]
+struct Output {
+    text: String,
+    notes: Vec<String>,
+}
+
 pub fn run(Command::Patches(arguments): &Command) -> Result<(), Failure> {
-    let mut releases = arguments.release.chosen()?;
+    let mut fleet = arguments.release.fleet()?;
     if arguments.release.is_for_all() {
-        releases
-            .retain(|release| !release.resolved.helm_release.is_null() || release.resolved.fault.is_some());
+        fleet.members.retain(|member| !member.spec.as_ref().is_ok_and(|spec| spec.helm_release.is_none()));
     }
-    if releases.is_empty() {
+    if fleet.members.is_empty() {
         return Err(Error::new("the settings name no helmRelease").into());
     }
-    let (outputs, outcome) = for_each(&releases, |release| release, |release| patches(arguments, release));
-    outcome?;
-    for (text, notes) in outputs {
-        print(&text)?;
-        arguments.release.tell(&notes);
+    let invocation = arguments.release.invocation(fleet.shape);
+    for output in fleet.each(|spec| patches(arguments, spec, &invocation)).all()? {
+        print(&output.text)?;
+        arguments.release.tell(&output.notes);
     }
     Ok(())
 }
 
-fn patches(arguments: &Arguments, given: &Options) -> Result<(String, Vec<String>), Failure> {
-    let spec = &given.resolved.helm_release;
-    if arguments.check && spec.is_null() && given.resolved.fault.is_none() {
+fn patches(arguments: &Arguments, spec: ReleaseSpec, invocation: &Invocation<'_>) -> Result<Output, Failure> {
+    if arguments.check && spec.helm_release.is_none() {
         return Err(Error::new("--check compares with a HelmRelease; name it with --helm-release").into());
     }
-    let controller = Controller::new(arguments.controller_version, spec["postRenderStrategy"].text());
-    let helm_version = Some(if controller.has_helm_4 { Helm::V4 } else { Helm::V3 });
-    let options = Options { target: Some(Target::Helm), helm_version, ..given.clone() };
-    let mut inputs = Inputs::gather(&arguments.release, &options, Needs::Nothing)?;
-    let release = inputs.load()?;
-    let policy = controller.policy(&release, options.policy(), |secret| {
-        inputs.world.was_asked_for(release.namespace_of(secret), secret.name())
-    });
-    let subject = Subject::new(&release, &policy);
-    // The Jobs' recipe goes to Git.
-    let delivery = Delivery { is_sensitive: false, ..Delivery::new(&arguments.release, &options) };
-    if let Some(mut refusal) = delivery.refusal(&subject) {
-        refusal.notes[0] = "a Job can deliver the Secrets whose keys are all empty or generated: --job-image IMAGE --output-dir FOLDER".to_owned();
-        return Err(Failure::Refused(vec![refusal]));
-    }
-    let rendered = PostRender::new(&subject, controller)?;
-    let mut stale = if arguments.check { rendered.staleness(spec) } else { Vec::new() };
-    if let Some(jobs) = delivery.jobs(&subject) {
-        stale.extend(write_jobs(arguments, &options, &inputs.request, jobs)?);
+    let (id, declared) = (spec.id.clone(), spec.helm_release.clone().unwrap_or_default());
+    let controller = Controller::new(arguments.controller_version, declared["postRenderStrategy"].text());
+    let plan =
+        pipeline::plan(spec.under_controller(controller), invocation, Purpose::HelmRelease(controller))?;
+    let mut stale = if arguments.check { plan.post_render.staleness(&declared) } else { Vec::new() };
+    match &arguments.output_dir {
+        Some(root) => stale.extend(write_jobs(arguments, &plan, &invocation.shape.folder(root, &id))?),
+        None if plan.objects.is_empty() => {}
+        None => {
+            let message =
+                "the Jobs go into a Kustomization beside the HelmRelease, so --job-image needs --output-dir";
+            return Err(Error::new(message).into());
+        }
     }
     if !stale.is_empty() {
         return Err(Failure::Unmet(
             stale.into_iter().fold(Error::new("the HelmRelease is out of date"), Error::note),
         ));
     }
-    let heading =
-        if options.resolved.is_listed { format!("---\n# {}\n", options.id()) } else { String::new() };
-    Ok(if arguments.check {
-        Default::default()
-    } else {
-        (heading + &rendered.to_yaml(), [rendered.notes, delivery.advice(&subject)].concat())
-    })
+    if arguments.check {
+        return Ok(Output::default());
+    }
+    let heading = if invocation.shape == Shape::List { format!("---\n# {id}\n") } else { String::new() };
+    Ok(Output { text: heading + &plan.post_render.to_yaml(), notes: plan.notes })
 }
 
-/// Under `--check`, returns what is out of date.
-fn write_jobs(
-    arguments: &Arguments,
-    options: &Options,
-    request: &Request,
-    jobs: Jobs,
-) -> Result<Option<String>> {
-    let (empty, policy) = (Release::new(&request.name, &request.namespace, Vec::new()), options.policy());
-    let placed =
-        Arrangement::new(&Subject::new(&empty, &policy), &[], Target::Flux, Some(jobs))?.apply(empty, &[])?;
-    let path = match &arguments.output_dir {
-        None if placed.is_empty() => return Ok(None),
-        None => {
-            return Err(Error::new(
-                "the Jobs go into a Kustomization beside the HelmRelease, so --job-image needs --output-dir",
-            ));
-        }
-        Some(path) if options.resolved.is_listed => path.join(options.id()),
-        Some(path) => path.clone(),
-    };
-    let folder = if arguments.check { Folder::look_at } else { Folder::open }(
-        &path,
-        &request.namespace,
-        &request.name,
-    )?;
-    let files = stage_files(&placed, &folder, request, &arguments.flux)?;
+/// Under `--check`, writes nothing and returns what is out of date.
+fn write_jobs(arguments: &Arguments, plan: &Plan, path: &Path) -> Result<Option<String>> {
+    if !plan.has_jobs {
+        return Ok(None);
+    }
+    let open = if arguments.check { Folder::look_at } else { Folder::open };
+    let folder = open(path, &plan.namespace, &plan.name)?;
+    let files = output::stage_files(&plan.objects, &folder, &plan.name, &plan.namespace, &arguments.flux)?;
     if arguments.check {
         return Ok((folder.stored() != files).then(|| format!("the Jobs in {} differ", path.display())));
     }
-    folder.replace(files, false).map(|()| None)
+    folder.replace(files, InTheWay::Refuse)?;
+    Ok(None)
 }

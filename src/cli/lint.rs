@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
-use super::inputs::{Inputs, Needs};
-use super::release::{ReleaseArguments, Versions};
-use super::{Failure, print_coloured};
-use crate::error::{Place, Result};
+use super::print_coloured;
+use super::release::ReleaseArguments;
+use crate::error::{Failure, Place, Result};
 use crate::fetch::Checkout;
+use crate::fleet::Versions;
 use crate::parallel;
+use crate::pipeline::{self, Invocation, Purpose};
 use crate::report::{self, LintFormat, Linted};
-use crate::rules::{Fault, Judge, Level, Policy, Subject};
-use crate::settings::Options;
-use crate::source::{self, excerpt};
+use crate::rules::{Fault, Level};
+use crate::source::excerpt;
 
 pub const EXAMPLES: &str = "Examples:
   trueup lint ./chart -f values.yaml
@@ -50,9 +50,10 @@ fn revision(text: &str) -> Result<String, &'static str> {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let checkout = arguments.against.as_deref().map(Checkout::of).transpose()?;
-    let releases = arguments.release.with_versions(checkout.as_ref())?;
+    let (shape, releases) = arguments.release.versions(checkout.as_ref())?;
+    let invocation = arguments.release.invocation(shape);
     let linted = parallel::releases(&releases, |versions| {
-        let (id, faults) = (versions.new.id(), faults(arguments, versions));
+        let (id, faults) = (versions.id.clone(), faults(arguments, &invocation, versions));
         Linted {
             id,
             error: faults.as_ref().err().cloned(),
@@ -74,47 +75,17 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if failures.len() < linted.len() {
         arguments.release.tell(&[[Level::Error, Level::Warning, Level::Note].map(count).join(", ")]);
     }
-    match () {
-        () if !failures.is_empty() => Err(Failure::Several(failures)),
-        () if levels.iter().any(|level| *level >= failing) => Err(Failure::Reported),
-        () => Ok(()),
-    }
+    Failure::if_any(failures)?;
+    if levels.iter().any(|level| *level >= failing) { Err(Failure::Reported) } else { Ok(()) }
 }
 
-fn faults(arguments: &Arguments, Versions { new: options, old }: &Versions) -> Result<Vec<Fault>> {
-    let gather = |options: &Options| {
-        let mut inputs = Inputs::gather(&arguments.release, options, Needs::Nothing)?;
-        inputs.request.include_crds |= options.skip_crds != Some(true);
-        Ok(inputs)
-    };
-    let mut inputs = gather(options)?;
-    let release = inputs.load()?;
-    // A change that mends a broken chart must be able to pass.
-    let previous = old.as_ref().and_then(|old| {
-        let loaded: Result<_> = gather(old).and_then(|mut inputs| inputs.load());
-        loaded
-            .inspect_err(|error| {
-                arguments.release.tell(&[format!(
-                    "{}: nothing to compare with, as the old version fails: {error}",
-                    old.id()
-                )])
-            })
-            .ok()
-    });
-    let definitions = options.crds.iter().chain(&arguments.more_crds).map(|path| source::read_rendered(path));
-    let definitions = definitions.collect::<Result<Vec<_>>>()?.concat();
-    let version = inputs.request.cluster.kube_version(inputs.request.helm)?.normalized;
-    let policy = Policy {
-        kube_minor: version.split('.').nth(1).and_then(|minor| minor.parse().ok()).unwrap_or_default(),
-        ..options.policy()
-    };
-    let subject =
-        Subject { previous: previous.as_ref(), definitions: &definitions, ..Subject::new(&release, &policy) };
-    let faults = Judge { levels: &options.rules, exceptions: &options.ignore }.faults(&subject);
-    if inputs.request.is_last {
-        std::mem::forget(release);
-    }
-    Ok(faults)
+fn faults(arguments: &Arguments, invocation: &Invocation<'_>, versions: &Versions) -> Result<Vec<Fault>> {
+    let mut spec = versions.new.clone()?;
+    spec.lint.crds.extend_from_slice(&arguments.more_crds);
+    let plan = pipeline::plan(spec, invocation, Purpose::Lint { previous: versions.old.as_ref() })
+        .map_err(Failure::into_error)?;
+    arguments.release.tell(&plan.notes);
+    Ok(plan.faults)
 }
 
 /// Each fault with its place, and for text with the line itself.

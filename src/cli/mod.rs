@@ -4,19 +4,18 @@ mod argocd;
 mod as_helm;
 mod bootstrap;
 mod capabilities;
-mod delivery;
 mod diff;
 mod flux;
 mod gate;
 mod helm_flags;
 mod help;
-mod inputs;
 mod lint;
 mod post_render;
 mod rare;
 mod recipe;
 mod release;
 mod render;
+mod repeat;
 mod snapshot;
 
 use std::io::Write;
@@ -24,7 +23,7 @@ use std::io::Write;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::engine::Placed;
-use crate::error::{Doing, Error, Result};
+use crate::error::{Doing, Error, Failure, Result};
 use crate::{limits, manifest, report};
 
 /// Renders Helm charts and Kubernetes manifests that are safe to commit and to apply again and again.
@@ -75,37 +74,6 @@ enum Command {
     /// Write the man pages into a folder
     #[command(after_help = "Example:\n  trueup man /usr/local/share/man/man1")]
     Man { folder: std::path::PathBuf },
-}
-
-/// Why a command did not succeed.
-enum Failure {
-    /// The input is sound, but printing it would be unsafe.
-    Refused(Vec<Error>),
-    /// The findings or differences have been printed.
-    Reported,
-    /// A wait or a check did not pass.
-    Unmet(Error),
-    Error(Error),
-    Several(Vec<Failure>),
-}
-
-impl Failure {
-    fn noting(self, note: &str) -> Self {
-        match self {
-            Failure::Refused(reasons) => {
-                Failure::Refused(reasons.into_iter().map(|reason| reason.note(note)).collect())
-            }
-            Failure::Unmet(error) => Failure::Unmet(error.note(note)),
-            Failure::Error(error) => Failure::Error(error.note(note)),
-            other => other,
-        }
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Failure::Error(error)
-    }
 }
 
 pub fn main() -> ! {

@@ -1,20 +1,15 @@
 //! `trueup post-render`: a filter for Helm and Kustomize.
 
-use std::collections::BTreeSet;
-use std::path::Path;
-
 use serde_json::{Value as Json, json};
 
-use super::delivery::Delivery;
-use super::inputs::{Inputs, Needs, home_namespace};
 use super::release::ReleaseArguments;
-use super::{Failure, print, print_objects};
+use super::{print, print_objects};
 use crate::engine::{Placed, Target};
-use crate::error::{Doing, Error, Result};
-use crate::manifest::Object;
-use crate::rules::Subject;
-use crate::settings::Options;
-use crate::source::{self, text};
+use crate::error::{Doing, Error, Failure, Result};
+use crate::fleet::Shape;
+use crate::pipeline::{self, Invocation, Purpose, home_namespace};
+use crate::settings::{Draft, Input, Merge, Overrides, ReleaseSpec};
+use crate::source::handover::{Handover, Sender};
 use crate::yaml;
 
 pub const EXAMPLES: &str = "Examples:
@@ -24,100 +19,48 @@ pub const EXAMPLES: &str = "Examples:
 
 It reads standard input, so it takes a NAME and no SOURCE.";
 
-/// Helm 4 marks each manifest that it hands over.
-const FILE_NAME_MARK: &str = "postrenderer.helm.sh/postrender-filename";
-
-#[derive(Clone, Copy, PartialEq)]
-enum Caller {
-    Helm3,
-    Helm4,
-    Kustomize,
-}
-
 pub fn run(arguments: &ReleaseArguments) -> Result<(), Failure> {
     if arguments.second.is_some() {
         return Err(Error::new("post-render reads standard input, and takes no SOURCE").into());
     }
-    let input = text::read_bytes(Path::new("-"))?;
-    let mut objects = source::parse_manifests(text::as_text(&input, "<stdin>")?, "<stdin>")?;
-    let (caller, configured) = recognise(&mut objects)?;
-    let name = arguments.first.as_ref().map(|name| name.to_string_lossy().into_owned());
-    let flags = Options { name, source: Some("-".into()), ..arguments.options.clone() }
-        .settle(Path::new(""))
-        .over(configured);
-    let options = arguments.settings()?.releases(&flags, &mut Vec::new())?.remove(0);
-    let mut options = options.over(evident(&objects, caller));
-    let request = Inputs::gather(arguments, &options, Needs::Nothing)?.request;
-    let (release, policy) = (source::of_manifests(objects, &request)?, options.policy());
-    let is_under_helm_3 = caller == Caller::Helm3 && options.target() == Target::Helm;
-    if is_under_helm_3 {
-        // A Job would start only after Helm 3 has deleted the Secret that it is to protect.
-        options.job_image = None;
-        if let Some(mut refusal) = delivery(&options).refusal(&Subject::new(&release, &policy)) {
-            refusal.notes[0] =
-                "Helm 3 takes no hook from a post-renderer, so no Job can deliver it".to_owned();
-            return Err(Failure::Refused(vec![refusal]));
-        }
-        // It installs in the order in which it gets the manifests.
-        options.target = Some(Target::Kubectl);
+    let handover = Handover::from_standard_input()?;
+    let draft = draft(arguments, &handover)?;
+    let name = draft.overrides.name.clone();
+    let mut spec = ReleaseSpec { input: Input::Manifests(handover.objects), ..draft.into() };
+    if handover.sender == Sender::Helm3 {
+        spec = spec.post_rendered_by_helm_3();
     }
-    let policy = crate::rules::Policy { ignores_hooks: policy.ignores_hooks, ..options.policy() };
-    let arranged = delivery(&options).arrange(release, &policy, true, |_| ())?;
-    if options.name.is_none() && arranged.placed.iter().any(|placed| placed.index.is_none()) {
-        return Err(Error::new(
-            "cannot tell the release's name, which its hooks and Jobs need; pass it as the first argument",
-        )
-        .into());
+    let words = [name.as_deref().unwrap_or("<NAME>"), "<CHART and its flags>"];
+    let invocation = Invocation { words: &words, ..arguments.invocation(Shape::Single) };
+    let plan = pipeline::plan(spec, &invocation, Purpose::Apply)?;
+    if name.is_none() && plan.objects.iter().any(|placed| placed.index.is_none()) {
+        let message =
+            "cannot tell the release's name, which its hooks and Jobs need; pass it as the first argument";
+        return Err(Error::new(message).into());
     }
-    match caller {
-        Caller::Kustomize => print(&resource_list(&arranged.placed)?)?,
-        _ => print_objects(&arranged.placed)?,
+    match handover.sender {
+        Sender::Kustomize => print(&resource_list(&plan.objects)?)?,
+        Sender::Helm3 | Sender::Helm4 => print_objects(&plan.objects)?,
     }
-    arguments.tell(&arranged.notes);
-    std::mem::forget(arranged);
+    arguments.tell(&plan.notes);
+    std::mem::forget(plan);
     Ok(())
 }
 
-fn delivery(options: &Options) -> Delivery<'_> {
-    let words = vec![options.name.clone().unwrap_or("<NAME>".to_owned()), "<CHART and its flags>".to_owned()];
-    Delivery { options, words, is_sensitive: options.render_sensitive == Some(true) }
-}
-
-/// Also returns the options in the `spec` of a Kustomize function's configuration.
-fn recognise(objects: &mut Vec<Object>) -> Result<(Caller, Options)> {
-    let list = objects.first().and_then(|first| match &first.list {
-        Some(list) => (list.kind == "ResourceList").then(|| list.text.clone()),
-        None => (first.kind() == "ResourceList").then(|| first.text.clone()),
-    });
-    let Some(list) = list else {
-        let is_marked = objects.iter().any(|object| {
-            object.annotations().get(FILE_NAME_MARK).is_some()
-                || object.list.as_ref().is_some_and(|list| list.text.contains(FILE_NAME_MARK))
-        });
-        return Ok((if is_marked { Caller::Helm4 } else { Caller::Helm3 }, Options::default()));
+/// The flags, then a function's configuration, then the settings, then what the manifests themselves tell.
+fn draft(arguments: &ReleaseArguments, handover: &Handover) -> Result<Draft> {
+    let name = arguments.first.as_ref().map(|name| name.to_string_lossy().into_owned());
+    let flags = Overrides { name, ..arguments.overrides.clone() };
+    let configured: Option<Overrides> =
+        serde_json::from_value(handover.function_spec.clone()).doing("the function's spec is not valid")?;
+    let evident = Overrides {
+        name: handover.evident_name(),
+        namespace: home_namespace().or_else(|| handover.evident_namespace()),
+        target: (handover.sender != Sender::Kustomize).then_some(Target::Helm),
+        ..Overrides::default()
     };
-    objects.retain(|object| object.kind() != "ResourceList");
-    let list =
-        yaml::Reader::new(&list).hollowing("items").next_document().doing("cannot read the ResourceList")?;
-    let spec = list.map(|list| list.root.into_json()["functionConfig"]["spec"].take()).unwrap_or_default();
-    let options: Option<Options> = serde_json::from_value(spec).doing("the function's spec is not valid")?;
-    Ok((Caller::Kustomize, options.unwrap_or_default().settle(Path::new(""))))
-}
-
-/// What the caller does not pass, where all objects that tell agree on it.
-fn evident(objects: &[Object], caller: Caller) -> Options {
-    let agreed = |field: fn(&Object) -> &Json| {
-        let told: BTreeSet<&str> = objects.iter().filter_map(|object| field(object).as_str()).collect();
-        told.first().filter(|_| told.len() == 1).map(|text| text.to_string())
-    };
-    Options {
-        name: agreed(|object| &object.labels()["app.kubernetes.io/instance"]),
-        namespace: home_namespace()
-            .or_else(|| agreed(|object| &object.body["metadata"]["namespace"]))
-            .or_else(|| agreed(|object| &object.body["webhooks"][0]["clientConfig"]["service"]["namespace"])),
-        target: (caller != Caller::Kustomize).then_some(Target::Helm),
-        ..Options::default()
-    }
+    let given = Draft::from(flags).over(configured.unwrap_or_default().into());
+    Ok(given.over(arguments.settings()?.defaults).over(evident.into()))
 }
 
 fn resource_list(placed: &[Placed]) -> Result<String> {

@@ -4,12 +4,10 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::inputs::{Inputs, Needs};
 use super::release::ReleaseArguments;
 use crate::cluster::Api;
-use crate::engine::{self, Contents};
-use crate::error::{Doing, Result};
-use crate::rules::Subject;
+use crate::error::{Doing, Error, Failure, Result};
+use crate::pipeline::{self, ClusterUse, Invocation, Purpose};
 use crate::secrets::recipe::Recipe;
 
 #[derive(clap::Args)]
@@ -33,19 +31,19 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl RecipeArguments {
-    pub fn load(&self) -> Result<(Rc<Api>, Recipe)> {
+    pub fn load(&self) -> Result<(Rc<Api>, Recipe), Failure> {
         if let Some(file) = &self.recipe {
             let recipe =
                 Recipe::parse(&std::fs::read(file).doing(format_args!("cannot read {}", file.display()))?)?;
             return Ok((Api::connect(&self.release.connection)?.into(), recipe));
         }
-        let options = self.release.only_one()?;
-        let mut inputs = Inputs::gather(&self.release, &options, Needs::Connection)?;
-        let recipe = engine::recipe(
-            &Subject::new(&inputs.load()?, &options.policy()),
-            options.target(),
-            Contents::All,
-        );
-        Ok((inputs.api()?, recipe))
+        let fleet = self.release.fleet()?;
+        let [member] = &fleet.members[..] else {
+            return Err(Error::new("this command is for one release; pick it with --release").into());
+        };
+        let invocation =
+            Invocation { cluster_use: ClusterUse::Connection, ..self.release.invocation(fleet.shape) };
+        let plan = pipeline::plan(member.spec.clone()?, &invocation, Purpose::Bootstrap)?;
+        Ok((plan.api()?, plan.recipe))
     }
 }

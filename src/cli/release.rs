@@ -1,20 +1,24 @@
 //! The arguments that name releases, which every command takes alike.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use super::note;
 use super::rare::Rare;
-use super::{Failure, note};
+use super::repeat::Typed;
 use crate::cluster::Connection;
-use crate::engine::Target;
-use crate::error::{Error, Result, suggest};
+use crate::error::{Error, Result};
 use crate::fetch::{Checkout, RemoteOptions};
-use crate::parallel;
-use crate::settings::{FILE_NAME, Options, Settings};
-use crate::source::{self, Helm, Layer};
+use crate::fleet::{self, Fleet, Shape, Versions};
+use crate::pipeline::{ClusterUse, Invocation};
+use crate::settings::{Draft, FILE_NAME, Overrides, Settings};
+use crate::source;
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct ReleaseArguments {
+    // It comes first, as each field takes its values out of the matches.
+    #[command(flatten)]
+    pub typed: Typed,
     /// The release's name [default: release-name], or SOURCE where it stands alone
     #[arg(value_name = "NAME")]
     pub first: Option<PathBuf>,
@@ -35,7 +39,7 @@ pub struct ReleaseArguments {
     #[arg(short, long)]
     pub quiet: bool,
     #[command(flatten)]
-    pub options: Options,
+    pub overrides: Overrides,
     /// Make the release's name from this template
     #[arg(long, value_name = "TEMPLATE", conflicts_with = "second", help_heading = "Chart")]
     name_template: Option<String>,
@@ -50,205 +54,71 @@ pub struct ReleaseArguments {
     pub connection: Rare<Connection>,
 }
 
-/// A release now and at a Git revision. A side on which it does not exist has no source.
-pub struct Versions {
-    pub new: Options,
-    pub old: Option<Options>,
-}
-
 impl ReleaseArguments {
-    fn flags(&self) -> Result<Options> {
+    fn flags(&self) -> Result<Draft> {
         let name = match (&self.first, &self.second, &self.name_template) {
             (Some(name), Some(_), _) => Some(name.to_string_lossy().into_owned()),
             (_, _, template) => template.as_deref().map(source::release_name).transpose()?,
         };
         let source = self.second.clone().or_else(|| self.first.clone());
-        Ok(Options { name, source, ..self.options.clone() }.settle(Path::new("")))
+        Ok(Overrides { name, source, ..self.overrides.clone() }.into())
     }
 
     pub fn settings_file(&self) -> Option<PathBuf> {
-        self.config
-            .clone()
-            .or_else(|| Some(PathBuf::from(FILE_NAME)).filter(|file| !self.no_config && file.exists()))
+        let usual = PathBuf::from(FILE_NAME);
+        self.config.clone().or_else(|| (!self.no_config && usual.exists()).then_some(usual))
     }
 
     /// Whether the command is for all releases of the settings.
     pub fn is_for_all(&self) -> bool {
-        self.first.is_none() && self.ids.is_empty() && !self.options.names_release()
+        self.first.is_none() && self.ids.is_empty() && !self.overrides.names_release()
     }
 
     pub fn settings(&self) -> Result<Settings> {
         Ok(self.settings_file().as_deref().map(Settings::read).transpose()?.unwrap_or_default())
     }
 
-    pub fn chosen(&self) -> Result<Vec<Options>> {
-        let mut notes = Vec::new();
-        let mut releases = self.settings()?.releases(&self.flags()?, &mut notes)?;
-        self.tell(&notes);
-        let ids: Vec<String> = releases.iter().map(Options::id).collect();
-        if let Some(unknown) = self.ids.iter().find(|id| !ids.contains(id)) {
-            return Err(Error::new(format!(
-                "there is no release {unknown:?}{}",
-                suggest(unknown, ids.iter().map(String::as_str))
-            )));
-        }
-        releases.retain(|release| self.wants(release));
-        if releases.is_empty() {
+    pub fn fleet(&self) -> Result<Fleet> {
+        let mut fleet = Fleet::find(&self.settings()?, &self.flags()?)?;
+        self.tell(&fleet.notes);
+        self.ids.iter().try_for_each(|id| fleet.check_has(id))?;
+        fleet.keep(&self.ids);
+        if fleet.members.is_empty() {
             let error =
                 Error::new("name a SOURCE: a chart, a manifest file or folder, or - for standard input");
             return Err(error.note("or list releases in trueup.yaml"));
         }
-        Ok(releases)
+        Ok(fleet)
     }
 
-    fn wants(&self, release: &Options) -> bool {
-        self.ids.is_empty() || self.ids.contains(&release.id())
-    }
-
-    pub fn only_one(&self) -> Result<Options> {
-        let [only] = self
-            .chosen()?
-            .try_into()
-            .map_err(|_| "this command is for one release; pick it with --release")?;
-        Ok(only)
-    }
-
-    pub fn with_versions(&self, checkout: Option<&Checkout>) -> Result<Vec<Versions>> {
-        let chosen = self.chosen()?;
-        let Some(checkout) = checkout else {
-            return Ok(chosen.into_iter().map(|new| Versions { new, old: None }).collect());
-        };
-        let mut past = self.in_past(checkout).map_err(|error| error.note("that is in the old version"))?;
-        let absent = |release: &Options| {
-            let mut absent = Options { id: Some(release.id()), source: None, ..release.clone() };
-            absent.resolved.fault = None;
-            absent
-        };
-        let mut pairs = Vec::new();
-        for new in chosen {
-            let same = past
-                .iter()
-                .position(|old| old.id() == new.id() || !(old.resolved.is_listed || new.resolved.is_listed));
-            pairs.push(Versions { old: Some(same.map_or_else(|| absent(&new), |at| past.remove(at))), new });
+    /// The releases, each beside its version in the checkout if there is one.
+    pub fn versions(&self, checkout: Option<&Checkout>) -> Result<(Shape, Vec<Versions>)> {
+        let new = self.fleet()?;
+        let mut old = None;
+        if let Some(checkout) = checkout {
+            let found = Fleet::at(checkout, self.settings_file(), self.flags()?);
+            old.insert(found.map_err(|error| error.note("that is in the old version"))?).keep(&self.ids);
         }
-        pairs.extend(past.into_iter().map(|old| Versions { new: absent(&old), old: Some(old) }));
-        Ok(pairs)
+        Ok((new.shape, fleet::versions(new, old)))
     }
 
-    /// Files outside the repository are the same on both sides.
-    fn in_past(&self, checkout: &Checkout) -> Result<Vec<Options>> {
-        let (mut flags, mut is_tracked) = (self.flags()?, false);
-        let mut existed = |path: &mut PathBuf| {
-            let Some(old) = checkout.moved(path) else { return true };
-            is_tracked = true;
-            *path = old;
-            path.exists()
-        };
-        flags.resolved.layers.retain_mut(|layer| match layer {
-            Layer::File(path) | Layer::Set { flag: source::SetFlag::File, folder: path, .. } => existed(path),
-            _ => true,
-        });
-        let is_there = [&mut flags.source, &mut flags.application, &mut flags.helm_release]
-            .into_iter()
-            .flatten()
-            .all(&mut existed);
-        let mut file = self.settings_file();
-        let settings =
-            file.as_mut().and_then(|file| existed(file).then(|| Settings::read(file))).transpose()?;
-        if !is_tracked || flags.source.as_deref() == Some(Path::new("-")) {
-            return Err(Error::new("neither the source nor a values file is in this Git repository"));
+    /// For a command that needs no cluster.
+    pub fn invocation(&self, shape: Shape) -> Invocation<'_> {
+        Invocation {
+            connection: &self.connection,
+            remote: &self.remote,
+            cluster_use: ClusterUse::None,
+            asks_cluster: false,
+            resolves_hosts: self.enable_dns,
+            is_quiet: self.quiet,
+            shape,
+            words: self,
         }
-        let settings = settings
-            .unwrap_or_else(|| Settings::empty_in(checkout.moved(Path::new(".")).unwrap_or_default()));
-        let mut releases = if is_there { settings.releases(&flags, &mut Vec::new())? } else { Vec::new() };
-        releases.retain(|release| self.wants(release));
-        releases
-            .iter()
-            .filter_map(|release| release.source.as_ref())
-            .try_for_each(|chart| checkout.complete(chart))?;
-        Ok(releases)
     }
 
     pub fn tell(&self, lines: &[String]) {
-        lines.iter().filter(|_| !self.quiet).for_each(|line| note(line));
-    }
-
-    /// The words that give another command the same release. A `--set` may hold a password, so it is only pointed to.
-    pub fn words(&self, release: &Options) -> Vec<String> {
-        let (given, text) =
-            (&self.options, |path: &PathBuf| source::text::display(path).replace("<stdin>", "-"));
-        let mut words: Vec<String> = self.first.iter().chain(&self.second).map(text).collect();
-        let paths = [
-            ("--config", &self.config),
-            ("--application", &given.application),
-            ("--helm-release", &given.helm_release),
-            ("--capabilities", &given.capabilities),
-            ("--lookup", &given.lookup),
-        ];
-        let options = [
-            ("--release", release.resolved.is_listed.then(|| release.id())),
-            (
-                "-n",
-                given.namespace.clone().or_else(|| {
-                    release
-                        .namespace
-                        .is_none()
-                        .then(super::inputs::home_namespace)
-                        .map(|home| home.unwrap_or("default".to_owned()))
-                }),
-            ),
-        ];
-        let more = [
-            ("--kube-version", given.kube_version.clone()),
-            ("--repo", given.repo.as_deref().map(crate::fetch::shown)),
-            ("--version", given.version.clone()),
-            ("--name-template", self.name_template.clone()),
-            ("--helm-version", (given.helm_version == Some(Helm::V3)).then(|| "3".to_owned())),
-            (
-                "--target",
-                given
-                    .target
-                    .filter(|target| *target != Target::Kubectl)
-                    .map(|target| format!("{target:?}").to_lowercase()),
-            ),
-        ];
-        let all = (options.into_iter())
-            .chain(given.values.iter().map(|file| ("-f", Some(text(file)))))
-            .chain(paths.map(|(flag, path)| (flag, path.as_ref().map(text))))
-            .chain(given.api_versions.iter().map(|version| ("-a", Some(version.clone()))))
-            .chain(more);
-        words.extend(all.filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten());
-        let has_sets = [&given.set, &given.set_string, &given.set_file, &given.set_json, &given.set_literal]
-            .iter()
-            .any(|sets| !sets.is_empty());
-        let switches = [
-            (given.include_crds, "--include-crds"),
-            (given.skip_crds, "--skip-crds"),
-            (given.render_sensitive, "--render-sensitive"),
-            (Some(has_sets), "<the same --set flags>"),
-        ];
-        words.extend(
-            switches.into_iter().filter(|(is_on, _)| *is_on == Some(true)).map(|(_, word)| word.to_owned()),
-        );
-        words
-    }
-}
-
-/// Does the work for each release, side by side. Returns the results of those that succeed, and the failure of the rest.
-pub fn for_each<T: Sync, R: Send>(
-    items: &[T],
-    release: impl Fn(&T) -> &Options,
-    work: impl Fn(&T) -> Result<R, Failure> + Sync + Send,
-) -> (Vec<R>, Result<(), Failure>) {
-    let (mut done, mut failures) = (Vec::new(), Vec::new());
-    for (item, result) in items.iter().zip(parallel::releases(items, work)) {
-        match (result, release(item)) {
-            (Ok(result), _) => done.push(result),
-            (Err(failure), release) if release.resolved.is_listed => {
-                failures.push(failure.noting(&format!("in the release {}", release.id())))
-            }
-            (Err(failure), _) => failures.push(failure),
+        if !self.quiet {
+            lines.iter().for_each(|line| note(line));
         }
     }
-    (done, if failures.is_empty() { Ok(()) } else { Err(Failure::Several(failures)) })
 }

@@ -2,19 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use super::delivery::{Arranged, Delivery};
 use super::helm_flags::HelmFlags;
-use super::inputs::{Inputs, Needs};
 use super::rare::Rare;
-use super::release::{ReleaseArguments, for_each};
-use super::{Failure, print, print_objects};
-use crate::cluster;
-use crate::engine::{self, Contents, FluxOptions, Placed, Target};
-use crate::error::{Error, Result};
-use crate::output::{self, Files, Folder};
-use crate::rules::Subject;
-use crate::settings::Options;
-use crate::source::{self, Request};
+use super::release::ReleaseArguments;
+use super::{print, print_objects};
+use crate::engine::{FluxOptions, Placed, Target};
+use crate::error::{Error, Failure, Result};
+use crate::fleet::Shape;
+use crate::output::{self, Folder, InTheWay};
+use crate::pipeline::{self, ClusterUse, Invocation, Plan, Purpose};
+use crate::settings::ReleaseSpec;
+use crate::source;
 
 pub const EXAMPLES: &str = "Examples:
   trueup render redis ./redis -n cache -f values.yaml
@@ -53,132 +51,103 @@ struct Output {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let flag_notes = arguments.helm.check()?;
-    let releases = arguments.release.chosen()?;
-    let (outputs, outcome) = for_each(
-        &releases,
-        |release| release,
-        |release| {
-            let mut output = render(arguments, release)?;
-            if release.resolved.is_listed {
-                output.notes.iter_mut().for_each(|line| *line = format!("{}: {line}", release.id()));
-                // One stream is applied to one namespace.
-                output
-                    .placed
-                    .iter_mut()
-                    .try_for_each(|placed| placed.object.pin_namespace(&placed.identity.namespace))?;
-            }
-            Ok(output)
-        },
-    );
-    outcome?;
-    outputs.iter().try_for_each(|output| print(&output.text).and_then(|()| print_objects(&output.placed)))?;
-    outputs
-        .iter()
-        .map(|output| &output.notes)
-        .chain([&flag_notes])
-        .for_each(|notes| arguments.release.tell(notes));
+    let fleet = arguments.release.fleet()?;
+    let invocation = Invocation {
+        cluster_use: if arguments.live { ClusterUse::LiveBundles } else { ClusterUse::None },
+        asks_cluster: arguments.helm.uses_cluster(),
+        ..arguments.release.invocation(fleet.shape)
+    };
+    let outputs = fleet.each(|spec| arguments.output_of(spec, &invocation)).all()?;
+    for output in &outputs {
+        print(&output.text)?;
+        print_objects(&output.placed)?;
+    }
+    for output in &outputs {
+        arguments.release.tell(&output.notes);
+    }
+    arguments.release.tell(&flag_notes);
     // The process ends here, and freeing a large release takes a while.
     std::mem::forget(outputs);
     Ok(())
 }
 
-fn render(arguments: &Arguments, options: &Options) -> Result<Output, Failure> {
-    let needs = match () {
-        () if arguments.helm.uses_cluster() => Needs::Everything,
-        () if arguments.live => Needs::Connection,
-        () => Needs::Nothing,
-    };
-    let (mut inputs, target) = (Inputs::gather(&arguments.release, options, needs)?, options.target());
-    let below = options
-        .resolved
-        .is_listed
-        .then(|| options.id())
-        .or(arguments.helm.release_name.then(|| inputs.request.name.clone()));
-    let folder = arguments
-        .output_dir
-        .as_ref()
-        .map(|folder| below.as_ref().map_or(folder.clone(), |below| folder.join(below)));
-    let globs = &arguments.helm.show_only;
-    if arguments.raw {
-        return Ok(Output {
-            text: raw(&mut inputs, folder.as_deref(), globs)?,
-            notes: inputs.world.notes(),
-            placed: Vec::new(),
+impl Arguments {
+    fn output_of(&self, spec: ReleaseSpec, invocation: &Invocation<'_>) -> Result<Output, Failure> {
+        let id = spec.id.clone();
+        let folder = self.output_dir.as_ref().map(|root| match invocation.shape {
+            Shape::Single if self.helm.release_name => root.join(&spec.request.name),
+            shape => shape.folder(root, &id),
         });
-    }
-    if target == Target::Flux && folder.is_none() {
-        return Err(
-            Error::new("--target flux writes a folder for each stage, so it needs --output-dir").into()
-        );
-    }
-    let (release, mut policy) = (inputs.load()?, options.policy());
-    if arguments.live {
-        policy.live_bundles = cluster::live_bundles(
-            &*inputs.api()?,
-            &engine::recipe(&Subject::new(&release, &policy), target, Contents::All),
-        )?;
-    }
-    if let Some(glob) = globs
-        .iter()
-        .find(|glob| !release.objects.iter().any(|object| source::is_shown(glob, &object.origin.name)))
-    {
-        return Err(source::not_found(glob).into());
-    }
-    let Arranged { mut placed, notes } =
-        Delivery::new(&arguments.release, options).arrange(release, &policy, true, |_| ())?;
-    placed.retain(|placed| {
-        globs.is_empty() || globs.iter().any(|glob| source::is_shown(glob, &placed.object.origin.name))
-    });
-    if let Some(path) = &folder {
-        let mut flux = arguments.flux.clone();
-        flux.flux_path = flux.flux_path.map(|path| {
-            below
-                .iter()
-                .filter(|_| options.resolved.is_listed)
-                .fold(path, |path, below| format!("{}/{below}", path.trim_end_matches('/')))
-        });
-        let folder = Folder::open(path, &inputs.request.namespace, &inputs.request.name)?;
-        let files = match target {
-            Target::Flux => stage_files(&placed, &folder, &inputs.request, &flux)?,
-            _ => output::object_files(&placed, &inputs.request.namespace),
+        let mut output = match self.raw {
+            true => self.as_helm(spec, invocation, folder.as_deref())?,
+            false => self.safely(spec, invocation, folder.as_deref())?,
         };
-        folder.replace(files, false)?;
-        placed.clear();
+        if invocation.shape == Shape::List {
+            output.notes.iter_mut().for_each(|line| *line = format!("{id}: {line}"));
+        }
+        Ok(output)
     }
-    Ok(Output { text: String::new(), placed, notes: [inputs.world.notes(), notes].concat() })
+
+    fn as_helm(
+        &self,
+        spec: ReleaseSpec,
+        invocation: &Invocation<'_>,
+        folder: Option<&Path>,
+    ) -> Result<Output> {
+        let helm = spec.request.helm;
+        let raw = pipeline::raw(spec, invocation)?;
+        let text = match folder {
+            Some(path) => output::write_as_helm(&raw.printed, path, &raw.name, &raw.namespace)?,
+            None if self.helm.show_only.is_empty() => raw.printed.stream(),
+            None => raw.printed.only(&self.helm.show_only, helm)?,
+        };
+        Ok(Output { text, notes: raw.notes, ..Output::default() })
+    }
+
+    fn safely(
+        &self,
+        spec: ReleaseSpec,
+        invocation: &Invocation<'_>,
+        folder: Option<&Path>,
+    ) -> Result<Output, Failure> {
+        if spec.target == Target::Flux && folder.is_none() {
+            return Err(
+                Error::new("--target flux writes a folder for each stage, so it needs --output-dir").into()
+            );
+        }
+        let mut flux = self.flux.clone();
+        if let (Some(path), Shape::List) = (&mut flux.flux_path, invocation.shape) {
+            *path = format!("{}/{}", path.trim_end_matches('/'), spec.id);
+        }
+        let mut plan = pipeline::plan(spec, invocation, Purpose::Apply)?;
+        if let Some(path) = folder {
+            write(&plan, path, &flux)?;
+            return Ok(Output { notes: plan.notes, ..Output::default() });
+        }
+        show_only(&mut plan, &self.helm.show_only)?;
+        plan.join_stream(invocation.shape)?;
+        Ok(Output { placed: plan.objects, notes: plan.notes, ..Output::default() })
+    }
 }
 
-pub fn stage_files(
-    placed: &[Placed],
-    folder: &Folder,
-    request: &Request,
-    flux: &FluxOptions,
-) -> Result<Files> {
-    let within = flux.flux_path.clone().or_else(|| folder.path_in_repository());
-    let within = within.ok_or(
-        "the output folder is in no Git repository, so give its path in the Flux source with --flux-path",
-    )?;
-    Ok(engine::flux_files(
-        placed,
-        &request.name,
-        &request.namespace,
-        &folder.previous,
-        flux,
-        within.trim_end_matches('/'),
-    ))
+fn write(plan: &Plan, path: &Path, flux: &FluxOptions) -> Result<()> {
+    let folder = Folder::open(path, &plan.namespace, &plan.name)?;
+    let files = match plan.target {
+        Target::Flux => output::stage_files(&plan.objects, &folder, &plan.name, &plan.namespace, flux)?,
+        _ => output::object_files(&plan.objects, &plan.namespace),
+    };
+    folder.replace(files, InTheWay::Refuse)
 }
 
-fn raw(inputs: &mut Inputs, folder: Option<&Path>, globs: &[String]) -> Result<String> {
-    let (printed, request) = (source::raw(&inputs.request, &mut inputs.world)?, &inputs.request);
-    if !globs.is_empty() {
-        return printed.only(globs, request.helm);
+fn show_only(plan: &mut Plan, globs: &[String]) -> Result<()> {
+    if globs.is_empty() {
+        return Ok(());
     }
-    let Some(folder) = folder else { return Ok(printed.stream()) };
-    let (mut files, mut log) = (Files::new(), String::new());
-    for manifest in &printed.manifests {
-        files.entry(manifest.file.clone()).or_default().push_str(&manifest.text);
-        log += &format!("wrote {}/{}\n", folder.display(), manifest.file);
+    if let Some(glob) =
+        globs.iter().find(|glob| !plan.templates.iter().any(|name| source::is_shown(glob, name)))
+    {
+        return Err(source::not_found(glob));
     }
-    Folder::open(folder, &request.namespace, &request.name)?.replace(files, true)?;
-    Ok(log + "\n")
+    plan.objects.retain(|placed| globs.iter().any(|glob| source::is_shown(glob, &placed.object.origin.name)));
+    Ok(())
 }

@@ -11,7 +11,7 @@ use super::helm::blocks_install;
 use super::{Arrangement, Target};
 use crate::error::Result;
 use crate::manifest::{Fields, HELM_HOOK, Object, Release, Section, Selector};
-use crate::rules::{Fix, Policy, Subject};
+use crate::rules::{Fix, Subject};
 use crate::secrets::recipe::Class;
 use crate::yaml::write_json;
 
@@ -43,20 +43,13 @@ impl Controller {
     }
 
     /// Leaves to Helm each Secret that it keeps by itself, and all that shares a generated value with one.
-    pub fn policy(self, release: &Release, base: Policy, is_looked_up: impl Fn(&Object) -> bool) -> Policy {
-        let mut policy = Policy {
-            render_sensitive: true,
-            leaves_generators: true,
-            ignores_hooks: false,
-            defer_conversion: false,
-            ..base
-        };
-        let (subject, mut steps) = (Subject::new(release, &policy), BTreeSet::new());
+    pub fn leave_to_helm(self, subject: &mut Subject<'_>, is_looked_up: impl Fn(&Object) -> bool) {
+        let (release, mut steps) = (subject.release, BTreeSet::new());
         for object in
             release.objects.iter().filter(|object| !object.is_secret() && !object.generated.is_empty())
         {
             // A hook is made anew at each upgrade, so one that has to be a hook must bring its CA along.
-            let can_strip = self.can_patch(object) && !object.is_hook() && !blocks_install(&subject, object);
+            let can_strip = self.can_patch(object) && !object.is_hook() && !blocks_install(subject, object);
             let stay =
                 object.generated.iter().filter(|(pointer, _)| !(can_strip && pointer.ends_with("/caBundle")));
             steps.extend(stay.flat_map(|(_, expr)| expr.steps_shown(&release.steps).unwrap_or_default()));
@@ -81,8 +74,9 @@ impl Controller {
             });
             let more: Vec<_> = more.collect();
             if more.is_empty() {
-                (policy.secrets_left_alone, policy.steps_left_alone) = (left, steps);
-                return policy;
+                subject.withheld.retain(|withheld| !left.contains(&withheld.index));
+                subject.steps_left_to_helm = steps;
+                return;
             }
             steps.extend(more.iter().flat_map(|(_, secret)| steps_of(secret)));
             left.extend(more.iter().map(|(index, _)| *index));

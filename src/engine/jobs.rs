@@ -16,8 +16,11 @@ use sha2::{Digest, Sha256};
 
 use super::Target;
 use super::access::Access;
+use super::recipe::{Follower, carrier, recipe};
 use crate::encoding::hex;
 use crate::manifest::Object;
+use crate::rules;
+use crate::secrets::delivery::Carrier;
 use crate::secrets::recipe::Recipe;
 
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -47,8 +50,7 @@ impl Task {
 pub struct Jobs {
     pub image: String,
     pub recipe: Recipe,
-    /// The recipe holds Secrets' content, so it is a Secret itself.
-    pub is_secret: bool,
+    pub carrier: Carrier,
 }
 
 pub fn short_digest(text: &str) -> String {
@@ -68,6 +70,20 @@ pub fn fitted(name: &str, length: usize) -> String {
 }
 
 impl Jobs {
+    /// `None` where there is no image for them.
+    pub fn of(subject: &rules::Subject<'_>, target: Target) -> Option<Self> {
+        let image = subject.policy.routes.image()?.to_owned();
+        Some(Self { image, recipe: recipe(subject, target, Follower::Job), carrier: carrier(subject) })
+    }
+
+    /// The Jobs with no release around them, for Flux to apply beside a HelmRelease.
+    pub fn alone(&self) -> crate::error::Result<Vec<super::Placed>> {
+        let mut placed = Vec::new();
+        super::add_jobs(&mut placed, self, Target::Flux);
+        super::flux::prepare(&mut placed)?;
+        Ok(placed)
+    }
+
     pub fn has(&self, task: Task) -> bool {
         match task {
             Task::Bootstrap => !self.recipe.secrets.is_empty() || !self.recipe.callers.is_empty(),
@@ -102,13 +118,13 @@ impl Jobs {
     pub fn carrier(&self, task: Task) -> Object {
         let metadata = self.metadata(task, &self.name(task), &self.recipe.namespace);
         let text = self.recipe_text();
-        Object::ours(match self.is_secret {
-            true => json!(Secret {
+        Object::ours(match self.carrier {
+            Carrier::Secret => json!(Secret {
                 metadata,
                 data: Some([(RECIPE_FILE.to_owned(), k8s_openapi::ByteString(text.into()))].into()),
                 ..Secret::default()
             }),
-            false => json!(ConfigMap {
+            Carrier::ConfigMap => json!(ConfigMap {
                 metadata,
                 data: Some([(RECIPE_FILE.to_owned(), text)].into()),
                 ..ConfigMap::default()
@@ -222,11 +238,11 @@ impl Jobs {
         };
         let volume = Volume {
             name: "recipe".to_owned(),
-            secret: self.is_secret.then(|| SecretVolumeSource {
+            secret: (self.carrier == Carrier::Secret).then(|| SecretVolumeSource {
                 secret_name: Some(name.clone()),
                 ..SecretVolumeSource::default()
             }),
-            config_map: (!self.is_secret)
+            config_map: (self.carrier == Carrier::ConfigMap)
                 .then(|| ConfigMapVolumeSource { name: name.clone(), ..ConfigMapVolumeSource::default() }),
             ..Volume::default()
         };

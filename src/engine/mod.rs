@@ -2,19 +2,21 @@
 
 mod access;
 mod argocd;
-mod delivery;
+mod as_printed;
 mod flux;
 mod helm;
 mod helm_release;
 mod jobs;
+mod recipe;
 
 use std::collections::BTreeSet;
 
-pub use delivery::{Contents, recipe};
+pub use as_printed::as_printed;
 pub use flux::{FluxOptions, flux_files, is_stage_of};
 pub use helm_release::{Controller, OUR_PATCH, PostRender};
 use jobs::Task;
 pub use jobs::{Jobs, fitted, short_digest};
+pub use recipe::{Follower, recipe};
 
 use crate::error::Result;
 use crate::manifest::{Identity, Object, Release, needed_by_backends};

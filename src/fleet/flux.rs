@@ -6,27 +6,31 @@ use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
 use super::repository::{Repository, real};
-use super::substitute;
+use super::{Declared, substitute};
 use crate::encoding::{decode_base64, hex};
 use crate::engine::{OUR_PATCH, Target};
 use crate::error::{Doing, Error, Result};
 use crate::manifest::{Change, Fields, Object, Patch, Section, Selector};
-use crate::settings::Options;
+use crate::settings::{Draft, Merge, Overrides};
 use crate::source::{Layer, SetFlag, text};
 use crate::yaml;
 
 /// `namespace` is the one that the user gave.
-pub fn releases(path: &Path, repository: &Repository, namespace: Option<&str>) -> Result<Vec<Options>> {
+pub(super) fn releases(
+    path: &Path,
+    repository: &Repository,
+    namespace: Option<&str>,
+) -> Result<Vec<Declared>> {
     let describe = |object: &Object| {
         let reader = Reader { object, repository, namespace: repository.namespace_of(object).or(namespace) };
         let id = reader
             .namespace
             .map_or(object.name().to_owned(), |namespace| format!("{namespace}-{}", object.name()));
-        match reader.release() {
-            Ok(options) => Options { id: Some(id), ..options },
-            Err(error) if error.place.is_some() => Options::failed(id, error),
-            Err(error) => Options::failed(id, error.at(&object.origin.path, object.line("/spec"))),
-        }
+        let draft = reader.release().map_err(|error| match error.place {
+            Some(_) => error,
+            None => error.at(&object.origin.path, object.line("/spec")),
+        });
+        Declared { id, draft }
     };
     Ok(Repository::declared(path, "helm.toolkit.fluxcd.io", "HelmRelease")?.iter().map(describe).collect())
 }
@@ -38,14 +42,14 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn release(&self) -> Result<Options> {
+    fn release(&self) -> Result<Draft> {
         let spec = self.filled(self.object)?["spec"].take();
         let (target, name) = (spec["targetNamespace"].as_str(), self.object.name());
         let name = spec["releaseName"].as_str().map_or_else(
             || target.map_or(name.to_owned(), |target| format!("{target}-{name}")),
             str::to_owned,
         );
-        let mut options = Options {
+        let overrides = Overrides {
             name: Some(shortened(name)),
             namespace: Some(
                 target
@@ -58,8 +62,9 @@ impl Reader<'_> {
             no_hooks: spec["install"]["disableHooks"].as_bool(),
             skip_schema_validation: spec["install"]["disableSchemaValidation"].as_bool(),
             dependency_update: Some(true),
-            ..self.chart(&spec)?
+            ..Overrides::default()
         };
+        let mut options = Draft::from(overrides).over(self.chart(&spec)?);
         let mut assignments = Vec::new();
         for reference in spec["valuesFrom"].items() {
             let Some(content) =
@@ -69,20 +74,17 @@ impl Reader<'_> {
             };
             match reference["targetPath"].as_str() {
                 Some(path) => assignments.push(assignment(path, &content, reference["literal"] == true)),
-                None => options.resolved.layers.push(Layer::Text { name: label(reference), yaml: content }),
+                None => options.layers.push(Layer::Text { name: label(reference), yaml: content }),
             }
         }
-        options
-            .resolved
-            .layers
-            .push(Layer::Text { name: "spec.values".to_owned(), yaml: spec["values"].to_string() });
-        options.resolved.layers.extend(assignments);
-        options.resolved.patches = post_renderers(&spec)?;
-        options.resolved.helm_release = spec;
+        options.layers.push(Layer::Text { name: "spec.values".to_owned(), yaml: spec["values"].to_string() });
+        options.layers.extend(assignments);
+        options.patches = post_renderers(&spec)?;
+        options.helm_release = Some(spec);
         Ok(options)
     }
 
-    fn chart(&self, spec: &Json) -> Result<Options> {
+    fn chart(&self, spec: &Json) -> Result<Draft> {
         let referred = spec["chartRef"].is_object().then(|| self.source(&spec["chartRef"])).transpose()?;
         let chart = match &referred {
             Some(source) if source["kind"] == "OCIRepository" => {
@@ -94,12 +96,12 @@ impl Reader<'_> {
                     .or(pin["tag"].as_str())
                     .filter(|_| pin["digest"].is_null())
                     .map(str::to_owned);
-                return Ok(Options {
+                return Ok(Draft::from(Overrides {
                     source: Some(reference.into()),
                     version,
                     plain_http: source["spec"]["insecure"].as_bool(),
-                    ..Options::default()
-                });
+                    ..Overrides::default()
+                }));
             }
             Some(source) => &source["spec"],
             None => &spec["chart"]["spec"],
@@ -111,21 +113,22 @@ impl Reader<'_> {
         let (source, name) = (self.source(&chart["sourceRef"])?, chart["chart"].text());
         let (url, is_optional) = (source["spec"]["url"].text(), chart["ignoreMissingValuesFiles"] == true);
         let files = chart["valuesFiles"].items().iter().map(Fields::text);
-        let mut options = Options::default();
-        options.resolved.drops_defaults = files.len() > 0;
+        let mut options = Draft::default();
+        options.drops_defaults = Some(files.len() > 0);
         match source["kind"].text() {
             "HelmRepository" => {
-                (options.repo, options.source) = (Some(url.to_owned()), Some(name.into()));
-                (options.version, options.plain_http) =
+                (options.overrides.repo, options.overrides.source) =
+                    (Some(url.to_owned()), Some(name.into()));
+                (options.overrides.version, options.overrides.plain_http) =
                     (Some(chart["version"].scalar()), source["spec"]["insecure"].as_bool());
-                options.resolved.layers =
+                options.layers =
                     files.map(|name| Layer::InChart { name: name.to_owned(), is_optional }).collect();
             }
             "GitRepository" => {
-                options.source = Some(self.repository.locate(url, name)?);
+                options.overrides.source = Some(self.repository.locate(url, name)?);
                 let paths =
                     files.map(|file| self.repository.locate(url, file)).collect::<Result<Vec<_>>>()?;
-                options.resolved.layers =
+                options.layers =
                     paths.into_iter().filter(|path| !is_optional || path.exists()).map(Layer::File).collect();
             }
             other => return Err(Error::new(format!("trueup reads no chart from a {other}"))),

@@ -19,10 +19,17 @@ pub struct Release {
     pub steps: Vec<Step>,
     /// Whether generators could be seen. In a stream they cannot.
     pub is_templated: bool,
+    /// For each of the user's patches, whether it changed an object while the templates were evaluated.
+    pub matched_patches: Vec<bool>,
     /// Each hash that the templates took, with its input.
     pub digests: Vec<(String, crate::gotemplate::Str)>,
     /// Each key that `lookup` returned from a Secret, and its content.
     pub looked_up: Vec<(String, String)>,
+    indexes: Indexes,
+}
+
+#[derive(Default)]
+struct Indexes {
     by_kind: Index,
     by_name: Index,
     by_secret_made: Index,
@@ -72,6 +79,12 @@ impl Release {
         Self { name: name.to_owned(), namespace: namespace.to_owned(), objects, ..Self::default() }
     }
 
+    /// The objects, to be changed, added to or removed.
+    pub fn objects_mut(&mut self) -> &mut Vec<Object> {
+        self.indexes = Indexes::default();
+        &mut self.objects
+    }
+
     pub fn each(&self) -> impl Iterator<Item = (usize, &Object)> {
         self.objects.iter().enumerate()
     }
@@ -113,7 +126,7 @@ impl Release {
                     .map(|(key, value)| pair((key, value))),
             )
         };
-        self.positions(&self.by_pod_label, labels, &pair((key, value)))
+        self.positions(&self.indexes.by_pod_label, labels, &pair((key, value)))
     }
 
     /// The role bindings that have a subject of this name.
@@ -122,16 +135,16 @@ impl Release {
             let listed = object.body["subjects"].items().iter().filter(|subject| subject["kind"] != "Group");
             Vec::from_iter(listed.map(|subject| subject["name"].scalar()))
         };
-        self.positions(&self.by_account, subjects, account).iter().map(|at| &self.objects[*at])
+        self.positions(&self.indexes.by_account, subjects, account).iter().map(|at| &self.objects[*at])
     }
 
     /// The objects of a built-in kind.
     pub fn of_kind<'a>(&'a self, kind: &str) -> impl Iterator<Item = (usize, &'a Object)> + use<'a> {
-        self.indexed(&self.by_kind, Object::kind, kind).filter(|(_, object)| object.is_built_in())
+        self.indexed(&self.indexes.by_kind, Object::kind, kind).filter(|(_, object)| object.is_built_in())
     }
 
     pub fn named<'a>(&'a self, name: &str) -> impl Iterator<Item = (usize, &'a Object)> + use<'a> {
-        self.indexed(&self.by_name, Object::name, name)
+        self.indexed(&self.indexes.by_name, Object::name, name)
     }
 
     pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<(usize, &Object)> {
@@ -159,13 +172,13 @@ impl Release {
                 .filter(|_| !maker.is_built_in())
                 .unwrap_or_default()
         }
-        self.indexed(&self.by_secret_made, made, secret).map(|(index, _)| index)
+        self.indexed(&self.indexes.by_secret_made, made, secret).map(|(index, _)| index)
     }
 
     /// The CRD of a custom resource, where the release has it.
     pub fn definition_of(&self, object: &Object) -> Option<(usize, &Object)> {
         self.indexed(
-            &self.by_kind_defined,
+            &self.indexes.by_kind_defined,
             |object| object.body["spec"]["names"]["kind"].text(),
             object.kind(),
         )

@@ -21,6 +21,14 @@ pub struct Folder {
     _lock: Option<fs::File>,
 }
 
+/// What to do about a file that someone else put where one of ours is to go.
+#[derive(Clone, Copy, PartialEq)]
+pub enum InTheWay {
+    Refuse,
+    /// As Helm does.
+    Overwrite,
+}
+
 fn is_inside(path: &str) -> bool {
     !path.is_empty()
         && !path.contains(['\n', '\\'])
@@ -76,7 +84,7 @@ impl Folder {
     /// Removes this release's files, and the folder if that empties it.
     pub fn remove(self) -> Result<()> {
         let (root, index) = (self.root.clone(), self.index.clone());
-        self.replace(Files::new(), false)?;
+        self.replace(Files::new(), InTheWay::Refuse)?;
         fs::remove_file(root.join(index)).doing(format_args!("cannot write to {}", root.display()))?;
         let _ = fs::remove_dir(root);
         Ok(())
@@ -97,13 +105,12 @@ impl Folder {
         )
     }
 
-    /// A file that someone else put in the way is an error, unless `overwrites` is set, as Helm does.
-    pub fn replace(self, mut files: Files, overwrites: bool) -> Result<()> {
+    pub fn replace(self, mut files: Files, in_the_way: InTheWay) -> Result<()> {
         for (path, text) in &files {
             if !is_inside(path) {
                 return Err(Error::new(format!("{path:?} is not a path within the output folder")));
             }
-            if !overwrites
+            if in_the_way == InTheWay::Refuse
                 && !self.previous.contains(path)
                 && fs::read(self.root.join(path)).is_ok_and(|there| there != text.as_bytes())
             {

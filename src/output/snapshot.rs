@@ -1,25 +1,60 @@
 //! The files of a snapshot.
 
+use std::path::Path;
+
 use serde_json::{Value as Json, json};
 
 use super::layout::{Files, add_file, file_name};
+use super::{Folder, InTheWay};
 use crate::engine::{FluxOptions, Placed, Target, flux_files};
-use crate::rules::Subject;
+use crate::error::Result;
+use crate::manifest::{Identity, Release};
+use crate::rules::Withheld;
+use crate::secrets::delivery::Delivery;
 use crate::yaml::write_json;
 
+/// Names the index of each folder. A release's own name and namespace may change.
+const OWNER: [&str; 2] = ["snapshot", "files"];
+
+/// What may be shown of a withheld Secret.
+pub struct WithheldSecret {
+    pub identity: Identity,
+    pub delivery: Delivery,
+    secret_type: String,
+    /// The class of each key, by its name.
+    keys: Json,
+}
+
+impl WithheldSecret {
+    pub fn new(release: &Release, withheld: &Withheld<'_>) -> Self {
+        Self {
+            identity: release.identity(withheld.secret),
+            delivery: withheld.delivery,
+            secret_type: withheld.secret.body["type"].as_str().unwrap_or("Opaque").to_owned(),
+            keys: withheld.keys.iter().map(|key| (key.name, key.class.name())).collect(),
+        }
+    }
+}
+
 /// A file for each withheld Secret. It is no manifest, so that nobody can apply it by mistake.
-pub fn withheld_files(subject: &Subject<'_>) -> Files {
-    let release = subject.release;
-    let describe = |withheld: &crate::rules::Withheld<'_>| {
-        let identity = release.identity(withheld.secret);
-        let keys: Json = withheld.keys.iter().map(|key| (key.name, key.class.name())).collect();
-        let secret_type = withheld.secret.body["type"].as_str().unwrap_or("Opaque");
-        let text = write_json(
-            &json!({ "withheld": identity.to_string(), "namespace": identity.namespace, "type": secret_type, "keys": keys }),
-        );
-        (format!("{}.withheld", file_name(&identity, &release.namespace).trim_end_matches(".yaml")), text)
-    };
-    subject.withheld.iter().map(describe).collect()
+pub fn withheld_files(withheld: &[WithheldSecret], home: &str) -> Files {
+    let mut files = Files::new();
+    for WithheldSecret { identity, secret_type, keys, .. } in withheld {
+        let about = json!({ "withheld": identity.to_string(), "namespace": identity.namespace, "type": secret_type, "keys": keys });
+        let name = file_name(identity, home);
+        files.insert(format!("{}.withheld", name.trim_end_matches(".yaml")), write_json(&about));
+    }
+    files
+}
+
+pub fn stored_snapshot(path: &Path) -> Result<Files> {
+    Ok(Folder::look_at(path, OWNER[0], OWNER[1])?.stored())
+}
+
+/// With no files, the snapshot is removed.
+pub fn write_snapshot(path: &Path, files: Files) -> Result<()> {
+    let folder = Folder::open(path, OWNER[0], OWNER[1])?;
+    if files.is_empty() { folder.remove() } else { folder.replace(files, InTheWay::Refuse) }
 }
 
 pub fn snapshot_files(placed: &[Placed], target: Target, release: &str, home: &str) -> Files {

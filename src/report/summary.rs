@@ -1,6 +1,7 @@
 //! The few lines that say what a render withheld or changed.
 
 use super::{plain, shell_word};
+use crate::engine::Placed;
 use crate::error::Error;
 use crate::manifest::Release;
 use crate::rules::{Finding, Fix, RULES, Role, Rule};
@@ -34,13 +35,15 @@ impl Summary {
     }
 
     /// A line for each rule that did something.
-    pub fn lines(&self, was_moved: impl Fn(usize) -> bool) -> Vec<String> {
+    pub fn lines(&self, placed: &[Placed]) -> Vec<String> {
+        let moved: foldhash::HashSet<usize> =
+            placed.iter().filter(|placed| placed.moved).filter_map(|placed| placed.index).collect();
         let line = |rule: &Rule| {
             let Role::Render(action) = rule.role else { return None };
             let entries = self
                 .entries
                 .iter()
-                .filter(|entry| entry.rule == rule.id && (!entry.is_move || was_moved(entry.object)));
+                .filter(|entry| entry.rule == rule.id && (!entry.is_move || moved.contains(&entry.object)));
             let mut texts: Vec<&str> = entries.map(|entry| entry.text.as_str()).collect();
             texts.dedup();
             let more = if texts.len() > MOST_NAMED {

@@ -43,7 +43,7 @@ pub fn bundle_source(subject: &Subject<'_>, object: &Object, client: &Client<'_>
         return BundleSource::Injector;
     }
     if let Some(expr) = object.expr_at(&client.bundle_pointer()) {
-        let is_left = !expr.steps(&subject.release.steps).is_disjoint(&subject.policy.steps_left_alone);
+        let is_left = !expr.steps(&subject.release.steps).is_disjoint(&subject.steps_left_to_helm);
         return if is_left { BundleSource::Printed } else { BundleSource::Secret };
     }
     let authorities =

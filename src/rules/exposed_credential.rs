@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 use super::{Finding, Fix, Level, Role, Rule, Subject};
 use crate::encoding::decode_base64;
 use crate::manifest::{Fields, LAST_APPLIED, Object, SecretKey, child, leaves, names_credential};
+use crate::secrets::delivery::Destination;
 use crate::secrets::recipe::Class;
 
 pub const RULE: Rule = Rule {
@@ -51,7 +52,7 @@ struct Credential {
 }
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
-    if subject.policy.render_sensitive {
+    if subject.policy.routes.destination != Destination::Git {
         return Vec::new();
     }
     let credentials = credentials(subject);
@@ -76,7 +77,7 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
         (text.len() >= SHORTEST).then(|| direct(text).or_else(|| direct(&decoded()?)))?
     };
     let mut findings = Vec::new();
-    for withheld in subject.withheld.iter().filter(|_| subject.policy.prints_recipe) {
+    for withheld in subject.withheld.iter().filter(|_| subject.policy.routes.has_jobs()) {
         let labels = ["labels", "annotations"]
             .map(|field| withheld.secret.body["metadata"][field].entries().map(move |entry| (field, entry)));
         for (field, (key, value)) in labels.into_iter().flatten().filter(|(_, (key, _))| *key != LAST_APPLIED)
@@ -140,7 +141,7 @@ fn credentials(subject: &Subject<'_>) -> Vec<Credential> {
     let mut found: Vec<Credential> =
         looked_up.filter(|(_, text)| subject.release.named(text).next().is_none()).map(credential).collect();
     for withheld in &subject.withheld {
-        for key in withheld.keys.iter().filter(|key| !subject.policy.keeps(withheld.secret, key)) {
+        for key in withheld.keys.iter().filter(|key| !subject.policy.routes.keeps(withheld.secret, key)) {
             // The name of a key or an object stands everywhere for other reasons.
             let is_name = |text: &str| {
                 text == "password"

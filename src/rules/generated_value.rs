@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 
 use super::{Finding, Fix, Level, Role, Rule, Subject};
 use crate::manifest::{Fields, Object, names_credential};
+use crate::secrets::delivery::Destination;
 use crate::secrets::recipe::{Expr, Generator};
 
 pub const RULE: Rule = Rule {
@@ -26,7 +27,7 @@ data:
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let release = subject.release;
-    if subject.policy.leaves_generators {
+    if subject.policy.routes.destination == Destination::HelmRelease {
         return Vec::new();
     }
     let keys = subject.withheld.iter().flat_map(|withheld| &withheld.keys);

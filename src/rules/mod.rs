@@ -9,7 +9,7 @@ pub use ca_bundle::{BundleSource, bundle_source};
 pub use exposed_credential::holds_private_key;
 pub use finding::{Finding, Fix, Level, Stage};
 pub use lint::{Exception, Fault, Judge};
-pub use policy::{FieldName, Maker, OptionalVolumes, Policy, SecretPolicy};
+pub use policy::{FieldName, OptionalVolumes, Policy};
 pub use subject::{Subject, Withheld};
 pub use webhook_order::gets_ca_late;
 

@@ -1,5 +1,4 @@
-use super::{Finding, Fix, Level, Policy, Role, Rule, Subject, Withheld};
-use crate::manifest::LAST_APPLIED;
+use super::{Finding, Fix, Level, Role, Rule, Subject, Withheld};
 use crate::secrets::recipe::Class;
 
 pub const RULE: Rule = Rule {
@@ -21,26 +20,6 @@ spec:
     - envFrom: [{secretRef: {name: {{ .Values.existingSecret }} }}]",
     check,
 };
-
-/// A Secret is printed whole or not at all: a key that left the render would be deleted from the live Secret.
-pub fn must_withhold(found: &Withheld<'_>, policy: &Policy) -> bool {
-    let all = |class: Class| found.keys.iter().all(|key| key.class == class);
-    let varies = found.secret.generated.iter().any(|(pointer, _)| !pointer.starts_with("/metadata"));
-    // Content under a misspelt field, or in the copy that kubectl keeps, is content all the same.
-    let is_plain =
-        found.secret.body.as_object().into_iter().flatten().all(|(field, value)| match field.as_str() {
-            "apiVersion" | "kind" | "type" | "immutable" => true,
-            "metadata" => value["annotations"].get(LAST_APPLIED).is_none(),
-            _ => value.is_null() || (value.is_object() && matches!(field.as_str(), "data" | "stringData")),
-        });
-    let is_token_request =
-        found.secret.body["type"] == "kubernetes.io/service-account-token" && all(Class::Empty) && is_plain;
-    let is_kept = is_plain && found.keys.iter().all(|key| policy.keeps(found.secret, key));
-    let is_let_through = (policy.render_sensitive || is_kept) && !found.keys.is_empty() && all(Class::Static);
-    !policy.drops(found.secret)
-        && !policy.secrets_left_alone.contains(&found.index)
-        && (varies || !(is_token_request || is_let_through))
-}
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let finding = |withheld: &Withheld<'_>| {

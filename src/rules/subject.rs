@@ -1,13 +1,17 @@
 //! What the rules look at.
 
-use super::{Finding, Maker, Policy, RULES, Role, Rule, secret};
+use std::collections::BTreeSet;
+
+use super::{Finding, Policy, RULES, Role, Rule};
 use crate::manifest::{Client, Object, Release, SecretKey};
-use crate::secrets::recipe::Class;
+use crate::secrets::delivery::Delivery;
 
 pub struct Subject<'a> {
     pub release: &'a Release,
     pub policy: &'a Policy,
     pub withheld: Vec<Withheld<'a>>,
+    /// The generators that Helm runs itself in a HelmRelease, so that what they make stays.
+    pub steps_left_to_helm: BTreeSet<usize>,
     /// The version of the release that this one replaces.
     pub previous: Option<&'a Release>,
     /// CRDs that are given beside the release.
@@ -18,29 +22,27 @@ pub struct Withheld<'a> {
     pub index: usize,
     pub secret: &'a Object,
     pub keys: Vec<SecretKey<'a>>,
-    /// Who makes it, where the settings say that trueup does not.
-    pub made_by: Option<Maker>,
-    /// A recipe for it holds nothing that must stay out of Git.
-    pub has_public_recipe: bool,
+    pub delivery: Delivery,
 }
 
 impl<'a> Subject<'a> {
     pub fn new(release: &'a Release, policy: &'a Policy) -> Self {
-        let secrets = release.secrets().map(|(index, secret)| {
+        let mut withheld = Vec::new();
+        for (index, secret) in release.secrets().filter(|(_, secret)| !policy.drops(secret)) {
             let keys = release.keys_of(secret);
-            let is_public = |key: &SecretKey<'_>| {
-                matches!(key.class, Class::Empty | Class::Generated) || policy.keeps(secret, key)
-            };
-            Withheld {
-                index,
-                secret,
-                made_by: policy.maker_of(secret),
-                has_public_recipe: keys.iter().all(is_public),
-                keys,
+            let delivery = Delivery::of(secret, &keys, &policy.routes);
+            if delivery != Delivery::Printed {
+                withheld.push(Withheld { index, secret, keys, delivery });
             }
-        });
-        let withheld = secrets.filter(|found| secret::must_withhold(found, policy)).collect();
-        Self { release, policy, withheld, previous: None, definitions: &[] }
+        }
+        Self {
+            release,
+            policy,
+            withheld,
+            steps_left_to_helm: BTreeSet::new(),
+            previous: None,
+            definitions: &[],
+        }
     }
 
     /// The findings that a render acts on.

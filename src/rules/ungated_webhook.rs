@@ -49,7 +49,7 @@ spec:
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let release = subject.release;
-    if !release.is_templated || subject.policy.prints_recipe {
+    if !release.is_templated || subject.policy.routes.has_jobs() {
         return Vec::new();
     }
     let jobs: Vec<_> = subject

@@ -1,3 +1,4 @@
 //! What is secret, how it is made, and how it reaches the cluster.
 
+pub mod delivery;
 pub mod recipe;

@@ -1,7 +1,13 @@
-//! What the user says about releases: in flags, in `trueup.yaml`, or in Argo CD's and Flux's own objects.
+//! What the user says about a release, in flags and in `trueup.yaml`, and what that resolves to.
 
+mod draft;
 mod file;
-mod options;
+mod merge;
+mod overrides;
+mod spec;
 
+pub use draft::Draft;
 pub use file::{FILE_NAME, Settings};
-pub use options::{Bootstrap, Options};
+pub use merge::Merge;
+pub use overrides::{AnswerSource, ByHand, Overrides, id_of_path};
+pub use spec::{Input, LintSettings, ReleaseSpec};

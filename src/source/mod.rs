@@ -3,7 +3,9 @@
 pub mod chart;
 pub mod excerpt;
 mod generated;
+pub mod handover;
 mod jinja;
+mod overlay;
 mod printed;
 mod redact;
 pub mod set;
@@ -22,7 +24,7 @@ pub use world::{World, answers_from};
 
 use crate::error::{Error, Result};
 use crate::fetch::RemoteOptions;
-use crate::manifest::{Object, Patch, Release};
+use crate::manifest::{Patch, Release};
 
 /// What to render, and for which release.
 #[derive(Clone, Default)]
@@ -84,25 +86,8 @@ pub fn load(request: &Request, world: &mut World) -> Result<Release> {
     match request.kind()? {
         Kind::Chart => chart::release(request, world),
         Kind::Jinja => jinja::release(request, world),
-        Kind::Stream => of_manifests(stream::read(&request.source)?, request),
+        Kind::Stream => Ok(Release::new(&request.name, &request.namespace, stream::read(&request.source)?)),
     }
-}
-
-pub fn of_manifests(mut objects: Vec<Object>, request: &Request) -> Result<Release> {
-    patch_all(&mut objects, &request.patches, &[])?;
-    Ok(Release::new(&request.name, &request.namespace, objects))
-}
-
-/// `matched_elsewhere` tells which patches have changed other objects of the release.
-fn patch_all(objects: &mut Vec<Object>, patches: &[Patch], matched_elsewhere: &[bool]) -> Result<()> {
-    for (index, patch) in patches.iter().enumerate() {
-        let has_matched =
-            patch.apply(std::slice::from_mut(objects))? || matched_elsewhere.get(index) == Some(&true);
-        if let Some(name) = patch.must_match.as_ref().filter(|_| !has_matched) {
-            return Err(Error::new(format!("{name} matches no object")));
-        }
-    }
-    Ok(())
 }
 
 /// What `helm template` prints, with real random values.

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::values::overlay;
+use super::overlay::overlay;
 use crate::gotemplate::{Map, Value};
 
 const LARGEST_INDEX: usize = 65_536;

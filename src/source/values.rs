@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::overlay::overlay;
 use super::set::{self, Syntax};
 use super::{Helm, Request, text};
 use crate::error::{Error, Result, line_at};
@@ -118,14 +119,4 @@ pub fn parse(bytes: &[u8], file: &str, helm: Helm) -> Result<Map> {
         }
     }
     Ok(values.unwrap_or_default())
-}
-
-/// Maps merge key by key. Anything else, null too, replaces what was there.
-pub fn overlay(base: &Map, top: &Map) {
-    for (key, value) in top.entries().iter() {
-        match (base.table(&**key), value) {
-            (Some(below), Value::Map(above, _)) => overlay(&below, above),
-            _ => drop(base.insert(key.clone(), value.clone())),
-        }
-    }
 }

@@ -4,7 +4,7 @@ use insta::assert_snapshot;
 use trueup::secrets::recipe::Recipe;
 
 use crate::parts::*;
-use crate::support::{Folder, assert_has, assert_lacks, find, label, objects};
+use crate::support::{Folder, assert_has, assert_lacks, find, label, objects, outline};
 
 fn operator() -> Folder {
     Folder::chart(
@@ -14,11 +14,35 @@ fn operator() -> Folder {
 
 #[test]
 fn the_gate_holds_back_what_the_webhook_intercepts() {
-    assert_snapshot!(
-        operator()
-            .trueup("render demo app -n apps --target argocd --job-image example.com/trueup:1")
-            .transcript()
-    );
+    let run = operator().trueup("render demo app -n apps --target argocd --job-image example.com/trueup:1");
+    let notes = run.stderr.clone();
+    assert_snapshot!(outline(&run.ok()) + &notes);
+}
+
+#[test]
+fn each_job_gets_only_the_rights_that_its_recipe_needs() {
+    let rendered =
+        operator().trueup("render demo app -n apps --target argocd --job-image example.com/trueup:1").ok();
+    let mut rights = String::new();
+    for role in objects(&rendered).iter().filter(|object| object["rules"].is_array()) {
+        for rule in role["rules"].as_array().unwrap() {
+            rights += &format!(
+                "{}: {} {} {}\n",
+                label(role),
+                rule["verbs"],
+                rule["resources"],
+                rule["resourceNames"]
+            );
+        }
+    }
+    assert_snapshot!(rights.replace('"', ""));
+}
+
+#[test]
+fn a_job_runs_unprivileged_with_its_recipe_mounted() {
+    let rendered =
+        operator().trueup("render demo app -n apps --target argocd --job-image example.com/trueup:1").ok();
+    assert_snapshot!(trueup::yaml::write_json(&find(&rendered, "Job/demo-trueup-bootstrap")));
 }
 
 #[test]

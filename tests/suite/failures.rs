@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 
 use crate::parts::*;
-use crate::support::{Folder, TRUEUP, assert_lacks, run};
+use crate::support::{Folder, TRUEUP, assert_lacks, outline, run};
 
 fn argocd(parts: &[&str]) -> String {
     Folder::chart(&parts.concat())
@@ -39,9 +39,9 @@ fn the_first_command_of_the_readme_works() {
         .find_map(|line| line.strip_prefix("cargo run -q -- "))
         .unwrap();
     let folder = Folder::new();
-    let rendered =
-        run(folder.command(TRUEUP).current_dir(env!("CARGO_MANIFEST_DIR")).args(line.split(' ')), "")
-            .transcript();
+    let done = run(folder.command(TRUEUP).current_dir(env!("CARGO_MANIFEST_DIR")).args(line.split(' ')), "");
+    let notes = done.stderr.clone();
+    let rendered = done.ok();
     assert_lacks(&rendered, "\nkind: Secret");
-    assert_snapshot!(rendered);
+    assert_snapshot!(outline(&rendered) + &notes);
 }

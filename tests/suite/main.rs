@@ -12,6 +12,7 @@ mod faults;
 mod fleets;
 mod flux;
 mod folders;
+mod formats;
 mod generated;
 mod helm;
 mod helm_flags;

@@ -161,6 +161,21 @@ pub fn label(object: &Json) -> String {
     format!("{}/{}", object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap())
 }
 
+/// A line for each object, with its Argo CD hook and wave.
+pub fn outline(stream: &str) -> String {
+    let line = |object: &Json| {
+        let mark =
+            |key: &str| object["metadata"]["annotations"][format!("argocd.argoproj.io/{key}")].as_str();
+        format!(
+            "{:<8} {:>2}  {}\n",
+            mark("hook").unwrap_or("-"),
+            mark("sync-wave").unwrap_or("0"),
+            label(object)
+        )
+    };
+    objects(stream).iter().map(line).collect()
+}
+
 #[track_caller]
 pub fn find(stream: &str, wanted: &str) -> Json {
     objects(stream)

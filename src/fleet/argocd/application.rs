@@ -7,11 +7,16 @@ use serde_json::Value as Json;
 use super::{HelmSource, plugin_options};
 use crate::engine::Target;
 use crate::error::{Error, Result};
+use crate::fleet::Declared;
 use crate::fleet::repository::Repository;
 use crate::manifest::{Fields, Object};
-use crate::settings::Options;
+use crate::settings::{Draft, Merge, Overrides};
 
-pub fn releases(path: &Path, repository: &Repository, notes: &mut Vec<String>) -> Result<Vec<Options>> {
+pub(in crate::fleet) fn releases(
+    path: &Path,
+    repository: &Repository,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Declared>> {
     let mut found = Vec::new();
     for application in Repository::declared(path, "argoproj.io", "Application")? {
         let spec = &application.body["spec"];
@@ -33,13 +38,15 @@ pub fn releases(path: &Path, repository: &Repository, notes: &mut Vec<String>) -
                 application.name().to_owned()
             };
             match release(&application, source, sources, repository) {
-                Ok(Some(options)) => found.push(Options { id: Some(id), ..options }),
+                Ok(Some(draft)) => found.push(Declared { id, draft: Ok(draft) }),
                 Ok(None) => notes.push(format!(
                     "passed over {}/{id}, which is no chart, package or plain folder of manifests",
                     application.kind()
                 )),
-                Err(error) => found
-                    .push(Options::failed(id, error.at(&application.origin.path, application.line("/spec")))),
+                Err(error) => {
+                    let error = error.at(&application.origin.path, application.line("/spec"));
+                    found.push(Declared { id, draft: Err(error) });
+                }
             }
         }
     }
@@ -51,7 +58,7 @@ fn release(
     source: &Json,
     sources: &[Json],
     repository: &Repository,
-) -> Result<Option<Options>> {
+) -> Result<Option<Draft>> {
     let is_ours = source["plugin"]["name"].text().starts_with("trueup");
     if application.kind() != "Application"
         || source["kustomize"].is_object()
@@ -64,7 +71,7 @@ fn release(
     let mut base = if is_remote {
         remote(source)
     } else {
-        Options { source: Some(local(source, repository)?), ..Options::default() }
+        Overrides { source: Some(local(source, repository)?), ..Overrides::default() }
     };
     if base
         .source
@@ -106,19 +113,19 @@ fn release(
     base.name = Some(application.name().to_owned());
     base.namespace = spec["destination"]["namespace"].as_str().map(str::to_owned);
     (base.target, base.dependency_update) = (Some(Target::Argocd), Some(true));
-    Ok(Some(own.over(base)))
+    Ok(Some(own.over(Draft { overrides: base, ..Draft::default() })))
 }
 
 /// Argo CD writes a registry with no scheme.
-fn remote(source: &Json) -> Options {
+fn remote(source: &Json) -> Overrides {
     let (url, chart) = (source["repoURL"].text(), source["chart"].text());
     let url = if url.contains("://") { url.to_owned() } else { format!("oci://{url}") };
     let (repo, name) = if chart.is_empty() { (None, url) } else { (Some(url), chart.to_owned()) };
-    Options {
+    Overrides {
         repo,
         source: Some(name.into()),
         version: Some(source["targetRevision"].scalar()),
-        ..Options::default()
+        ..Overrides::default()
     }
 }
 

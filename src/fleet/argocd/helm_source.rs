@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use crate::error::{Error, Result};
 use crate::fleet::substitute;
 use crate::manifest::Fields;
-use crate::settings::Options;
+use crate::settings::{Draft, Merge, Overrides};
 use crate::source::{Helm, Layer, SetFlag};
 
 pub struct HelmSource<'a> {
@@ -18,10 +18,10 @@ pub struct HelmSource<'a> {
 }
 
 impl HelmSource<'_> {
-    pub fn options(&self, block: &Json) -> Result<Options> {
+    pub fn options(&self, block: &Json) -> Result<Draft> {
         let text = |key: &str| Some(block[key].scalar()).filter(|text| !text.is_empty());
         let switch = |key: &str| (!block[key].is_null()).then(|| block[key].scalar() == "true");
-        let mut options = Options {
+        let overrides = Overrides {
             name: text("releaseName"),
             namespace: text("namespace"),
             kube_version: text("kubeVersion"),
@@ -32,10 +32,9 @@ impl HelmSource<'_> {
             skip_tests: switch("skipTests"),
             skip_schema_validation: switch("skipSchemaValidation"),
             pass_credentials: switch("passCredentials"),
-            ..Options::default()
+            ..Overrides::default()
         };
-        let (layers, is_optional) =
-            (&mut options.resolved.layers, switch("ignoreMissingValueFiles") == Some(true));
+        let (mut layers, is_optional) = (Vec::new(), switch("ignoreMissingValueFiles") == Some(true));
         for name in block["valueFiles"].items() {
             layers.extend(self.value_file(name.text(), is_optional)?);
         }
@@ -70,7 +69,7 @@ impl HelmSource<'_> {
                 .ok_or("a file parameter is within a remote chart, which trueup does not read")?;
             layers.push(set(SetFlag::File, &parameter["name"], &file.to_string_lossy()));
         }
-        Ok(super::own_options(own)?.over(options))
+        Ok(Draft { overrides: super::own_options(own)?.over(overrides), layers, ..Draft::default() })
     }
 
     /// A leading `$name/` refers to another source, and is no variable.

@@ -3,7 +3,8 @@
 mod application;
 mod helm_source;
 mod parameters;
+pub mod plugin;
 
-pub use application::releases;
+pub(super) use application::releases;
 pub use helm_source::HelmSource;
 pub use parameters::{announcement, own_options, plugin_options};

@@ -5,7 +5,7 @@ use serde_json::{Map, Value as Json, json};
 use super::HelmSource;
 use crate::error::{Doing, Error, Result, suggest};
 use crate::manifest::Fields;
-use crate::settings::Options;
+use crate::settings::{Draft, Merge, Overrides};
 
 /// The name, the kind of collection, and the tooltip.
 type Parameter = (&'static str, &'static str, &'static str);
@@ -50,7 +50,7 @@ fn unknown<'a>(name: &str, known: impl Iterator<Item = &'a Parameter>) -> Error 
 }
 
 /// trueup's own parameters. `enabled` is for the caller.
-pub fn own_options(mut given: Map<String, Json>) -> Result<Options> {
+pub fn own_options(mut given: Map<String, Json>) -> Result<Overrides> {
     given.shift_remove("enabled");
     for (name, value) in &mut given {
         let (_, collection, _) =
@@ -65,7 +65,7 @@ pub fn own_options(mut given: Map<String, Json>) -> Result<Options> {
 }
 
 /// `parameters` are as the Application lists them.
-pub fn plugin_options(parameters: &Json, source: &HelmSource<'_>) -> Result<Options> {
+pub fn plugin_options(parameters: &Json, source: &HelmSource<'_>) -> Result<Draft> {
     let (mut block, mut own, mut sets) = (json!({}), Map::new(), Vec::new());
     for parameter in parameters.items() {
         let (name, all) = (parameter["name"].text(), || OF_HELM.iter().chain(&OWN));
@@ -91,5 +91,5 @@ pub fn plugin_options(parameters: &Json, source: &HelmSource<'_>) -> Result<Opti
         }
     }
     block["parameters"] = sets.into();
-    Ok(own_options(own)?.over(source.options(&block)?))
+    Ok(Draft::from(own_options(own)?).over(source.options(&block)?))
 }

@@ -51,11 +51,11 @@ impl Analysis {
         request: &Request,
         world: &World,
     ) -> Result<Release> {
-        super::patch_all(&mut definitions, &request.patches, &self.has_matched)?;
         definitions.extend(super::chart::arrange_objects(self.files, request)?);
         let mut release = Release::new(&request.name, &request.namespace, definitions);
         (release.steps, release.digests, release.looked_up) = (self.steps, self.digests, world.looked_up());
         release.is_templated = true;
+        release.matched_patches = self.has_matched;
         Ok(release)
     }
 }

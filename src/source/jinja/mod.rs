@@ -72,7 +72,9 @@ fn with_package<T>(
         request.helm,
     )?;
     let values = Map::default();
-    [&defaults, &given].into_iter().for_each(|layer| values::overlay(&values, &chart::copy_values(layer)));
+    [&defaults, &given]
+        .into_iter()
+        .for_each(|layer| super::overlay::overlay(&values, &chart::copy_values(layer)));
     let values = to_json_tree(&values.into())?;
     let is_last = request.is_last;
     let check = optional(SCHEMA)?.filter(|_| !request.skip_schema_validation).map(|schema| {

@@ -5,34 +5,43 @@ use serde_json::{Value as Json, json};
 use crate::encoding::decode_base64;
 use crate::manifest::{Client, Fields, LAST_APPLIED, Object, Phase};
 use crate::rules::{BundleSource, Subject, Withheld, bundle_source, gets_ca_late};
+use crate::secrets::delivery::{Carrier, Delivery};
 use crate::secrets::recipe::{Bundle, Call, Caller, CallerKind, Expr, Key, Recipe, SecretRecipe, Service};
 
 use super::Target;
 
-/// How much of the Secrets a recipe may hold.
+/// Who follows a recipe, which decides how much of the Secrets it holds.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Contents {
-    All,
-    /// Only generators and their parameters. The other Secrets are named, to be marked against pruning.
-    NothingSecret,
+pub enum Follower {
+    /// The recipe never leaves this process, so it holds everything.
+    Command,
+    /// The recipe is printed. The Secrets that the Job does not deliver are only named, to be marked against pruning.
+    Job,
 }
 
-impl Contents {
-    pub fn covers(self, withheld: &Withheld<'_>) -> bool {
-        withheld.made_by.is_none() && (self == Contents::All || withheld.has_public_recipe)
+impl Follower {
+    fn writes(self, delivery: Delivery) -> bool {
+        match self {
+            Follower::Command => !matches!(delivery, Delivery::Elsewhere(_)),
+            Follower::Job => matches!(delivery, Delivery::Job(_)),
+        }
     }
 }
 
-pub fn recipe(subject: &Subject<'_>, target: Target, contents: Contents) -> Recipe {
+/// What holds the Jobs' recipe.
+pub fn carrier(subject: &Subject<'_>) -> Carrier {
+    let has_content =
+        subject.withheld.iter().any(|withheld| withheld.delivery == Delivery::Job(Carrier::Secret));
+    if has_content { Carrier::Secret } else { Carrier::ConfigMap }
+}
+
+pub fn recipe(subject: &Subject<'_>, target: Target, follower: Follower) -> Recipe {
     let release = subject.release;
     let mut recipe = Recipe {
-        version: Recipe::VERSION,
-        release: release.name.clone(),
-        namespace: release.namespace.clone(),
         creates_webhooks: target != Target::Helm,
         steps: release.steps.clone(),
-        secrets: Vec::new(),
-        callers: subject.printed().filter_map(|(_, object)| caller(subject, object, contents)).collect(),
+        callers: subject.printed().filter_map(|(_, object)| caller(subject, object, follower)).collect(),
+        ..Recipe::empty(&release.name, &release.namespace)
     };
     // Of two Secrets with one name, the one that is applied last counts.
     let mut seen = foldhash::HashSet::default();
@@ -41,14 +50,14 @@ pub fn recipe(subject: &Subject<'_>, target: Target, contents: Contents) -> Reci
         .iter()
         .rev()
         .filter(|withheld| seen.insert((release.namespace_of(withheld.secret), withheld.secret.name())));
-    recipe.secrets = last.map(|withheld| secret(subject, withheld, contents)).collect();
+    recipe.secrets = last.map(|withheld| secret(subject, withheld, follower)).collect();
     recipe.secrets.reverse();
     recipe.drop_unused_steps();
     recipe
 }
 
-fn secret(subject: &Subject<'_>, withheld: &Withheld<'_>, contents: Contents) -> SecretRecipe {
-    let (object, is_covered) = (withheld.secret, contents.covers(withheld));
+fn secret(subject: &Subject<'_>, withheld: &Withheld<'_>, follower: Follower) -> SecretRecipe {
+    let (object, is_covered) = (withheld.secret, follower.writes(withheld.delivery));
     let key = |key: &crate::manifest::SecretKey<'_>| {
         let value = key
             .expr
@@ -83,12 +92,12 @@ fn secret(subject: &Subject<'_>, withheld: &Withheld<'_>, contents: Contents) ->
     }
 }
 
-fn caller(subject: &Subject<'_>, object: &Object, contents: Contents) -> Option<Caller> {
+fn caller(subject: &Subject<'_>, object: &Object, follower: Follower) -> Option<Caller> {
     let kind: CallerKind = serde_json::from_value(object.body["kind"].clone())
         .ok()
         .filter(|_| object.phase() != Phase::Never)?;
     let calls: Vec<Call> =
-        object.clients().iter().map(|client| call(subject, object, kind, client, contents)).collect();
+        object.clients().iter().map(|client| call(subject, object, kind, client, follower)).collect();
     (!calls.is_empty() || kind == CallerKind::CustomResourceDefinition).then(|| Caller {
         kind,
         name: object.name().to_owned(),
@@ -101,7 +110,7 @@ fn call(
     object: &Object,
     kind: CallerKind,
     client: &Client<'_>,
-    contents: Contents,
+    follower: Follower,
 ) -> Call {
     let steps = &subject.release.steps;
     let bundle = match (bundle_source(subject, object, client), object.expr_at(&client.bundle_pointer())) {
@@ -109,7 +118,11 @@ fn call(
         (BundleSource::Secret, None) => Bundle::Made(Expr::literal(
             &decode_base64(client.config["caBundle"].text().as_bytes()).unwrap_or_default(),
         )),
-        (BundleSource::Secret, Some(expr)) if contents == Contents::All || expr.is_plain_output(steps) => {
+        (BundleSource::Secret, Some(expr))
+            if follower == Follower::Command
+                || carrier(subject) == Carrier::Secret
+                || expr.is_plain_output(steps) =>
+        {
             Bundle::Made(expr.clone())
         }
         _ => Bundle::Other,
@@ -142,4 +155,19 @@ fn call(
         port: service["port"].as_u64().unwrap_or(443),
     });
     Call { name: client.webhook["name"].scalar(), service, bundle, body }
+}
+
+impl Recipe {
+    /// That of a release which needs nothing beyond its manifests.
+    pub fn empty(release: &str, namespace: &str) -> Self {
+        Self {
+            version: Recipe::VERSION,
+            release: release.to_owned(),
+            namespace: namespace.to_owned(),
+            creates_webhooks: true,
+            steps: Vec::new(),
+            secrets: Vec::new(),
+            callers: Vec::new(),
+        }
+    }
 }

@@ -1,25 +1,25 @@
 //! All that can be said about one release. A flag and a key of the settings are the same field.
 
 use std::collections::BTreeMap;
-use std::mem::take;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
+use super::merge::mergeable;
 use crate::diff::Ignore;
 use crate::engine::Target;
-use crate::error::{Error, Result};
-use crate::fetch::RemoteOptions;
-use crate::manifest::{Change, Patch, Selector};
-use crate::rules::{Exception, FieldName, Level, OptionalVolumes, Policy, SecretPolicy};
-use crate::source::{Cluster, Helm, Layer, Request, SetFlag};
+use crate::manifest::Selector;
+use crate::rules::{Exception, FieldName, Level, OptionalVolumes};
+use crate::secrets::delivery::SecretPolicy;
+use crate::source::Helm;
 
+mergeable! {
 #[derive(Clone, Default, clap::Args, Deserialize, JsonSchema)]
 #[group(skip)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Options {
+pub struct Overrides {
     /// Names its snapshots and its output folder [default: its name]
     #[arg(skip)]
     pub id: Option<String>,
@@ -64,10 +64,10 @@ pub struct Options {
     pub helm_version: Option<Helm>,
     /// Take the Kubernetes and API versions from the cluster, or from a file that `trueup capabilities` wrote
     #[arg(long, value_name = "cluster|FILE", help_heading = "Chart")]
-    pub capabilities: Option<PathBuf>,
+    pub capabilities: Option<AnswerSource>,
     /// Answer `lookup` from the cluster, or from manifests
     #[arg(long, value_name = "cluster|FILE", help_heading = "Chart")]
-    pub lookup: Option<PathBuf>,
+    pub lookup: Option<AnswerSource>,
     /// The Kubernetes version that the chart sees [default: Helm's]
     #[arg(long, value_name = "VERSION", help_heading = "Chart")]
     pub kube_version: Option<String>,
@@ -112,7 +112,7 @@ pub struct Options {
     pub job_image: Option<String>,
     /// Say that you deliver the withheld Secrets yourself
     #[arg(long, value_name = "HOW", help_heading = "Safety")]
-    pub bootstrap: Option<Bootstrap>,
+    pub bootstrap: Option<ByHand>,
     /// The repository that holds the chart
     #[arg(long, value_name = "URL", help_heading = "Repositories and registries")]
     pub repo: Option<String>,
@@ -149,184 +149,76 @@ pub struct Options {
     /// Also snapshot the chart with each of its ci/*-values.yaml [default: where no values are given]
     #[arg(skip)]
     pub ci_values: Option<bool>,
-    #[arg(skip)]
-    #[serde(skip)]
-    pub resolved: Resolved,
+}
 }
 
-/// What was worked out from the options, or from the object that describes the release.
-#[derive(Clone, Default)]
-pub struct Resolved {
-    pub layers: Vec<Layer>,
-    pub patches: Vec<Patch>,
-    pub drops_defaults: bool,
-    pub leaves_dependencies: bool,
-    /// It is one of a list, so it gets a folder of its own.
-    pub is_listed: bool,
-    /// The `spec` of its HelmRelease.
-    pub helm_release: Json,
-    /// Why it cannot be rendered. That is told in its turn, so that it hides no other release.
-    pub fault: Option<Error>,
-}
-
+/// The only value of `--bootstrap`.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Bootstrap {
+pub enum ByHand {
     Manual,
+}
+
+/// Who tells a chart about the cluster: `cluster`, or a file.
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(from = "String")]
+pub enum AnswerSource {
+    Cluster,
+    File(PathBuf),
+}
+
+impl From<String> for AnswerSource {
+    fn from(text: String) -> Self {
+        if text == "cluster" { Self::Cluster } else { Self::File(text.into()) }
+    }
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UserPatch {
-    target: Selector,
+    pub target: Selector,
     #[schemars(with = "Vec<Json>")]
-    patch: json_patch::Patch,
+    pub patch: json_patch::Patch,
 }
 
-impl Options {
-    /// Lets its paths start at a folder, and lines its values up in Helm's order.
-    pub fn settle(mut self, folder: &Path) -> Self {
-        let is_path = |path: &&mut PathBuf| !path.to_str().is_some_and(crate::fetch::is_url);
-        let files = self
-            .values
-            .iter_mut()
-            .chain(&mut self.crds)
-            .chain(&mut self.application)
-            .chain(&mut self.helm_release);
-        let answers =
-            self.capabilities.iter_mut().chain(&mut self.lookup).filter(|path| *path != Path::new("cluster"));
-        // REPO/NAME is no path.
-        let local = self
-            .source
-            .iter_mut()
-            .filter(|path| self.repo.is_none() && (path.starts_with(".") || folder.join(path).exists()));
-        files.chain(answers).chain(local).filter(is_path).for_each(|path| *path = folder.join(&path));
-        let layers = &mut self.resolved.layers;
-        layers.extend(take(&mut self.values).into_iter().map(Layer::File));
-        layers.extend(
-            self.values_object
-                .take()
-                .map(|values| Layer::Text { name: "valuesObject".to_owned(), yaml: values.to_string() }),
-        );
-        let sets = [
-            (SetFlag::Json, &mut self.set_json),
-            (SetFlag::Typed, &mut self.set),
-            (SetFlag::Text, &mut self.set_string),
-            (SetFlag::File, &mut self.set_file),
-            (SetFlag::Literal, &mut self.set_literal),
-        ];
-        for (flag, given) in sets {
-            layers.extend(take(given).into_iter().map(|assignments| Layer::Set {
-                flag,
-                assignments,
-                folder: folder.to_owned(),
-            }));
-        }
-        self.resolved.patches.extend(take(&mut self.patches).into_iter().zip(1..).map(|(given, number)| {
-            Patch {
-                target: given.target,
-                change: Change::Operations(given.patch.0),
-                must_match: Some(format!("patch number {number}")),
-                skips: Vec::new(),
-            }
-        }));
-        self
-    }
-
-    /// These options where they say anything, and else the others. Lists add up. Both must be settled.
-    pub fn over(self, mut base: Self) -> Self {
-        macro_rules! merge {
-            ($($single:ident)* ; $($list:ident)*) => {
-                $(base.$single = self.$single.or(base.$single);)*
-                $(base.$list.extend(self.$list);)*
-            };
-        }
-        merge! {
-            id name source namespace helm_version capabilities lookup kube_version include_crds skip_crds
-            no_hooks skip_tests is_upgrade skip_schema_validation target render_sensitive optional_volumes
-            defer_conversion job_image bootstrap repo version dependency_update pass_credentials plain_http
-            ci_values;
-            api_versions harmless secrets rules ignore ignore_differences crds
-        }
-        base.resolved.layers.extend(self.resolved.layers);
-        base.resolved.patches.extend(self.resolved.patches);
-        base.resolved = Resolved {
-            layers: base.resolved.layers,
-            patches: base.resolved.patches,
-            drops_defaults: self.resolved.drops_defaults || base.resolved.drops_defaults,
-            leaves_dependencies: self.resolved.leaves_dependencies || base.resolved.leaves_dependencies,
-            is_listed: self.resolved.is_listed || base.resolved.is_listed,
-            helm_release: if self.resolved.helm_release.is_null() {
-                base.resolved.helm_release
-            } else {
-                self.resolved.helm_release
-            },
-            fault: self.resolved.fault.or(base.resolved.fault),
-        };
-        base
-    }
-
+impl Overrides {
+    /// Whether these say which release is meant.
     pub fn names_release(&self) -> bool {
         self.source.is_some() || self.application.is_some() || self.helm_release.is_some()
     }
 
     pub fn id(&self) -> String {
-        let of_source = || {
-            Some(std::path::absolute(self.source.as_ref()?).ok()?.file_name()?.to_string_lossy().into_owned())
-        };
+        let of_source = || self.source.as_deref().map(id_of_path);
         self.id.clone().or_else(|| self.name.clone()).or_else(of_source).unwrap_or_default()
     }
 
-    pub fn target(&self) -> Target {
-        self.target.unwrap_or_default()
-    }
-
-    pub fn job_image(&self) -> Option<&str> {
-        self.job_image.as_deref().filter(|image| !image.is_empty())
-    }
-
-    /// `home` is the namespace for where none is given.
-    pub fn request(&self, home: &str, remote: &RemoteOptions) -> Result<Request> {
-        self.resolved.fault.clone().map_or(Ok(()), Err)?;
-        let (is_on, mut remote) = (|switch: Option<bool>| switch == Some(true), remote.clone());
-        (remote.repo, remote.version) = (self.repo.clone(), self.version.clone());
-        [remote.dependency_update, remote.pass_credentials, remote.plain_http] =
-            [self.dependency_update, self.pass_credentials, self.plain_http].map(is_on);
-        Ok(Request {
-            name: self.name.clone().unwrap_or_else(|| "release-name".to_owned()),
-            namespace: self.namespace.as_deref().filter(|given| !given.is_empty()).unwrap_or(home).to_owned(),
-            source: self.source.clone().unwrap_or_default(),
-            values: self.resolved.layers.clone(),
-            drops_defaults: self.resolved.drops_defaults,
-            patches: self.resolved.patches.clone(),
-            leaves_dependencies: self.resolved.leaves_dependencies,
-            cluster: Cluster {
-                kube_version: self.kube_version.clone(),
-                api_versions: self.api_versions.clone(),
-                is_complete: false,
-            },
-            helm: self.helm_version.unwrap_or_default(),
-            remote,
-            is_upgrade: is_on(self.is_upgrade),
-            include_crds: is_on(self.include_crds)
-                || (self.target().includes_crds() && !is_on(self.skip_crds)),
-            no_hooks: is_on(self.no_hooks),
-            skip_tests: is_on(self.skip_tests),
-            skip_schema_validation: is_on(self.skip_schema_validation),
-            is_last: !self.resolved.is_listed,
-        })
-    }
-
-    pub fn policy(&self) -> Policy {
-        Policy {
-            render_sensitive: self.render_sensitive == Some(true),
-            optional_volumes: self.optional_volumes.unwrap_or_default(),
-            harmless: self.harmless.clone(),
-            ignores_hooks: self.target().ignores_hooks(),
-            defer_conversion: self.defer_conversion == Some(true),
-            prints_recipe: self.job_image().is_some(),
-            secrets: self.secrets.clone(),
-            ..Policy::default()
+    /// Lets the paths start at a folder.
+    pub(super) fn anchor(&mut self, folder: &Path) {
+        let mut paths: Vec<&mut PathBuf> = Vec::new();
+        paths.extend(self.values.iter_mut().chain(&mut self.crds));
+        paths.extend(self.application.iter_mut().chain(&mut self.helm_release));
+        for answers in self.capabilities.iter_mut().chain(&mut self.lookup) {
+            if let AnswerSource::File(path) = answers {
+                paths.push(path);
+            }
+        }
+        // REPO/NAME is no path.
+        if let Some(source) = &mut self.source
+            && self.repo.is_none()
+            && (source.starts_with(".") || folder.join(&source).exists())
+        {
+            paths.push(source);
+        }
+        for path in paths {
+            if !path.to_str().is_some_and(crate::fetch::is_url) {
+                *path = folder.join(&path);
+            }
         }
     }
+}
+
+/// The id of a release that has nothing but its path to go by.
+pub fn id_of_path(path: &Path) -> String {
+    let whole = std::path::absolute(path).unwrap_or_default();
+    whole.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -1,0 +1,102 @@
+//! Why a release cannot be printed, or what the user has to do once it is.
+
+use super::{Invocation, Purpose};
+use crate::engine::Target;
+use crate::error::{Error, Failure};
+use crate::manifest::Object;
+use crate::report::{self, shell_word};
+use crate::rules::{Finding, Rule, Subject, Withheld};
+use crate::secrets::delivery::{Delivery, Destination, JobImage};
+use crate::settings::ReleaseSpec;
+
+pub fn check_safe(
+    subject: &Subject<'_>,
+    findings: &[(&'static Rule, Finding)],
+    spec: &ReleaseSpec,
+    invocation: &Invocation<'_>,
+    purpose: Purpose<'_>,
+) -> Result<(), Failure> {
+    if spec.policy.defer_conversion && !spec.policy.routes.has_jobs() {
+        let message =
+            "--defer-conversion needs --job-image, as it is the gate Job that writes the conversion";
+        return Err(Error::new(message).into());
+    }
+    let mut refusals = report::refusals(subject.release, findings);
+    if !matches!(purpose, Purpose::Review) {
+        refusals.extend(undeliverable(subject, spec, invocation));
+    }
+    if refusals.is_empty() { Ok(()) } else { Err(Failure::Refused(refusals)) }
+}
+
+fn undeliverable(subject: &Subject<'_>, spec: &ReleaseSpec, invocation: &Invocation<'_>) -> Option<Error> {
+    let routes = &subject.policy.routes;
+    let unsettled: Vec<&Withheld<'_>> =
+        subject.withheld.iter().filter(|withheld| withheld.delivery == Delivery::Unsettled).collect();
+    if unsettled.is_empty() {
+        return None;
+    }
+    let names: Vec<String> = unsettled.iter().map(|withheld| withheld.secret.to_string()).collect();
+    let message =
+        format!("{} would delete {}, which this render withholds", routes.pruned_by?, names.join(", "));
+    let could_carry =
+        unsettled.iter().all(|withheld| routes.carrier_for(withheld.secret, &withheld.keys).is_some());
+    let by_job = match routes.job_image {
+        _ if routes.destination == Destination::HelmRelease => {
+            "a Job can deliver the Secrets whose keys are all empty or generated: --job-image IMAGE --output-dir FOLDER"
+        }
+        JobImage::Useless(reason) => reason,
+        JobImage::Missing if could_carry => "to have a Job deliver it, add: --job-image IMAGE",
+        JobImage::Missing => {
+            "if this output never goes to Git, a Job can deliver it; add: --job-image IMAGE --render-sensitive"
+        }
+        JobImage::Given(_) => {
+            "the Job's recipe holds no Secret content; if this output never goes to Git, add: --render-sensitive"
+        }
+    };
+    let bootstrap = command("bootstrap", spec, invocation);
+    let by_hand = format!("to deliver it yourself, run: {bootstrap}\nand then add: --bootstrap manual");
+    Some(Error::new(message).note(by_job).note(by_hand))
+}
+
+pub fn advice(subject: &Subject<'_>, spec: &ReleaseSpec, invocation: &Invocation<'_>) -> Vec<String> {
+    let (has_jobs, mut lines) = (subject.policy.routes.has_jobs(), Vec::new());
+    let needs_command = |withheld: &Withheld<'_>| match withheld.delivery {
+        Delivery::Command | Delivery::Unsettled => true,
+        // Something has to mark it against pruning.
+        Delivery::Elsewhere(_) => !has_jobs,
+        Delivery::Printed | Delivery::Job(_) => false,
+    };
+    if subject.withheld.iter().any(needs_command) {
+        lines.push(format!("before you apply this, run: {}", command("bootstrap", spec, invocation)));
+        lines.push(
+            "if something else delivers the Secrets, add --protect-only to that, so that the live ones are not pruned"
+                .to_owned(),
+        );
+    }
+    if !has_jobs && subject.printed().any(|(_, object)| gets_bundle_later(subject, object, spec.target)) {
+        let gate = command("gate", spec, invocation);
+        lines.push(format!("after you apply this, set the remaining caBundles with: {gate}"));
+    }
+    lines
+}
+
+/// Bootstrap creates a webhook configuration ahead of the render, except under Helm. Other callers have to exist first.
+fn gets_bundle_later(subject: &Subject<'_>, object: &Object, target: Target) -> bool {
+    if object.is_webhook_configuration() && target != Target::Helm {
+        return false;
+    }
+    object.clients().iter().any(|client| {
+        object.expr_at(&client.bundle_pointer()).is_some()
+            && subject.policy.live_bundle(object, client).is_none()
+    })
+}
+
+/// A word in angle brackets is for the user to fill in.
+fn command(verb: &str, spec: &ReleaseSpec, invocation: &Invocation<'_>) -> String {
+    let mut line = format!("trueup {verb}");
+    for word in invocation.words.naming(spec, invocation.shape) {
+        line.push(' ');
+        line += &if word.starts_with('<') { word } else { shell_word(&word) };
+    }
+    line
+}

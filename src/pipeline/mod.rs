@@ -1,0 +1,97 @@
+//! From what is said about a release to what every command works on.
+
+mod advice;
+mod inputs;
+mod lint;
+mod plan;
+
+use advice::{advice, check_safe};
+use inputs::Inputs;
+pub use inputs::{ClusterUse, Invocation, Words, home_namespace};
+pub use plan::Plan;
+
+use crate::cluster;
+use crate::engine::{self, Arrangement, Controller, Follower, Jobs, PostRender};
+use crate::error::{Failure, Result};
+use crate::manifest::Object;
+use crate::report::Summary;
+use crate::rules::Subject;
+use crate::settings::ReleaseSpec;
+use crate::source::{self, Printed};
+
+/// What a plan is for, which decides how far the pipeline runs.
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    /// Output that an engine will apply.
+    Apply,
+    /// Output to look at. Nobody applies it, so it can delete nothing.
+    Review,
+    /// The objects with no rule applied.
+    AsPrinted,
+    /// The recipe, for a command to follow.
+    Bootstrap,
+    /// The faults, or with a previous version those that are new.
+    Lint { previous: Option<&'a Result<ReleaseSpec>> },
+    /// Patches for a HelmRelease, and the Jobs to apply beside it.
+    HelmRelease(Controller),
+}
+
+pub fn plan(
+    mut spec: ReleaseSpec,
+    invocation: &Invocation<'_>,
+    purpose: Purpose<'_>,
+) -> Result<Plan, Failure> {
+    let mut inputs = Inputs::gather(&mut spec, invocation, purpose)?;
+    let release = inputs.load(&mut spec)?;
+    if invocation.cluster_use == ClusterUse::LiveBundles {
+        let recipe = engine::recipe(&Subject::new(&release, &spec.policy), spec.target, Follower::Command);
+        spec.policy.live_bundles = cluster::live_bundles(&*inputs.api()?, &recipe)?;
+    }
+    let mut subject = Subject::new(&release, &spec.policy);
+    if let Purpose::HelmRelease(controller) = purpose {
+        let was_looked_up =
+            |secret: &Object| inputs.world.was_asked_for(release.namespace_of(secret), secret.name());
+        controller.leave_to_helm(&mut subject, was_looked_up);
+    }
+    let mut plan = Plan::new(&subject, spec.target, &inputs, purpose);
+    match purpose {
+        Purpose::Bootstrap => {}
+        Purpose::AsPrinted => plan.objects = engine::as_printed(release)?,
+        Purpose::Lint { previous } => lint::add_faults(&mut plan, subject, &spec, previous, invocation)?,
+        Purpose::HelmRelease(controller) => {
+            check_safe(&subject, &[], &spec, invocation, purpose)?;
+            plan.post_render = PostRender::new(&subject, controller)?;
+            plan.notes = [plan.post_render.notes.clone(), advice(&subject, &spec, invocation)].concat();
+            plan.objects = Jobs::of(&subject, spec.target).map_or(Ok(Vec::new()), |jobs| jobs.alone())?;
+        }
+        Purpose::Apply | Purpose::Review => {
+            let findings = subject.findings();
+            check_safe(&subject, &findings, &spec, invocation, purpose)?;
+            let (summary, advice) = (Summary::new(&release, &findings), advice(&subject, &spec, invocation));
+            let arrangement =
+                Arrangement::new(&subject, &findings, spec.target, Jobs::of(&subject, spec.target))?;
+            plan.objects = arrangement.apply(release, &findings)?;
+            plan.notes.extend(summary.lines(&plan.objects).into_iter().chain(advice));
+        }
+    }
+    Ok(plan)
+}
+
+/// What `helm template` prints, with real random values.
+pub struct Raw {
+    pub name: String,
+    pub namespace: String,
+    pub printed: Printed,
+    pub notes: Vec<String>,
+}
+
+pub fn raw(mut spec: ReleaseSpec, invocation: &Invocation<'_>) -> Result<Raw> {
+    let mut inputs = Inputs::gather(&mut spec, invocation, Purpose::AsPrinted)?;
+    let printed = source::raw(&spec.request, &mut inputs.world)?;
+    Ok(Raw {
+        name: spec.request.name,
+        namespace: spec.request.namespace,
+        printed,
+        notes: inputs.world.notes(),
+    })
+}

@@ -1,0 +1,92 @@
+//! What the pipeline makes of a release.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::{Inputs, Purpose};
+use crate::cluster::Api;
+use crate::diff::Rendered;
+use crate::engine::{self, Follower, Placed, PostRender, Target};
+use crate::error::Result;
+use crate::fleet::Shape;
+use crate::output::WithheldSecret;
+use crate::rules::{Fault, Subject};
+use crate::secrets::delivery::Delivery;
+use crate::secrets::recipe::Recipe;
+
+/// A part that the plan's purpose does not need is empty.
+pub struct Plan {
+    pub name: String,
+    pub namespace: String,
+    pub target: Target,
+    /// In the order in which they are printed.
+    pub objects: Vec<Placed>,
+    /// The file that each object of the release is from, printed or not.
+    pub templates: Vec<Arc<str>>,
+    pub withheld: Vec<WithheldSecret>,
+    /// With the content of every withheld Secret, so it is never printed.
+    pub recipe: Recipe,
+    pub faults: Vec<Fault>,
+    pub post_render: PostRender,
+    /// What was done, and what the user has to do next.
+    pub notes: Vec<String>,
+    /// Whether there is an image for the Jobs to run.
+    pub has_jobs: bool,
+    api: Option<Rc<Api>>,
+}
+
+impl Plan {
+    pub(super) fn new(subject: &Subject<'_>, target: Target, inputs: &Inputs, purpose: Purpose<'_>) -> Self {
+        let release = subject.release;
+        let mut plan = Self {
+            name: release.name.clone(),
+            namespace: release.namespace.clone(),
+            target,
+            objects: Vec::new(),
+            templates: release.objects.iter().map(|object| object.origin.name.clone()).collect(),
+            withheld: Vec::new(),
+            recipe: Recipe::empty(&release.name, &release.namespace),
+            faults: Vec::new(),
+            post_render: PostRender::default(),
+            notes: Vec::new(),
+            has_jobs: subject.policy.routes.has_jobs() && !matches!(purpose, Purpose::AsPrinted),
+            api: inputs.api().ok(),
+        };
+        if matches!(purpose, Purpose::Apply) {
+            plan.notes = inputs.world.notes();
+        }
+        if matches!(purpose, Purpose::Review | Purpose::Bootstrap) {
+            plan.withheld =
+                subject.withheld.iter().map(|withheld| WithheldSecret::new(release, withheld)).collect();
+            plan.recipe = engine::recipe(subject, target, Follower::Command);
+        }
+        plan
+    }
+
+    /// The connection, where one was asked for.
+    pub fn api(&self) -> Result<Rc<Api>> {
+        Ok(self.api.clone().ok_or("there is no connection to a cluster")?)
+    }
+
+    /// One stream is applied to one namespace, so the releases of a list write theirs out.
+    pub fn join_stream(&mut self, shape: Shape) -> Result<()> {
+        if shape == Shape::List {
+            for placed in &mut self.objects {
+                placed.object.pin_namespace(&placed.identity.namespace)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl From<Plan> for Rendered {
+    fn from(plan: Plan) -> Self {
+        let by_job = plan.withheld.into_iter().filter(|secret| matches!(secret.delivery, Delivery::Job(_)));
+        let delivered = by_job.map(|secret| (secret.identity.namespace, secret.identity.name)).collect();
+        Rendered {
+            objects: plan.objects.into_iter().map(|placed| (placed.identity, placed.object)).collect(),
+            recipe: plan.recipe,
+            delivered: plan.has_jobs.then_some(delivered),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! How each Secret reaches the cluster.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::recipe::Class;
+use crate::glob::matches_glob;
+use crate::manifest::{LAST_APPLIED, Object, SecretKey};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delivery {
+    /// It stays in the output.
+    Printed,
+    /// The bootstrap Job writes it, from a recipe in an object of this kind.
+    Job(Carrier),
+    /// The user runs `trueup bootstrap`.
+    Command,
+    /// Someone else writes it. Bootstrap only marks it against pruning.
+    Elsewhere(Writer),
+    /// Nothing delivers it, and the engine would delete the live one.
+    Unsettled,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Carrier {
+    /// The recipe holds nothing that must stay out of Git.
+    ConfigMap,
+    Secret,
+}
+
+/// The ways that are open to a release's Secrets.
+#[derive(Clone, Default)]
+pub struct Routes {
+    pub destination: Destination,
+    pub job_image: JobImage,
+    /// The user has promised to run `trueup bootstrap`.
+    pub is_manual: bool,
+    /// The engine, if it deletes a live object that leaves the render.
+    pub pruned_by: Option<&'static str>,
+    pub secrets: Vec<SecretPolicy>,
+}
+
+/// Where the output goes.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Destination {
+    #[default]
+    Git,
+    /// Nowhere but the cluster, so it may hold content that is the same on every run.
+    Cluster,
+    /// Helm renders the chart in the cluster, with its own generators. Only patches and the Jobs go to Git.
+    HelmRelease,
+}
+
+#[derive(Clone, Default)]
+pub enum JobImage {
+    #[default]
+    Missing,
+    Given(String),
+    /// Why no Job could run in time.
+    Useless(&'static str),
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct SecretPolicy {
+    /// A glob over the Secrets' names.
+    name: String,
+    /// Globs over the keys whose static content is no secret.
+    #[serde(default)]
+    keep: Vec<String>,
+    made_by: Option<Writer>,
+}
+
+/// Who creates a withheld Secret in place of bootstrap.
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Writer {
+    /// You do, with External Secrets, SOPS or by hand.
+    User,
+    /// A pod of the release does, so its volumes become optional.
+    Operator,
+}
+
+impl Delivery {
+    pub fn of(secret: &Object, keys: &[SecretKey<'_>], routes: &Routes) -> Self {
+        if routes.may_print(secret, keys) {
+            return Self::Printed;
+        }
+        if let Some(writer) = routes.of_secret(secret).rev().find_map(|policy| policy.made_by) {
+            return Self::Elsewhere(writer);
+        }
+        match routes.carrier_for(secret, keys) {
+            Some(carrier) if routes.has_jobs() => Self::Job(carrier),
+            _ if routes.is_manual || routes.pruned_by.is_none() => Self::Command,
+            _ => Self::Unsettled,
+        }
+    }
+}
+
+impl Routes {
+    pub fn image(&self) -> Option<&str> {
+        match &self.job_image {
+            JobImage::Given(image) => Some(image),
+            JobImage::Missing | JobImage::Useless(_) => None,
+        }
+    }
+
+    pub fn has_jobs(&self) -> bool {
+        self.image().is_some()
+    }
+
+    fn of_secret(&self, secret: &Object) -> impl DoubleEndedIterator<Item = &SecretPolicy> {
+        self.secrets.iter().filter(|policy| matches_glob(&policy.name, secret.name()))
+    }
+
+    /// Whether the user has said that a key's content is no secret.
+    pub fn keeps(&self, secret: &Object, key: &SecretKey<'_>) -> bool {
+        key.class == Class::Static
+            && !secret.looked_up.contains(&key.pointer)
+            && self.of_secret(secret).flat_map(|policy| &policy.keep).any(|glob| matches_glob(glob, key.name))
+    }
+
+    /// What a Job's recipe for a Secret would have to be in. `None` where the output may not hold that.
+    pub fn carrier_for(&self, secret: &Object, keys: &[SecretKey<'_>]) -> Option<Carrier> {
+        let is_public = |key: &SecretKey<'_>| {
+            matches!(key.class, Class::Empty | Class::Generated) || self.keeps(secret, key)
+        };
+        if keys.iter().all(is_public) {
+            return Some(Carrier::ConfigMap);
+        }
+        (self.destination == Destination::Cluster).then_some(Carrier::Secret)
+    }
+
+    /// A Secret is printed whole or not at all: a key that left the render would be deleted from the live Secret.
+    fn may_print(&self, secret: &Object, keys: &[SecretKey<'_>]) -> bool {
+        if secret.generated.iter().any(|(pointer, _)| !pointer.starts_with("/metadata")) {
+            return false;
+        }
+        let all_are = |class: Class| keys.iter().all(|key| key.class == class);
+        if secret.body["type"] == "kubernetes.io/service-account-token" && all_are(Class::Empty) {
+            return has_only_keys(secret);
+        }
+        let is_kept = has_only_keys(secret) && keys.iter().all(|key| self.keeps(secret, key));
+        (self.destination != Destination::Git || is_kept) && !keys.is_empty() && all_are(Class::Static)
+    }
+}
+
+/// Content under a misspelt field, or in the copy that kubectl keeps, is content all the same.
+fn has_only_keys(secret: &Object) -> bool {
+    secret.body.as_object().into_iter().flatten().all(|(field, value)| match field.as_str() {
+        "apiVersion" | "kind" | "type" | "immutable" => true,
+        "metadata" => value["annotations"].get(LAST_APPLIED).is_none(),
+        "data" | "stringData" => value.is_null() || value.is_object(),
+        _ => value.is_null(),
+    })
+}

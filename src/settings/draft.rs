@@ -1,0 +1,67 @@
+//! What one place says about a release, in the form that merges with what the others say.
+
+use std::mem::take;
+use std::path::Path;
+
+use serde_json::Value as Json;
+
+use super::Overrides;
+use super::merge::mergeable;
+use crate::manifest::{Change, Patch};
+use crate::source::{Layer, SetFlag};
+
+mergeable! {
+#[derive(Clone, Default)]
+pub struct Draft {
+    /// Without its values and patches, which are in the two lists below.
+    pub overrides: Overrides,
+    pub layers: Vec<Layer>,
+    pub patches: Vec<Patch>,
+    /// The chart's own `values.yaml` counts only if a layer names it.
+    pub drops_defaults: Option<bool>,
+    /// A missing dependency is an error, for the caller to mend.
+    pub leaves_dependencies: Option<bool>,
+    /// The `spec` of its HelmRelease.
+    pub helm_release: Option<Json>,
+}
+}
+
+impl Draft {
+    /// Lets the paths start at a folder, and lines the values up in Helm's order.
+    pub fn new(mut overrides: Overrides, folder: &Path) -> Self {
+        overrides.anchor(folder);
+        let mut layers: Vec<Layer> = take(&mut overrides.values).into_iter().map(Layer::File).collect();
+        if let Some(values) = overrides.values_object.take() {
+            layers.push(Layer::Text { name: "valuesObject".to_owned(), yaml: values.to_string() });
+        }
+        let sets = [
+            (SetFlag::Json, &mut overrides.set_json),
+            (SetFlag::Typed, &mut overrides.set),
+            (SetFlag::Text, &mut overrides.set_string),
+            (SetFlag::File, &mut overrides.set_file),
+            (SetFlag::Literal, &mut overrides.set_literal),
+        ];
+        for (flag, given) in sets {
+            for assignments in take(given) {
+                layers.push(Layer::Set { flag, assignments, folder: folder.to_owned() });
+            }
+        }
+        let mut patches = Vec::new();
+        for (given, number) in take(&mut overrides.patches).into_iter().zip(1..) {
+            patches.push(Patch {
+                target: given.target,
+                change: Change::Operations(given.patch.0),
+                must_match: Some(format!("patch number {number}")),
+                skips: Vec::new(),
+            });
+        }
+        Self { overrides, layers, patches, ..Self::default() }
+    }
+}
+
+/// For overrides whose paths start at the current folder.
+impl From<Overrides> for Draft {
+    fn from(overrides: Overrides) -> Self {
+        Self::new(overrides, Path::new(""))
+    }
+}
