@@ -63,7 +63,7 @@ fn secret(subject: &Subject<'_>, withheld: &Withheld<'_>, follower: Follower) ->
             .expr
             .cloned()
             .unwrap_or_else(|| if key.is_valid { Expr::literal(&key.content) } else { Expr::Unknown });
-        (key.name.to_owned(), Key { class: key.class, value })
+        (key.name.to_owned(), Key::new(key.class, value))
     };
     // It is no hook any more, kubectl's copy of it holds its content, and Helm and Kustomize strip their own marks.
     let stays = |key: &str| {
@@ -89,6 +89,7 @@ fn secret(subject: &Subject<'_>, withheld: &Withheld<'_>, follower: Follower) ->
         name: object.name().to_owned(),
         shell: is_covered.then_some(shell),
         keys: withheld.keys.iter().filter(|_| is_covered).map(key).collect(),
+        ..SecretRecipe::default()
     }
 }
 
@@ -163,11 +164,13 @@ impl Recipe {
         Self {
             version: Recipe::VERSION,
             release: release.to_owned(),
+            source: String::new(),
             namespace: namespace.to_owned(),
             creates_webhooks: true,
             steps: Vec::new(),
             secrets: Vec::new(),
             callers: Vec::new(),
+            footprint: Default::default(),
         }
     }
 }

@@ -69,14 +69,14 @@ fn a_recipe_holds_static_content_only_if_it_is_a_secret_itself() {
 }
 
 #[test]
-fn a_recipe_of_version_1_is_read_and_no_other() {
+fn a_recipe_of_version_1_is_read_and_none_from_the_future() {
     let text = include_str!("../formats/recipe-v1.json");
     assert_eq!(
         serde_json::json!(Recipe::parse(text.as_bytes()).unwrap()),
         text.parse::<serde_json::Value>().unwrap()
     );
     let error = |text: String| Recipe::parse(text.as_bytes()).err().unwrap().message;
-    assert_has(&error(text.replace(r#""version": 1"#, r#""version": 2"#)), "version 1");
+    assert_has(&error(text.replace(r#""version": 1"#, r#""version": 3"#)), "up to version 2");
     assert_has(&error(r#"{"version": 1, "release": 1}"#.to_owned()), "wrong type");
 }
 

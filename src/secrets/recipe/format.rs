@@ -3,25 +3,56 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
-use super::{Expr, Step};
+use super::{Expr, Generator, Step};
 use crate::error::{Doing, Error, Result};
+use crate::manifest::Fields;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Recipe {
     pub version: u32,
     pub release: String,
+    /// Tells apart the sources that share a release's name, as those of one Argo CD Application do.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub source: String,
+    /// Empty where the render could not know it. The Job then takes its own, here and for each Secret.
     pub namespace: String,
     /// False under Helm, which refuses to install over an object that it did not create.
     pub creates_webhooks: bool,
     pub steps: Vec<Step>,
     pub secrets: Vec<SecretRecipe>,
     pub callers: Vec<Caller>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub footprint: Footprint,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+/// What `prune` has to know of the rest of a release.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Footprint {
+    /// A few objects that an uninstall deletes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub witnesses: Vec<Reference>,
+    /// Its claims, and for a StatefulSet the names of its claims without the final number.
+    #[serde(skip_serializing_if = "is_default")]
+    pub claims: BTreeSet<Reference>,
+    /// The Secrets that the engine applies.
+    #[serde(skip_serializing_if = "is_default")]
+    pub printed: BTreeSet<Reference>,
+}
+
+/// An object of a built-in kind in the core group or in `apps`.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reference {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SecretRecipe {
     pub namespace: String,
@@ -29,17 +60,36 @@ pub struct SecretRecipe {
     /// The Secret to create, without its data. `None` for one that is only to be marked against pruning.
     pub shell: Option<Json>,
     pub keys: BTreeMap<String, Key>,
+    /// Annotations that the live Secret gets along with the marks against pruning, even if it is only marked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub marks: BTreeMap<String, String>,
+    /// The workloads that the chart rolls when this Secret changes, and that bootstrap rolls in its place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tied: BTreeSet<Reference>,
+    /// The release's other workloads that read it. Only `rotate` and `restore` roll those.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub readers: BTreeSet<Reference>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Key {
     pub class: Class,
     pub value: Expr,
+    /// It holds, or is made from, a credential that the chart publishes as its default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_chart_default: bool,
+    /// What the chart's `lookup` carries over from the cluster, in place of a new value.
+    #[serde(skip)]
+    pub carried: Option<Vec<u8>>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// An object that can have the API server call out.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Caller {
     pub kind: CallerKind,
@@ -56,7 +106,7 @@ pub enum CallerKind {
     APIService,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Call {
     /// The webhook's name, which is empty for a conversion or an APIService.
@@ -90,13 +140,14 @@ pub enum Bundle {
 }
 
 impl Recipe {
-    pub const VERSION: u32 = 1;
+    pub const VERSION: u32 = 2;
 
     pub fn parse(text: &[u8]) -> Result<Self> {
         let json: Json = serde_json::from_slice(text).doing("the recipe is not JSON")?;
-        if json["version"] != Self::VERSION {
+        // Version 2 only adds fields.
+        if !json["version"].as_u64().is_some_and(|version| (1..=Self::VERSION.into()).contains(&version)) {
             return Err(Error::new(format!(
-                "this trueup reads recipes of version {}: use the image of the trueup that rendered it",
+                "this trueup reads recipes up to version {}: use the image of the trueup that rendered it",
                 Self::VERSION
             )));
         }
@@ -116,6 +167,31 @@ impl Recipe {
         } else {
             Err(Error::new("the recipe refers to a step that it does not have"))
         }
+    }
+
+    /// Compact JSON, with a line for each step, Secret and caller so that a diff of it can be read.
+    pub fn to_text(&self) -> String {
+        let mut fields = Vec::new();
+        for (name, value) in json!(self).entries() {
+            fields.push(match value.items() {
+                [] => format!("\"{name}\":{value}"),
+                items => {
+                    let lines: Vec<String> = items.iter().map(Json::to_string).collect();
+                    format!("\"{name}\":[\n{}]", lines.join(",\n"))
+                }
+            });
+        }
+        format!("{{{}}}\n", fields.join(",\n"))
+    }
+
+    /// The steps that read another Secret, each with that Secret's name and key.
+    pub fn reads(&self) -> impl Iterator<Item = (usize, &str, &str)> {
+        self.steps.iter().enumerate().filter_map(|(index, step)| match &step.arguments[..] {
+            [Expr::Text(secret), Expr::Text(key)] if step.generator == Generator::SecretKey => {
+                Some((index, secret.as_str(), key.as_str()))
+            }
+            _ => None,
+        })
     }
 
     fn exprs(&mut self) -> impl Iterator<Item = &mut Expr> {
@@ -166,6 +242,12 @@ impl Recipe {
         self.secrets.iter().filter(move |secret| {
             secret.keys.values().any(|key| !key.value.steps(&self.steps).is_disjoint(&steps))
         })
+    }
+}
+
+impl Key {
+    pub fn new(class: Class, value: Expr) -> Self {
+        Self { class, value, is_chart_default: false, carried: None }
     }
 }
 

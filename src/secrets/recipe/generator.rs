@@ -47,6 +47,8 @@ generators! {
     Signed = "genSignedCert",
     SignedWithKey = "genSignedCertWithKey",
     Now = "now",
+    // No template function: it reads a key (the second argument) of a Secret (the first) in the release's namespace.
+    SecretKey = "secretKey",
 }
 
 impl Generator {

@@ -6,6 +6,8 @@ mod generator;
 mod values;
 
 pub use expr::{Expr, Part, Step};
-pub use format::{Bundle, Call, Caller, CallerKind, Class, Key, Recipe, SecretRecipe, Service};
+pub use format::{
+    Bundle, Call, Caller, CallerKind, Class, Footprint, Key, Recipe, Reference, SecretRecipe, Service,
+};
 pub use generator::Generator;
 pub use values::{Lack, Values};
