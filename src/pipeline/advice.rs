@@ -64,7 +64,7 @@ pub fn advice(subject: &Subject<'_>, spec: &ReleaseSpec, invocation: &Invocation
         Delivery::Command | Delivery::Unsettled => true,
         // Something has to mark it against pruning.
         Delivery::Elsewhere(_) => !has_jobs,
-        Delivery::Printed | Delivery::Job(_) => false,
+        Delivery::Printed | Delivery::Sealed | Delivery::Job(_) => false,
     };
     if subject.withheld.iter().any(needs_command) {
         lines.push(format!("before you apply this, run: {}", command("bootstrap", spec, invocation)));

@@ -5,13 +5,14 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
-use super::Purpose;
+use super::{Purpose, encrypted};
 use crate::cluster::{self, Api, Connection};
-use crate::error::Result;
+use crate::error::{Error, Failure, Result};
 use crate::fetch::{RemoteOptions, confine};
 use crate::fleet::Shape;
 use crate::manifest::Release;
 use crate::rewrite;
+use crate::secrets::sops::WithoutKey;
 use crate::settings::{AnswerSource, Input, ReleaseSpec};
 use crate::source::{self, Cluster, World};
 
@@ -99,6 +100,9 @@ impl Inputs {
             }
             None => None,
         };
+        if purpose.is_for_reading() {
+            inputs.world.decrypted.without_key = WithoutKey::UsePlaceholders;
+        }
         inputs.world.now = source_date()?;
         inputs.world.resolves_hosts = invocation.resolves_hosts;
         if !invocation.is_quiet && invocation.shape == Shape::Single && std::io::stderr().is_terminal() {
@@ -118,16 +122,20 @@ impl Inputs {
     }
 
     /// The release as its source has it, and then rewritten.
-    pub fn load(&mut self, spec: &mut ReleaseSpec) -> Result<Release> {
+    pub fn load(&mut self, spec: &mut ReleaseSpec, purpose: Purpose<'_>) -> Result<Release, Failure> {
         let request = &spec.request;
-        let release = match &mut spec.input {
-            Input::Source => source::load(request, &mut self.world)?,
+        let mut release = match &mut spec.input {
+            Input::Source => source::load(request, &mut self.world)
+                .map_err(|error| self.world.decrypted.note().into_iter().fold(error, Error::note))?,
             Input::Manifests(objects) => {
                 Release::new(&request.name, &request.namespace, std::mem::take(objects))
             }
             Input::Absent => return Ok(Release::new(&request.name, &request.namespace, Vec::new())),
         };
-        rewrite::apply(release, &request.patches)
+        encrypted::settle(&mut release, spec, purpose, &mut self.world.decrypted)?;
+        let release = rewrite::apply(release, &spec.request.patches)?;
+        encrypted::check_no_stray(&release)?;
+        Ok(release)
     }
 
     pub fn api(&self) -> Result<Rc<Api>> {

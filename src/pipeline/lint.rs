@@ -1,7 +1,7 @@
 //! The faults of a release.
 
 use super::{Inputs, Invocation, Plan, Purpose};
-use crate::error::Result;
+use crate::error::{Failure, Result};
 use crate::manifest::Release;
 use crate::rules::{Judge, Subject};
 use crate::settings::ReleaseSpec;
@@ -23,6 +23,7 @@ pub fn add_faults(
             None
         }
     };
+    plan.notes.append(&mut plan.caveats);
     let mut definitions = Vec::new();
     for path in &spec.lint.crds {
         definitions.extend(source::read_rendered(path)?);
@@ -33,5 +34,6 @@ pub fn add_faults(
 }
 
 fn load(mut spec: ReleaseSpec, invocation: &Invocation<'_>) -> Result<Release> {
-    Inputs::gather(&mut spec, invocation, Purpose::Lint { previous: None })?.load(&mut spec)
+    let purpose = Purpose::Lint { previous: None };
+    Inputs::gather(&mut spec, invocation, purpose)?.load(&mut spec, purpose).map_err(Failure::into_error)
 }

@@ -1,6 +1,7 @@
 //! From what is said about a release to what every command works on.
 
 mod advice;
+mod encrypted;
 mod inputs;
 mod lint;
 mod plan;
@@ -16,6 +17,7 @@ use crate::error::{Failure, Result};
 use crate::manifest::Object;
 use crate::report::Summary;
 use crate::rules::Subject;
+use crate::secrets::sops::WithoutKey;
 use crate::settings::ReleaseSpec;
 use crate::source::{self, Printed};
 
@@ -36,13 +38,20 @@ pub enum Purpose<'a> {
     HelmRelease(Controller),
 }
 
+impl Purpose<'_> {
+    /// Whether the result is only looked at, so that placeholders will do for what cannot be decrypted.
+    fn is_for_reading(self) -> bool {
+        matches!(self, Self::Review | Self::AsPrinted | Self::Lint { .. })
+    }
+}
+
 pub fn plan(
     mut spec: ReleaseSpec,
     invocation: &Invocation<'_>,
     purpose: Purpose<'_>,
 ) -> Result<Plan, Failure> {
     let mut inputs = Inputs::gather(&mut spec, invocation, purpose)?;
-    let release = inputs.load(&mut spec)?;
+    let release = inputs.load(&mut spec, purpose)?;
     if invocation.cluster_use == ClusterUse::LiveBundles {
         let recipe = engine::recipe(&Subject::new(&release, &spec.policy), spec.target, Follower::Command);
         spec.policy.live_bundles = cluster::live_bundles(&*inputs.api()?, &recipe)?;
@@ -87,6 +96,7 @@ pub struct Raw {
 
 pub fn raw(mut spec: ReleaseSpec, invocation: &Invocation<'_>) -> Result<Raw> {
     let mut inputs = Inputs::gather(&mut spec, invocation, Purpose::AsPrinted)?;
+    inputs.world.decrypted.without_key = WithoutKey::Stop;
     let printed = source::raw(&spec.request, &mut inputs.world)?;
     Ok(Raw {
         name: spec.request.name,

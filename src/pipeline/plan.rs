@@ -30,6 +30,8 @@ pub struct Plan {
     pub post_render: PostRender,
     /// What was done, and what the user has to do next.
     pub notes: Vec<String>,
+    /// What the plan could not know. A command that shows the plan says so.
+    pub caveats: Vec<String>,
     /// Whether there is an image for the Jobs to run.
     pub has_jobs: bool,
     api: Option<Rc<Api>>,
@@ -49,6 +51,7 @@ impl Plan {
             faults: Vec::new(),
             post_render: PostRender::default(),
             notes: Vec::new(),
+            caveats: Vec::from_iter(inputs.world.decrypted.note()),
             has_jobs: subject.policy.routes.has_jobs() && !matches!(purpose, Purpose::AsPrinted),
             api: inputs.api().ok(),
         };

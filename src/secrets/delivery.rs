@@ -1,5 +1,7 @@
 //! How each Secret reaches the cluster.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -13,6 +15,8 @@ pub enum Delivery {
     Printed,
     /// The bootstrap Job writes it, from a recipe in an object of this kind.
     Job(Carrier),
+    /// It is in the output, encrypted.
+    Sealed,
     /// The user runs `trueup bootstrap`.
     Command,
     /// Someone else writes it. Bootstrap only marks it against pruning.
@@ -38,6 +42,8 @@ pub struct Routes {
     /// The engine, if it deletes a live object that leaves the render.
     pub pruned_by: Option<&'static str>,
     pub secrets: Vec<SecretPolicy>,
+    /// The names of the Secrets that are stored encrypted, and were opened only to be looked at.
+    pub encrypted: BTreeSet<String>,
 }
 
 /// Where the output goes.
@@ -83,8 +89,11 @@ pub enum Writer {
 
 impl Delivery {
     pub fn of(secret: &Object, keys: &[SecretKey<'_>], routes: &Routes) -> Self {
-        if routes.may_print(secret, keys) {
+        if secret.is_encrypted() || routes.may_print(secret, keys) {
             return Self::Printed;
+        }
+        if routes.encrypted.contains(secret.name()) {
+            return Self::Sealed;
         }
         if let Some(writer) = routes.of_secret(secret).rev().find_map(|policy| policy.made_by) {
             return Self::Elsewhere(writer);

@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 use super::Overrides;
 use super::merge::mergeable;
 use crate::manifest::{Change, Patch};
+use crate::secrets::sops;
 use crate::source::{Layer, SetFlag};
 
 mergeable! {
@@ -29,6 +30,9 @@ pub struct Draft {
 impl Draft {
     /// Lets the paths start at a folder, and lines the values up in Helm's order.
     pub fn new(mut overrides: Overrides, folder: &Path) -> Self {
+        for file in &mut overrides.values {
+            *file = file.to_str().map_or_else(|| file.clone(), |name| sops::without_scheme(name).into());
+        }
         overrides.anchor(folder);
         let mut layers: Vec<Layer> = take(&mut overrides.values).into_iter().map(Layer::File).collect();
         if let Some(values) = overrides.values_object.take() {

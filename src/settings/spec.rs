@@ -122,6 +122,7 @@ impl From<Draft> for ReleaseSpec {
             is_manual: bootstrap.is_some(),
             pruned_by: target.prunes().then(|| target.name()),
             secrets,
+            ..Routes::default()
         };
         Self {
             id,

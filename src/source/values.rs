@@ -1,5 +1,6 @@
 //! The user's values.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use super::overlay::overlay;
@@ -7,7 +8,8 @@ use super::set::{self, Syntax};
 use super::{Helm, Request, text};
 use crate::error::{Error, Result, line_at};
 use crate::fetch;
-use crate::gotemplate::{Map, Value};
+use crate::gotemplate::{Map, Value, text_of};
+use crate::secrets::sops::{self, Decrypted, ValuePath};
 use crate::watchdog;
 use crate::yaml::{self, Reader};
 
@@ -30,6 +32,16 @@ pub enum Layer {
         assignments: String,
         folder: PathBuf,
     },
+    /// A layer that was read from an encrypted object. All that it sets is a credential.
+    Decrypted {
+        source: sops::Source,
+        layer: Box<Layer>,
+    },
+    /// Sets nothing. These texts of an encrypted object were put into the layers before it, as variables.
+    Substituted {
+        source: sops::Source,
+        texts: Vec<String>,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,54 +53,123 @@ pub enum SetFlag {
     Literal,
 }
 
-pub fn read(request: &Request, in_chart: &dyn Fn(&str) -> Result<Option<Map>>) -> Result<Map> {
-    watchdog::watch("reading the values", || merge_layers(request, in_chart))
-}
+/// Finds a file of values in the chart, and has the given function parse it.
+pub type InChart<'a> = dyn Fn(&str, &mut ParseValues<'_>) -> Result<Option<Map>> + 'a;
+pub type ParseValues<'a> = dyn FnMut(&[u8], &str) -> Result<Map> + 'a;
 
-fn merge_layers(request: &Request, in_chart: &dyn Fn(&str) -> Result<Option<Map>>) -> Result<Map> {
-    let read = |path: &Path| match path.to_str().filter(|text| fetch::is_url(text)) {
-        Some(url) => watchdog::excuse(|| request.remote.file(url)),
-        None => text::read_bytes(path),
-    };
-    let (values, mut counts) = (Map::default(), [0; 5]);
+pub fn read(request: &Request, decrypted: &mut Decrypted, in_chart: &InChart<'_>) -> Result<Map> {
+    let (mut merger, values) = (Merger { request, decrypted, in_chart, counts: [0; 5] }, Map::default());
     for layer in &request.values {
-        match layer {
-            Layer::File(file) => overlay(&values, &parse(&read(file)?, &text::display(file), request.helm)?),
-            Layer::Text { name, yaml } => overlay(&values, &parse(yaml.as_bytes(), name, request.helm)?),
-            Layer::InChart { name, is_optional } => match in_chart(name)? {
-                Some(file) => overlay(&values, &file),
-                None if *is_optional => {}
-                None => return Err(Error::new(format!("the chart has no file {name}"))),
-            },
-            Layer::Set { flag, assignments, folder } => {
-                let read_file = |path: &str| {
-                    read(&if fetch::is_url(path) { path.into() } else { folder.join(path) })
-                        .map_err(|error| error.message)
-                };
-                let (name, syntax) = match flag {
-                    SetFlag::Json => ("--set-json", Syntax::Json),
-                    SetFlag::Typed => ("--set", Syntax::Typed),
-                    SetFlag::Text => ("--set-string", Syntax::Text),
-                    SetFlag::File => ("--set-file", Syntax::File(&read_file)),
-                    SetFlag::Literal => ("--set-literal", Syntax::Literal),
-                };
-                counts[*flag as usize] += 1;
-                if assignments.matches('[').count() > 8 {
-                    watchdog::wake();
-                }
-                // The assignment itself may be a password, so it is named by its place.
-                let failure = |reason| {
-                    Error::new(format!("cannot read {name} number {}: {reason}", counts[*flag as usize]))
-                };
-                let is_whole = *flag == SetFlag::Json && assignments.trim_start().starts_with('{');
-                if is_whole && !request.helm.sets_whole_json {
-                    return Err(failure("Helm 3 takes only KEY=JSON".to_owned()));
-                }
-                set::apply(&values, assignments, syntax).map_err(failure)?;
-            }
-        }
+        watchdog::watch("reading the values", || merger.apply(&values, layer))?;
     }
     Ok(values)
+}
+
+struct Merger<'a> {
+    request: &'a Request,
+    decrypted: &'a mut Decrypted,
+    in_chart: &'a InChart<'a>,
+    /// How many layers of each `--set` flag have been seen.
+    counts: [usize; 5],
+}
+
+fn read_file(request: &Request, path: &Path) -> Result<Vec<u8>> {
+    match path.to_str().filter(|text| fetch::is_url(text)) {
+        Some(url) => watchdog::excuse(|| request.remote.file(url)),
+        None => text::read_bytes(path),
+    }
+}
+
+impl Merger<'_> {
+    fn apply(&mut self, values: &Map, layer: &Layer) -> Result<()> {
+        match layer {
+            Layer::File(file) => {
+                overlay(values, &self.parse(&read_file(self.request, file)?, &text::display(file))?)
+            }
+            Layer::Text { name, yaml } => overlay(values, &self.parse(yaml.as_bytes(), name)?),
+            Layer::InChart { name, is_optional } => {
+                match (self.in_chart)(name, &mut |bytes, file| self.parse(bytes, file))? {
+                    Some(file) => overlay(values, &file),
+                    None if *is_optional => {}
+                    None => return Err(Error::new(format!("the chart has no file {name}"))),
+                }
+            }
+            Layer::Set { flag, assignments, folder } => self.set(values, *flag, assignments, folder)?,
+            Layer::Decrypted { source, layer } => {
+                self.decrypted.admit(source)?;
+                // A placeholder for a whole file of values says nothing of its keys.
+                if source.locked.is_none() || !matches!(**layer, Layer::Text { .. }) {
+                    let alone = Map::default();
+                    self.apply(&alone, layer)?;
+                    self.decrypted.paths.extend(leaves(&alone).into_iter().map(|(path, _)| path));
+                    self.apply(values, layer)?;
+                }
+            }
+            Layer::Substituted { source, texts } => {
+                self.decrypted.admit(source)?;
+                self.mark_holders(values, texts);
+            }
+        }
+        Ok(())
+    }
+
+    fn mark_holders(&mut self, values: &Map, texts: &[String]) {
+        let holds =
+            |value: &str| texts.iter().any(|text| !text.trim().is_empty() && value.contains(text.trim()));
+        self.decrypted
+            .paths
+            .extend(leaves(values).into_iter().filter(|(_, value)| holds(value)).map(|(path, _)| path));
+    }
+
+    fn parse(&mut self, bytes: &[u8], file: &str) -> Result<Map> {
+        let Some(opened) = watchdog::excuse(|| sops::open(bytes, file))? else {
+            return parse(bytes, file, self.request.helm);
+        };
+        self.decrypted.admit(&opened.source)?;
+        let values = parse(opened.to_yaml().as_bytes(), file, self.request.helm)?;
+        self.decrypted.paths.extend(opened.paths);
+        Ok(values)
+    }
+
+    fn set(&mut self, values: &Map, flag: SetFlag, assignments: &str, folder: &Path) -> Result<()> {
+        let (request, opened) = (self.request, RefCell::new(Vec::new()));
+        let content = |path: &str| -> Result<Vec<u8>> {
+            let path = sops::without_scheme(path);
+            let path = if fetch::is_url(path) { path.into() } else { folder.join(path) };
+            let bytes = read_file(request, &path)?;
+            let Some(plain) = watchdog::excuse(|| sops::open(&bytes, &text::display(&path)))? else {
+                return Ok(bytes);
+            };
+            let bytes = plain.to_bytes();
+            opened.borrow_mut().push((plain.source, String::from_utf8_lossy(&bytes).into_owned()));
+            Ok(bytes)
+        };
+        let content = |path: &str| content(path).map_err(|error| error.message);
+        let (name, syntax) = match flag {
+            SetFlag::Json => ("--set-json", Syntax::Json),
+            SetFlag::Typed => ("--set", Syntax::Typed),
+            SetFlag::Text => ("--set-string", Syntax::Text),
+            SetFlag::File => ("--set-file", Syntax::File(&content)),
+            SetFlag::Literal => ("--set-literal", Syntax::Literal),
+        };
+        self.counts[flag as usize] += 1;
+        if assignments.matches('[').count() > 8 {
+            watchdog::wake();
+        }
+        // The assignment itself may be a password, so it is named by its place.
+        let number = self.counts[flag as usize];
+        let failure = |reason| Error::new(format!("cannot read {name} number {number}: {reason}"));
+        let is_whole = flag == SetFlag::Json && assignments.trim_start().starts_with('{');
+        if is_whole && !request.helm.sets_whole_json {
+            return Err(failure("Helm 3 takes only KEY=JSON".to_owned()));
+        }
+        set::apply(values, assignments, syntax).map_err(failure)?;
+        for (source, text) in opened.take() {
+            self.decrypted.admit(&source)?;
+            self.mark_holders(values, &[text]);
+        }
+        Ok(())
+    }
 }
 
 /// A values file. Its documents are merged in order.
@@ -118,5 +199,41 @@ pub fn parse(bytes: &[u8], file: &str, helm: Helm) -> Result<Map> {
             }
         }
     }
-    Ok(values.unwrap_or_default())
+    let values = values.unwrap_or_default();
+    if sops::mentions_ciphertext(bytes) {
+        check_no_ciphertext(&values, file)?;
+    }
+    Ok(values)
+}
+
+/// An object among the values that has a `sops` section of its own is for an operator to decrypt.
+fn check_no_ciphertext(values: &Map, file: &str) -> Result<()> {
+    let leaves = leaves(values);
+    let has_inner_section = leaves.iter().any(|(path, _)| path[1..].iter().any(|step| step == "sops"));
+    match leaves.iter().find(|(_, text)| sops::is_ciphertext(text.as_bytes())) {
+        Some((path, _)) if !has_inner_section => {
+            let error = Error::new(format!("the value {} of {file} is SOPS ciphertext", path.join(".")));
+            Err(error.note("trueup decrypts a whole file, with its sops section, that is given with -f"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Each text and number, with its path.
+fn leaves(values: &Map) -> Vec<(ValuePath, String)> {
+    let (mut found, mut pending) = (Vec::new(), vec![(Vec::new(), Value::from(values.clone()))]);
+    while let Some((path, value)) = pending.pop() {
+        let below = |step: String, inner: &Value| ([&path[..], &[step]].concat(), inner.clone());
+        match &value {
+            Value::Map(map, _) => {
+                pending.extend(map.entries().iter().map(|(key, inner)| below(key.text().into_owned(), inner)))
+            }
+            Value::List(items, _) => {
+                pending.extend(items.iter().enumerate().map(|(index, item)| below(index.to_string(), item)))
+            }
+            Value::Bool(_) | Value::Nil => {}
+            scalar => found.extend(text_of(scalar).map(|text| (path, text.text().into_owned()))),
+        }
+    }
+    found
 }

@@ -13,6 +13,7 @@ use crate::fetch::Listener;
 use crate::gotemplate::functions::time_value;
 use crate::gotemplate::{Call, Host, Map, Value};
 use crate::manifest::{Fields, Object, Release, fold_string_data, is_secret};
+use crate::secrets::sops::Decrypted;
 use crate::watchdog;
 
 /// The API version, kind, namespace and name of a `lookup`. Without a name it asks for a list.
@@ -26,6 +27,7 @@ pub struct World {
     pub answers: Option<Answers>,
     pub resolves_hosts: bool,
     pub downloads: Listener,
+    pub decrypted: Decrypted,
     /// Hands out altered Secrets, to show where their content lands.
     pub(super) alters_secrets: bool,
     lookups: BTreeMap<Query, Option<Json>>,

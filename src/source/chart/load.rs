@@ -119,14 +119,13 @@ impl Chart {
     }
 
     /// A file of values that lies in the chart.
-    pub fn values_in(&self, name: &str) -> Result<Option<Map>> {
+    pub fn values_in(&self, name: &str, parse: &mut values::ParseValues<'_>) -> Result<Option<Map>> {
         let name = crate::gotemplate::functions::clean_path(name);
         if name == "values.yaml" {
             return Ok(Some(super::copy_values(&self.values)));
         }
         let file = self.files.iter().find(|(known, _)| *known == name);
-        file.map(|(_, content)| values::parse(content.read()?, &format!("{}/{name}", self.path), self.helm))
-            .transpose()
+        file.map(|(_, content)| parse(content.read()?, &format!("{}/{name}", self.path))).transpose()
     }
 
     /// Itself and all charts below it.

@@ -96,7 +96,8 @@ fn with_engine<T>(
         }
         false => watchdog::watch(&name, || load::from_path(&request.source, request.helm, &mut syntax))?,
     };
-    let given = super::values::read(request, &|name| chart.values_in(name))?;
+    let given =
+        super::values::read(request, &mut world.decrypted, &|name, parse| chart.values_in(name, parse))?;
     if request.drops_defaults {
         chart.values = Map::default();
     }

@@ -63,7 +63,7 @@ fn with_package<T>(
     world: &mut World,
     work: impl FnOnce(&mut Package<'_>, &mut World) -> Result<T>,
 ) -> Result<T> {
-    let (root, given) = (&request.source, values::read(request, &|_| Ok(None))?);
+    let (root, given) = (&request.source, values::read(request, &mut world.decrypted, &|_, _| Ok(None))?);
     let optional =
         |name: &str| root.join(name).exists().then(|| text::read_bytes(&root.join(name))).transpose();
     let defaults = values::parse(
