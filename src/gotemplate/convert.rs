@@ -17,7 +17,7 @@ impl From<&Node<'_>> for Value {
             Node::Int(value) => Value::Float(*value as f64),
             Node::Big(value) => Value::Float(*value as f64),
             Node::Float(value) => Value::Float(*value),
-            Node::Text(text) => text.as_bytes().into(),
+            Node::Text(text) | Node::Spelled(text, _) => text.as_bytes().into(),
             Node::List(items) => Value::list(items.iter().map(Value::from)),
             Node::Map(entries) => {
                 entries.iter().map(|entry| (&*entry.key, (&entry.value).into())).collect::<Map>().into()
@@ -191,7 +191,7 @@ impl JsonWriter {
             Node::Float(value) if value.abs() >= 1e21 => format!("{value:e}").replace('e', "e+").into(),
             Node::Float(value) if *value != 0.0 && value.abs() < 1e-6 => format!("{value:e}").into(),
             Node::Float(value) => value.to_string().into(),
-            Node::Text(text) => return self.string(text),
+            Node::Text(text) | Node::Spelled(text, _) => return self.string(text),
             Node::List(items) => {
                 return self.collection(['[', ']'], items.iter().map(|item| (None, item)), depth);
             }

@@ -209,13 +209,13 @@ impl<'a> Shortcut<'a> {
 
     /// A scalar or a flow collection, and what is left of its last line.
     fn inline(&mut self, parent: isize, keep: bool) -> Option<Node<'a>> {
+        let reading = self.reading;
         let node = match self.byte(self.at) {
-            b'|' | b'>' => {
-                return self
-                    .block_scalar(parent, keep)
-                    .and_then(|text| self.next_line().map(|()| Node::Text(text.into())));
+            mark @ (b'|' | b'>') => {
+                let text = self.block_scalar(parent, keep)?;
+                return self.next_line().map(|()| reading.string(text.into(), mark));
             }
-            b'"' | b'\'' => Node::Text(self.quoted(parent)?),
+            mark @ (b'"' | b'\'') => reading.string(self.quoted(parent)?, mark),
             b'[' | b'{' => self.flow()?,
             _ => {
                 let text = self.plain(parent)?;
@@ -342,7 +342,9 @@ impl<'a> Shortcut<'a> {
     /// Only one that stays on its line.
     fn flow(&mut self) -> Option<Node<'a>> {
         let (closing, mut items, mut entries) = match self.byte(self.at) {
-            b'"' | b'\'' => return self.quoted(isize::MAX).map(Node::Text),
+            mark @ (b'"' | b'\'') => {
+                return self.quoted(isize::MAX).map(|text| self.reading.string(text, mark));
+            }
             opening @ (b'[' | b'{') => (opening + 2, Vec::new(), Vec::new()),
             _ => {
                 return self

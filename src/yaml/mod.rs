@@ -9,8 +9,8 @@ mod split;
 mod write;
 
 pub use edit::patch_text;
-pub use node::{Entry, Node};
+pub use node::{Entry, Node, Spelling};
 pub use read::{Document, Error, Reader, read_first};
-pub use scalar::{format_float, parse_go_int};
+pub use scalar::{format_float, is_timestamp, parse_go_int, resolve};
 pub use split::{Chunk, block_length, split_documents};
 pub use write::{Layout, sort_keys, write, write_json};

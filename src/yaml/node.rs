@@ -13,9 +13,22 @@ pub enum Node<'a> {
     Big(u64),
     Float(f64),
     Text(Cow<'a, str>),
+    /// A scalar as it was written. Only [`super::Reader::keeping_spelling`] gives these.
+    Spelled(Cow<'a, str>, Spelling),
     List(Vec<Node<'a>>),
     /// In source order. Of entries with the same key, the last counts.
     Map(Vec<Entry<'a>>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Spelling {
+    Plain,
+    SingleQuoted,
+    DoubleQuoted,
+    Literal,
+    Folded,
+    /// No value at all within braces, as in `{a}`.
+    LeftOutInFlow,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -87,7 +100,7 @@ impl<'a> Node<'a> {
             // Kubernetes goes through JSON text, where `2.0` is written `2`.
             Node::Float(value) if value.fract() == 0.0 && value.abs() < 9e18 => (value as i64).into(),
             Node::Float(value) => value.into(),
-            Node::Text(text) => text.into(),
+            Node::Text(text) | Node::Spelled(text, _) => text.into(),
             Node::List(items) => items.into_iter().map(Node::into_json).collect(),
             Node::Map(entries) => {
                 entries.into_iter().map(|entry| (entry.key.into_owned(), entry.value.into_json())).collect()

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use granit_parser::{Event, Parser, ScalarStyle, Span, StrInput, Tag};
 
 use super::scalar::{format_float, resolve};
-use super::{Entry, Node};
+use super::{Entry, Node, Spelling};
 use crate::error::line_at;
 use crate::limits;
 
@@ -48,12 +48,27 @@ struct Anchored<'a> {
 pub(super) struct Reading {
     pub hollow: Option<&'static str>,
     resolver: Option<fn(&str) -> Option<Node<'static>>>,
+    keeps_spelling: bool,
 }
 
 impl Reading {
     pub fn plain(self, text: Cow<'_, str>) -> Result<Node<'_>, &'static str> {
+        if self.keeps_spelling {
+            return Ok(Node::Spelled(text, Spelling::Plain));
+        }
         let resolved = self.resolver.and_then(|resolver| resolver(&text)).or_else(|| resolve(&text));
         finite(resolved, text)
+    }
+
+    /// A scalar that is a string whatever it holds. `mark` is the character that opened it.
+    pub fn string(self, text: Cow<'_, str>, mark: u8) -> Node<'_> {
+        match mark {
+            _ if !self.keeps_spelling => Node::Text(text),
+            b'\'' => Node::Spelled(text, Spelling::SingleQuoted),
+            b'"' => Node::Spelled(text, Spelling::DoubleQuoted),
+            b'|' => Node::Spelled(text, Spelling::Literal),
+            _ => Node::Spelled(text, Spelling::Folded),
+        }
     }
 }
 
@@ -69,6 +84,7 @@ pub struct Reader<'a> {
     deepest: usize,
     /// The end of the last event that stands for text.
     end: usize,
+    is_in_flow: bool,
     reading: Reading,
 }
 
@@ -83,6 +99,7 @@ impl<'a> Reader<'a> {
             copied: Size::default(),
             deepest: 0,
             end: 0,
+            is_in_flow: false,
             reading: Reading::default(),
         }
     }
@@ -96,6 +113,12 @@ impl<'a> Reader<'a> {
     /// Gives a function the first say in what each unquoted scalar is.
     pub fn resolving(mut self, resolver: fn(&str) -> Option<Node<'static>>) -> Self {
         self.reading.resolver = Some(resolver);
+        self
+    }
+
+    /// Leaves it to the caller to say what a scalar without a tag means, and to merge the keys named `<<`.
+    pub fn keeping_spelling(mut self) -> Self {
+        self.reading.keeps_spelling = true;
         self
     }
 
@@ -175,6 +198,7 @@ impl<'a> Reader<'a> {
         let keep = keep || anchor.is_some();
         let outer_deepest = std::mem::replace(&mut self.deepest, depth);
         self.built.nodes += 1;
+        let was_in_flow = self.is_in_flow;
         let node = match event {
             Event::Scalar { value, style, tag, .. } => {
                 // The parser makes a `~` of a value that is left out.
@@ -186,14 +210,24 @@ impl<'a> Reader<'a> {
                 self.built.bytes += value.len();
                 let own =
                     self.reading.resolver.filter(|_| style.is_plain()).and_then(|resolver| resolver(&value));
-                own.map_or_else(|| scalar(value, style, tag.as_deref()), Ok)
-                    .map_err(|message| self.error(span.start, message))?
+                match own {
+                    Some(node) => node,
+                    None if self.reading.keeps_spelling && tag.is_none() => {
+                        self.spelled(if is_left_out { "".into() } else { value }, style)
+                    }
+                    None => scalar(value, style, tag.as_deref())
+                        .map_err(|message| self.error(span.start, message))?,
+                }
             }
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, &span, depth)?,
             Event::SequenceStart { .. } => self.list(depth, keep)?,
-            Event::MappingStart { .. } => self.map(depth, keep)?,
+            Event::MappingStart { .. } => {
+                self.is_in_flow |= self.text.as_bytes().get(span.start) == Some(&b'{');
+                self.map(depth, keep)?
+            }
             _ => return Err(self.error(span.start, "a value is missing")),
         };
+        self.is_in_flow = was_in_flow;
         if let Some(id) = anchor {
             let size =
                 Size { nodes: self.built.nodes - before.nodes, bytes: self.built.bytes - before.bytes };
@@ -203,6 +237,18 @@ impl<'a> Reader<'a> {
         }
         self.deepest = self.deepest.max(outer_deepest);
         Ok(node)
+    }
+
+    fn spelled(&self, text: Cow<'a, str>, style: ScalarStyle) -> Node<'a> {
+        let spelling = match style {
+            ScalarStyle::Plain { .. } if text.is_empty() && self.is_in_flow => Spelling::LeftOutInFlow,
+            ScalarStyle::Plain { .. } => Spelling::Plain,
+            ScalarStyle::SingleQuoted { .. } => Spelling::SingleQuoted,
+            ScalarStyle::DoubleQuoted { .. } => Spelling::DoubleQuoted,
+            ScalarStyle::Literal { .. } => Spelling::Literal,
+            _ => Spelling::Folded,
+        };
+        Node::Spelled(text, spelling)
     }
 
     fn charge(&mut self, size: Size, offset: usize) -> Result<(), Error> {
@@ -268,7 +314,7 @@ impl<'a> Reader<'a> {
                     self.close(event.1);
                     return Ok(Node::Map(entries));
                 }
-                Event::Scalar { value, style, tag, .. } if value == "<<" => {
+                Event::Scalar { value, style, tag, .. } if value == "<<" && !self.reading.keeps_spelling => {
                     tag.as_ref().map_or(style.is_plain(), |tag| tag.suffix() == "merge")
                 }
                 _ => false,
@@ -309,7 +355,7 @@ fn merge<'a>(value: Node<'a>, entries: &mut Vec<Entry<'a>>) -> Option<()> {
 
 pub(super) fn key_text(key: Node<'_>) -> Option<Cow<'_, str>> {
     Some(match key {
-        Node::Text(text) => text,
+        Node::Text(text) | Node::Spelled(text, _) => text,
         Node::Bool(value) => value.to_string().into(),
         Node::Int(value) => value.to_string().into(),
         // Helm keeps only single precision in a key.

@@ -89,7 +89,7 @@ fn is_sexagesimal(text: &str) -> bool {
     digits(first) && digits(fraction) && rest.split(':').all(sixtieth)
 }
 
-fn is_timestamp(text: &str) -> bool {
+pub fn is_timestamp(text: &str) -> bool {
     if text.as_bytes().get(4) != Some(&b'-') || !text.as_bytes()[..4].iter().all(u8::is_ascii_digit) {
         return false;
     }

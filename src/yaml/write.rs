@@ -132,7 +132,7 @@ impl Writer {
                 self.put(if *value < 0.0 { "-.inf" } else { ".inf" })
             }
             Node::Float(value) => self.put(&format_float(*value, 6)),
-            Node::Text(text) => self.text(text, indent, true),
+            Node::Text(text) | Node::Spelled(text, _) => self.text(text, indent, true),
             Node::List(_) => self.put("[]"),
             Node::Map(_) => self.put("{}"),
         }
