@@ -12,7 +12,7 @@ use crate::settings::ReleaseSpec;
 use crate::source::text;
 
 /// Flags that mean nothing to the next command. Every other one is repeated, so a new flag cannot be forgotten.
-const DROPPED: [&str; 4] = ["ids", "quiet", "bootstrap", "job_image"];
+const DROPPED: [&str; 5] = ["ids", "quiet", "bootstrap", "job_image", "job"];
 /// Flags whose value is a credential.
 const HIDDEN: [&str; 2] = ["password", "kube_token"];
 /// A `--set` may hold a password too.

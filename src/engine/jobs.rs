@@ -14,9 +14,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
-use super::Target;
 use super::access::Access;
 use super::recipe::{Follower, carrier, recipe};
+use super::{JobSettings, Target};
 use crate::encoding::hex;
 use crate::manifest::Object;
 use crate::rules;
@@ -29,7 +29,6 @@ const RECIPE_FILE: &str = "recipe.json";
 const RETRIES: i32 = 2;
 /// For each try: scheduling, pulling the image, and the pause before the next.
 const START_SECONDS: i64 = 120;
-const NOBODY: i64 = 65532;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Task {
@@ -51,6 +50,7 @@ pub struct Jobs {
     pub image: String,
     pub recipe: Recipe,
     pub carrier: Carrier,
+    pub settings: JobSettings,
 }
 
 pub fn short_digest(text: &str) -> String {
@@ -73,7 +73,12 @@ impl Jobs {
     /// `None` where there is no image for them.
     pub fn of(subject: &rules::Subject<'_>, target: Target) -> Option<Self> {
         let image = subject.policy.routes.image()?.to_owned();
-        Some(Self { image, recipe: recipe(subject, target, Follower::Job), carrier: carrier(subject) })
+        Some(Self {
+            image,
+            recipe: recipe(subject, target, Follower::Job),
+            carrier: carrier(subject),
+            settings: subject.policy.job.clone(),
+        })
     }
 
     /// The Jobs with no release around them, for Flux to apply beside a HelmRelease.
@@ -99,7 +104,7 @@ impl Jobs {
     }
 
     fn metadata(&self, task: Task, name: &str, namespace: &str) -> ObjectMeta {
-        ObjectMeta {
+        let mut metadata = ObjectMeta {
             name: Some(name.to_owned()).filter(|name| !name.is_empty()),
             namespace: Some(namespace.to_owned()).filter(|namespace| !namespace.is_empty()),
             labels: Some(
@@ -108,7 +113,9 @@ impl Jobs {
                     .into(),
             ),
             ..ObjectMeta::default()
-        }
+        };
+        self.settings.describe(&mut metadata);
+        metadata
     }
 
     fn recipe_text(&self) -> String {
@@ -175,7 +182,8 @@ impl Jobs {
     }
 
     pub fn job(&self, task: Task, target: Target) -> Object {
-        let (name, digest) = (self.name(task), short_digest(&(self.recipe_text() + &self.image)));
+        let name = self.name(task);
+        let digest = short_digest(&format!("{}{}{}", self.recipe_text(), self.image, json!(self.settings)));
         let mut pod_metadata = self.metadata(task, "", "");
         // A mesh's sidecar would keep the Job from ever finishing.
         let mut annotations =
@@ -185,6 +193,8 @@ impl Jobs {
         pod_metadata.annotations =
             Some(annotations.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect());
         let job_name = if target == Target::Kubectl { format!("{name}-{digest}") } else { name.clone() };
+        let mut template = PodTemplateSpec { metadata: Some(pod_metadata), spec: Some(self.pod(task, name)) };
+        self.settings.shape(&mut template);
         Object::ours(json!(Job {
             metadata: self.metadata(task, &job_name, &self.recipe.namespace),
             spec: Some(JobSpec {
@@ -193,7 +203,7 @@ impl Jobs {
                     i64::from(RETRIES + 1) * (task.timeout_seconds() + START_SECONDS)
                 ),
                 ttl_seconds_after_finished: (target == Target::Kubectl).then_some(3600),
-                template: PodTemplateSpec { metadata: Some(pod_metadata), spec: Some(self.pod(task, name)) },
+                template,
                 ..JobSpec::default()
             }),
             status: None,
@@ -252,7 +262,6 @@ impl Jobs {
             restart_policy: Some("Never".to_owned()),
             security_context: Some(PodSecurityContext {
                 run_as_non_root: Some(true),
-                run_as_user: Some(NOBODY),
                 seccomp_profile: Some(SeccompProfile {
                     type_: "RuntimeDefault".to_owned(),
                     localhost_profile: None,

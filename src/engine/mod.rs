@@ -6,6 +6,7 @@ mod as_printed;
 mod flux;
 mod helm;
 mod helm_release;
+mod job_settings;
 mod jobs;
 mod recipe;
 
@@ -14,6 +15,7 @@ use std::collections::BTreeSet;
 pub use as_printed::as_printed;
 pub use flux::{FluxOptions, flux_files, is_stage_of};
 pub use helm_release::{Controller, OUR_PATCH, PostRender};
+pub use job_settings::JobSettings;
 use jobs::Task;
 pub use jobs::{Jobs, fitted, short_digest};
 pub use recipe::{Follower, recipe};

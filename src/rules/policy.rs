@@ -6,12 +6,14 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::engine::JobSettings;
 use crate::manifest::{Client, Fields, Object, Phase};
 use crate::secrets::delivery::Routes;
 
 #[derive(Clone, Default)]
 pub struct Policy {
     pub routes: Routes,
+    pub job: JobSettings,
     pub optional_volumes: OptionalVolumes,
     /// Fields that may hold a stand-in, or what looks like a credential.
     pub harmless: Vec<FieldName>,

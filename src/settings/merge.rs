@@ -42,4 +42,4 @@ macro_rules! mergeable {
         }
     };
 }
-pub(super) use mergeable;
+pub(crate) use mergeable;

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use super::merge::mergeable;
 use crate::diff::Ignore;
-use crate::engine::Target;
+use crate::engine::{JobSettings, Target};
 use crate::manifest::Selector;
 use crate::rules::{Exception, FieldName, Level, OptionalVolumes};
 use crate::secrets::delivery::SecretPolicy;
@@ -110,6 +110,9 @@ pub struct Overrides {
     /// Add the bootstrap Job and the gate Job, which run this image of trueup
     #[arg(long, value_name = "IMAGE", env = "TRUEUP_JOB_IMAGE", help_heading = "Safety")]
     pub job_image: Option<String>,
+    /// Pull secrets, tolerations, resources and more for the Jobs' pods
+    #[arg(long = "job-settings", value_name = "YAML", env = "TRUEUP_JOB_SETTINGS", default_value = "", hide_default_value = true, value_parser = JobSettings::parse, help_heading = "Safety")]
+    pub job: JobSettings,
     /// Say that you deliver the withheld Secrets yourself
     #[arg(long, value_name = "HOW", help_heading = "Safety")]
     pub bootstrap: Option<ByHand>,

@@ -96,6 +96,7 @@ impl From<Draft> for ReleaseSpec {
             harmless,
             defer_conversion,
             job_image,
+            job,
             bootstrap,
             repo,
             version,
@@ -135,6 +136,7 @@ impl From<Draft> for ReleaseSpec {
                 routes,
                 optional_volumes: optional_volumes.unwrap_or_default(),
                 harmless,
+                job,
                 ignores_hooks: target.ignores_hooks(),
                 defer_conversion: is_on(defer_conversion),
                 ..Policy::default()

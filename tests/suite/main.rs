@@ -18,6 +18,7 @@ mod helm;
 mod helm_flags;
 mod help;
 mod jinja;
+mod job_settings;
 mod kinds;
 mod leaks;
 mod limits;
