@@ -25,5 +25,4 @@ pub mod secrets;
 pub mod semver;
 pub mod settings;
 pub mod source;
-mod watchdog;
 pub mod yaml;

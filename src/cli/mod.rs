@@ -26,6 +26,8 @@ use crate::engine::Placed;
 use crate::error::{Doing, Error, Failure, Result};
 use crate::{limits, manifest, report};
 
+const MAIN_STACK_BYTES: usize = if cfg!(windows) { 1 << 20 } else { 8 << 20 };
+
 /// Renders Helm charts and Kubernetes manifests that are safe to commit and to apply again and again.
 #[derive(Parser)]
 #[command(
@@ -82,16 +84,13 @@ pub fn main() -> ! {
         let place = panic.location().map(ToString::to_string).unwrap_or_default();
         stop(Error::new(format!("this is a fault in trueup, at {place}; please report it")))
     }));
-    crate::watchdog::stop_with(stop);
-    // Templates may nest deeper than the usual stack allows, and a thread takes longer to start than a small render.
-    let stack = corosensei::stack::DefaultStack::new(limits::STACK_BYTES)
-        .doing("cannot reserve the stack")
-        .unwrap_or_else(|error| stop(error));
-    corosensei::on_stack(stack, || {
-        crate::parallel::make_room();
-        let status = run().map_or_else(explain, |()| 0);
-        std::process::exit(status.into())
-    })
+    limits::check_factor().unwrap_or_else(|message| stop(message.into()));
+    let finish = || std::process::exit(run().map_or_else(explain, |()| 0).into());
+    if limits::stack_bytes() > MAIN_STACK_BYTES {
+        stacker::grow(limits::stack_bytes(), finish)
+    } else {
+        finish()
+    }
 }
 
 fn stop(error: Error) -> ! {

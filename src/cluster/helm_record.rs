@@ -37,7 +37,7 @@ fn manifest_of(secret: &Json) -> Option<String> {
     let compressed = decode_base64(&decode_base64(secret["data"]["release"].text().as_bytes())?)?;
     let mut text = Vec::new();
     flate2::read::GzDecoder::new(&compressed[..])
-        .take(limits::CHART_BYTES as u64)
+        .take(limits::CHART_BYTES.get() as u64)
         .read_to_end(&mut text)
         .ok()?;
     Some(serde_json::from_slice::<Json>(&text).ok()?["manifest"].scalar())

@@ -168,7 +168,7 @@ fn walk(path: &Path, depth: usize, visit: &mut dyn FnMut(&Path) -> Result<()>) -
     let is_foreign = |entry: &std::fs::DirEntry| {
         entry.file_name() == "Chart.yaml" || entry.file_name().as_encoded_bytes().starts_with(b".trueup_")
     };
-    if depth > limits::CHART_DEPTH || (depth > 0 && entries.iter().any(is_foreign)) {
+    if depth > limits::CHART_DEPTH.get() || (depth > 0 && entries.iter().any(is_foreign)) {
         return Ok(());
     }
     entries.retain(|entry| {

@@ -11,19 +11,13 @@ type Loaded = Result<Str, String>;
 pub struct Bytes(Arc<Lazy<dyn Fn() -> Loaded + Send + Sync>>);
 
 struct Lazy<F: ?Sized> {
-    size: usize,
     content: OnceLock<Loaded>,
     load: F,
 }
 
 impl Bytes {
-    pub fn unread(size: usize, load: impl Fn() -> Loaded + Send + Sync + 'static) -> Self {
-        Self(Arc::new(Lazy { size, content: OnceLock::new(), load }))
-    }
-
-    /// About the length of what `read` gives.
-    pub fn size(&self) -> usize {
-        self.0.size
+    pub fn unread(load: impl Fn() -> Loaded + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Lazy { content: OnceLock::new(), load }))
     }
 
     pub fn read(&self) -> Result<&Str, String> {
@@ -34,15 +28,10 @@ impl Bytes {
     pub fn read_unkept(&self) -> Loaded {
         self.0.content.get().cloned().unwrap_or_else(&self.0.load)
     }
-
-    /// The same for all clones.
-    pub fn address(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
-    }
 }
 
 impl From<Str> for Bytes {
     fn from(content: Str) -> Self {
-        Self::unread(content.len(), move || Ok(content.clone()))
+        Self::unread(move || Ok(content.clone()))
     }
 }

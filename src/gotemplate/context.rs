@@ -2,10 +2,7 @@
 
 use super::functions::{Function, Patterns};
 use super::{Journal, Map, Str, Value};
-use crate::{limits, watchdog};
-
-const STEPS_UNWATCHED: usize = 100_000;
-const BYTES_UNWATCHED: usize = 8 << 20;
+use crate::limits::{self, Budget};
 
 /// Everything that a template can learn from outside its arguments.
 pub trait Host {
@@ -57,6 +54,7 @@ pub struct Call<'a> {
     pub stack: &'a [Str],
 }
 
+/// One evaluation, with a budget of its own.
 pub struct Context<'a> {
     pub host: &'a mut dyn Host,
     pub journal: &'a mut Journal,
@@ -65,15 +63,14 @@ pub struct Context<'a> {
     pub stack: Vec<Str>,
     /// How often a generator was called.
     pub(super) generated: usize,
-    steps: usize,
-    allocated: usize,
+    _budget: Budget,
 }
 
 impl<'a> Context<'a> {
     pub fn new(host: &'a mut dyn Host, journal: &'a mut Journal, patterns: &'a mut Patterns) -> Self {
         // What was looked at between two evaluations does not count.
         super::map::saw_tainted();
-        Self { host, journal, patterns, stack: Vec::new(), generated: 0, steps: 0, allocated: 0 }
+        Self { host, journal, patterns, stack: Vec::new(), generated: 0, _budget: Budget::open() }
     }
 
     /// Tells the host if a generated value has come within reach. Due before the host is asked or told anything else.
@@ -82,36 +79,8 @@ impl<'a> Context<'a> {
             self.host.recall();
         }
     }
-
-    pub(super) fn spend(&mut self, steps: usize) -> Result<(), String> {
-        self.steps += steps;
-        if self.steps > STEPS_UNWATCHED {
-            watchdog::wake();
-        }
-        if self.steps > limits::STEPS {
-            return Err(format!("the templates ran past the limit of {} steps", limits::STEPS));
-        }
-        Ok(())
-    }
-
-    pub(super) fn allocate(&mut self, bytes: usize) -> Result<(), String> {
-        self.allocated += bytes;
-        if self.allocated > BYTES_UNWATCHED {
-            watchdog::wake();
-        }
-        if self.allocated > limits::ALLOCATED_BYTES {
-            return Err(format!(
-                "the templates made more than the limit of {} MiB",
-                limits::ALLOCATED_BYTES >> 20
-            ));
-        }
-        check_size(bytes)
-    }
 }
 
 pub(super) fn check_size(bytes: usize) -> Result<(), String> {
-    if bytes > limits::TEXT_BYTES {
-        return Err(format!("a text grew past the limit of {} MiB", limits::TEXT_BYTES >> 20));
-    }
-    Ok(())
+    limits::TEXT_BYTES.check(bytes, "a text")
 }

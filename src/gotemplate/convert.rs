@@ -69,12 +69,12 @@ impl Encoding {
                 Value::Float(value) if direct => Node::Float(*value),
                 Value::Float(value) => self.float(*value),
                 Value::Str(text) => {
-                    walk.count_bytes(text.len());
+                    walk.count_bytes(text.len())?;
                     Node::Text(replace_invalid(text).into())
                 }
                 Value::Bytes(bytes) => {
                     let content = bytes.read()?;
-                    walk.count_bytes(content.len());
+                    walk.count_bytes(content.len())?;
                     Node::Text(data_encoding::BASE64.encode(content).into())
                 }
                 Value::List(items, _) => {
@@ -105,7 +105,7 @@ impl Encoding {
     ) -> Result<Node<'static>, String> {
         let mut entries = Vec::with_capacity(items.size_hint().0);
         for (key, item) in items {
-            walk.count_bytes(key.len());
+            walk.count_bytes(key.len())?;
             entries.push(Entry::new(key, self.node(item, walk)?));
         }
         if let Encoder::Yaml(layout) = self.encoder {
@@ -155,7 +155,7 @@ pub fn to_json_value(value: &Value) -> Result<Json, String> {
 
 /// YAML without its final newline, or Go's reason for refusing.
 pub fn to_yaml_text(value: &Value, layout: Layout) -> Result<Result<String, String>, String> {
-    Ok(encode(value, Encoder::Yaml(layout))?.map(|node| {
+    within_limit(encode(value, Encoder::Yaml(layout))?.map(|node| {
         let mut text = yaml::write(&node, layout);
         text.truncate(text.strip_suffix('\n').map_or(text.len(), str::len));
         text
@@ -168,11 +168,15 @@ pub fn to_json_text(
     pretty: bool,
     escape_html: bool,
 ) -> Result<Result<String, String>, String> {
-    Ok(encode(value, Encoder::Json)?.map(|node| {
+    within_limit(encode(value, Encoder::Json)?.map(|node| {
         let mut writer = JsonWriter { out: String::new(), pretty, escape_html };
         writer.value(&node, 0);
         writer.out
     }))
+}
+
+fn within_limit(text: Result<String, String>) -> Result<Result<String, String>, String> {
+    super::context::check_size(text.as_ref().map_or(0, String::len)).map(|()| text)
 }
 
 struct JsonWriter {

@@ -10,8 +10,11 @@ use super::memo::Memo;
 use super::output::{NO_VALUE, Output};
 use super::syntax::{Arguments, Expr, Kind, Loop, Node, Span};
 use super::templates::{Template, Templates};
-use super::{Context, Error, IntType, Str, Value, format, types};
+use super::{Context, Error, IntType, Str, Value, format, types, with_stack};
 use crate::limits;
+
+/// Blocks and function calls that may stand around each nested template.
+const LEVELS_PER_CALL: usize = 20;
 
 #[derive(PartialEq)]
 enum Flow {
@@ -68,7 +71,7 @@ impl<'a> Executor<'a> {
         }
         self.context.host.end_file(changed_shared_values);
         let mut output = std::mem::take(&mut self.out);
-        self.context.allocate(output.text.len())?;
+        limits::hold(output.weight())?;
         output.drop_no_value();
         Ok(output)
     }
@@ -83,7 +86,9 @@ impl<'a> Executor<'a> {
         self.variables.push(data.clone());
         self.variables.resize(base + body.slots, Value::Missing);
         self.context.stack.push(template.name.clone());
-        self.nodes(&body.nodes, Scope { template, base }, &data)?;
+        with_stack(self.depth + self.context.stack.len(), || {
+            self.nodes(&body.nodes, Scope { template, base }, &data)
+        })?;
         self.context.stack.pop();
         self.variables.truncate(base);
         Ok(())
@@ -98,10 +103,17 @@ impl<'a> Executor<'a> {
     /// Counts a step and a level, so that neither time nor the stack can run out.
     fn descend(&mut self) -> Result<(), String> {
         self.depth += 1;
-        if self.depth > 20 * limits::CALL_DEPTH {
-            return Err("blocks and calls nest too deeply".to_owned());
+        limits::CALL_DEPTH.check(self.depth / LEVELS_PER_CALL, "the nesting of calls")?;
+        limits::spend(1)
+    }
+
+    /// Counts what was just printed. Reading the output takes as much memory again.
+    #[inline]
+    fn count_printed(&self, bytes: usize) -> Result<(), String> {
+        if self.out.weight() > limits::room() / 2 {
+            limits::hold(2 * self.out.weight() + 2)?;
         }
-        self.context.spend(1)
+        limits::spend(1 + bytes / 64)
     }
 
     fn nodes(&mut self, nodes: &[Node], scope: Scope<'_>, dot: &Value) -> Outcome<Flow> {
@@ -110,14 +122,17 @@ impl<'a> Executor<'a> {
                 Node::Text(span) => {
                     self.mark(span, true);
                     self.out.text.extend_from_slice(scope.template.source(span));
-                    check_size(self.out.text.len()).map_err(|message| scope.template.error(span, message))?;
+                    self.count_printed(span.len()).map_err(|message| scope.template.error(span, message))?;
                 }
                 Node::Print(expr) => {
                     let value = self.pipeline(expr, scope, dot)?;
                     self.mark(&expr.span, false);
                     self.print(&value).map_err(|message| scope.template.error(&expr.span, message))?;
                 }
-                Node::Silent(expr) => drop(self.pipeline(expr, scope, dot)?),
+                Node::Silent(expr) => {
+                    self.pipeline(expr, scope, dot)?;
+                    limits::spend(1).map_err(|message| scope.template.error(&expr.span, message))?;
+                }
                 Node::Branch(branch) => {
                     let value = self.pipeline(&branch.condition, scope, dot)?;
                     self.descend()
@@ -141,7 +156,7 @@ impl<'a> Executor<'a> {
                 Node::Template { name, data, span } => {
                     let data =
                         data.as_ref().map_or(Ok(Value::Missing), |data| self.pipeline(data, scope, dot))?;
-                    let found = self.context.spend(1).and_then(|()| self.find(name));
+                    let found = limits::spend(1 + name.len() / 128).and_then(|()| self.find(name));
                     let template = found.map_err(|message| scope.template.error(span, message))?;
                     self.mark(span, false);
                     let text = self.capture(&template, data, scope, span)?;
@@ -155,15 +170,16 @@ impl<'a> Executor<'a> {
     }
 
     fn print(&mut self, value: &Value) -> Result<(), String> {
+        let start = self.out.text.len();
         match value {
             Value::Str(text) => self.out.text.extend_from_slice(text),
             Value::Missing | Value::Nil => self.out.text.extend_from_slice(NO_VALUE),
             Value::Record(record) if let Some(show) = record.of.in_action => {
                 self.out.text.extend(show(record).bytes())
             }
-            other => format::print(&mut self.out.text, other)?,
+            other => self.out.text.extend(format::sprint(std::slice::from_ref(other), false)?),
         }
-        check_size(self.out.text.len())
+        self.count_printed(self.out.text.len() - start)
     }
 
     fn range(&mut self, range: &Loop, scope: Scope<'_>, dot: &Value) -> Outcome<Flow> {
@@ -181,7 +197,11 @@ impl<'a> Executor<'a> {
                     .enumerate()
                     .map(numbered),
             ),
-            Value::Map(map, _) => Box::new(map.snapshot().into_iter().map(|(key, item)| (key.into(), item))),
+            Value::Map(map, _) => {
+                let entries = map.snapshot();
+                limits::spend(entries.len() / 2).map_err(error)?;
+                Box::new(entries.into_iter().map(|(key, item)| (key.into(), item)))
+            }
             Value::Int(count, of) if range.key.is_none() => {
                 Box::new((0..*count).map(|turn| (Value::Missing, Value::Int(turn, *of))))
             }
@@ -191,7 +211,7 @@ impl<'a> Executor<'a> {
         let mut is_empty = true;
         for (key, item) in turns {
             is_empty = false;
-            self.context.spend(range.body.len() / 8).and_then(|()| self.descend()).map_err(error)?;
+            self.descend().map_err(error)?;
             for (slot, value) in [(range.key, &key), (range.item, &item)] {
                 if let Some(slot) = slot {
                     self.variables[scope.base + slot] = value.clone();
@@ -271,7 +291,7 @@ impl<'a> Executor<'a> {
         dot: &Value,
     ) -> Outcome<Value> {
         let error = |message: String| scope.template.error(&expr.span, message);
-        self.descend().map_err(error)?;
+        limits::spend(arguments.list.len() / 2).and_then(|()| self.descend()).map_err(error)?;
         let (written, piped) = match arguments.list.split_last() {
             Some((last, written)) if arguments.piped => (written, Some(self.pipeline(last, scope, dot)?)),
             _ => (&arguments.list[..], None),
@@ -298,6 +318,7 @@ impl<'a> Executor<'a> {
                 function.check(&self.arguments[start..]).map_err(error)?;
                 let data = self.arguments.pop().filter(|data| !data.is_nil()).unwrap_or_default();
                 let text = self.arguments[start].as_str().cloned().unwrap_or_default();
+                limits::spend(text.len() / 128).map_err(error)?;
                 match function.action {
                     Action::Tpl => self.tpl(text, data, scope, &expr.span)?,
                     _ => self.capture(&*self.find(&text).map_err(error)?, data, scope, &expr.span)?,
@@ -322,19 +343,19 @@ impl<'a> Executor<'a> {
             Ok(text) => return Ok(text),
             Err(pending) => pending,
         };
-        if self.context.stack.len() > limits::CALL_DEPTH {
-            let message =
-                format!("templates call each other past the limit of {} levels", limits::CALL_DEPTH);
-            return Err(from.template.error(span, message));
-        }
+        let error = |message: String| from.template.error(span, message);
+        limits::CALL_DEPTH
+            .check(self.context.stack.len(), "the nesting of templates that call each other")
+            .map_err(error)?;
+        limits::spend(4 + template.body().slots / 8).map_err(error)?;
         let start = self.out.text.len();
         self.run(template, data).map_err(|mut error| {
             error.frames.push(from.template.frame(span));
             error
         })?;
+        check_size(self.out.text.len() - start).map_err(error)?;
         let text = Str::from(&self.out.text[start..]);
         self.out.text.truncate(start);
-        self.context.allocate(text.len()).map_err(|message| from.template.error(span, message))?;
         self.context.report_reads();
         pending.into_iter().for_each(|pending| self.memo.keep(&self.context, pending, &text));
         Ok(text)
@@ -361,6 +382,7 @@ pub fn method(receiver: &Value, name: &[u8]) -> Option<&'static Function> {
 
 /// Follows a path such as `.a.b`.
 fn fields(context: &mut Context<'_>, base: &Value, path: &[u8]) -> Result<Value, String> {
+    limits::spend(path.len() / 16)?;
     let (mut reached, mut rest) = (None, path);
     while let [_dot, names @ ..] = rest {
         let name;

@@ -206,6 +206,7 @@ fn bad_verb(out: &mut Vec<u8>, value: &Value, spec: Spec) -> Result<(), String> 
 
 fn part(out: &mut Vec<u8>, value: &Value, spec: Spec, walk: &mut Walk) -> Result<(), String> {
     let go_syntax = spec.sharp && spec.verb == 'v';
+    crate::limits::spend(1)?;
     let takes_text = matches!(spec.verb, 'v' | 's' | 'q' | 'x' | 'X');
     match value {
         Value::Missing | Value::Nil => out.push_str(if go_syntax { "interface {}(nil)" } else { "<nil>" }),

@@ -23,6 +23,7 @@ impl Journal {
             Some(value) => map.insert(key.clone(), value),
             None => map.remove(key),
         };
+        crate::limits::tally(size_of::<Change>());
         self.changes.push(Change { map: Rc::downgrade(&map.0), key: key.clone(), before });
     }
 

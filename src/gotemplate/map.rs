@@ -5,6 +5,11 @@ use std::rc::Rc;
 
 use super::entries::Entries;
 use super::{Str, Value};
+use crate::limits;
+
+/// What a map and each of its entries count for in the evaluation's memory, for as long as they live.
+const MAP_BYTES: usize = 128;
+const ENTRY_BYTES: usize = 64;
 
 #[derive(Clone)]
 pub struct Map(pub(super) Rc<Shared>);
@@ -15,6 +20,13 @@ pub(super) struct Shared {
     pub birth: Birth,
     /// An earlier file may have stored a generated value in it.
     pub is_tainted: Cell<bool>,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        limits::release(MAP_BYTES + ENTRY_BYTES * self.entries.get_mut().len());
+        super::value::drop_nested(self.entries.take());
+    }
 }
 
 /// The order in which a thread's maps were made.
@@ -46,6 +58,7 @@ impl Default for Map {
 
 impl From<Entries> for Map {
     fn from(entries: Entries) -> Self {
+        limits::tally(MAP_BYTES + ENTRY_BYTES * entries.len());
         let birth = Birth(MADE.replace(MADE.get() + 1));
         Map(Rc::new(Shared {
             entries: RefCell::new(entries),
@@ -88,11 +101,15 @@ impl Map {
     }
 
     pub fn insert(&self, key: impl Into<Str>, value: impl Into<Value>) -> Option<Value> {
-        self.entries_mut().insert(key.into(), value.into().stored())
+        let before = self.entries_mut().insert(key.into(), value.into().stored());
+        if before.is_none() {
+            limits::tally(ENTRY_BYTES);
+        }
+        before
     }
 
     pub fn remove(&self, key: &[u8]) -> Option<Value> {
-        self.entries_mut().remove(key)
+        self.entries_mut().remove(key).inspect(|_| limits::release(ENTRY_BYTES))
     }
 
     pub fn shallow_copy(&self) -> Map {

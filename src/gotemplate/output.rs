@@ -37,7 +37,13 @@ impl SourceMap {
 impl Output {
     /// What is printed next comes from this offset of the source.
     pub(super) fn mark(&mut self, source: u32, verbatim: bool) {
+        self.map.marks.pop_if(|last| last.output == self.text.len());
         self.map.marks.push(Mark { output: self.text.len(), source, verbatim });
+    }
+
+    /// About the memory that it takes.
+    pub(super) fn weight(&self) -> usize {
+        self.text.len() + size_of_val(&self.map.marks[..])
     }
 
     pub(super) fn drop_no_value(&mut self) {

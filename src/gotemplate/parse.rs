@@ -9,6 +9,9 @@ use super::syntax::{Arguments, Body, Branch, Chain, Expr, File, Kind, Loop, Node
 use super::{Error, Frame, Str, functions};
 use crate::limits;
 
+/// What the syntax tree takes for each operand, with its share of the nodes around it.
+const BYTES_PER_OPERAND: usize = 96;
+
 /// The error names no file. `unknown` are functions that the template may not use.
 pub fn parse(source: Str, unknown: &[&str]) -> Result<File, Error> {
     let mut parser = Parser {
@@ -32,14 +35,6 @@ pub fn parse(source: Str, unknown: &[&str]) -> Result<File, Error> {
             Err(Error { message: fault.message, frames: vec![frame] })
         }
     }
-}
-
-/// Tells without parsing. It may err, but only towards yes.
-pub fn may_define(source: &[u8]) -> bool {
-    ["define", "block"].iter().any(|keyword| {
-        let mut rests = source.find_iter(keyword).map(|at| source[at + keyword.len()..].trim_ascii_start());
-        rests.any(|rest| matches!(rest, [b'"' | b'`', ..]))
-    })
 }
 
 struct Fault {
@@ -71,6 +66,8 @@ impl<'a> Scope<'a> {
     }
 
     fn slot(&self, name: &[u8]) -> Option<usize> {
+        // The next operand tells if this was too much.
+        let _ = limits::spend(self.variables.len() / 16);
         self.variables.iter().rev().filter(|(known, _)| *known == name).find_map(|(_, slot)| *slot)
     }
 
@@ -150,10 +147,7 @@ impl<'a> Parser<'a> {
 
     fn deeper(&mut self, at: Lexeme) -> Parsed<()> {
         self.depth += 1;
-        if self.depth > limits::NESTING {
-            return fault(at, format!("nested past the limit of {} levels", limits::NESTING));
-        }
-        Ok(())
+        limits::NESTING.check(self.depth, "the nesting").or_else(|message| fault(at, message))
     }
 
     /// The file's own body, or that of the `define` or `block` at `opening`.
@@ -462,6 +456,7 @@ impl<'a> Parser<'a> {
 
     fn operand(&mut self) -> Parsed<Expr> {
         let first = self.next()?;
+        limits::hold(BYTES_PER_OPERAND).or_else(|message| fault(first, message))?;
         let term = Expr { kind: self.term(first)?, span: span(first.start, self.at) };
         let next = self.peek()?;
         if next.token != Token::Fields || next.after_space {

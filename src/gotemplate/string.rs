@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
+use crate::limits;
+
 const LONGEST_INLINE: usize = 22;
 
 /// Most keys and values are short, and need no allocation. As a plain enum it leaves `Value` no larger than itself.
@@ -15,13 +17,32 @@ pub struct Str(Storage);
 #[derive(Clone)]
 enum Storage {
     Inline { length: u8, bytes: [u8; LONGEST_INLINE] },
-    Shared(Arc<[u8]>),
+    Shared(Shared),
+}
+
+/// It counts towards the evaluation's memory for as long as it lives.
+#[derive(Clone)]
+struct Shared(Arc<[u8]>);
+
+impl From<Arc<[u8]>> for Storage {
+    fn from(bytes: Arc<[u8]>) -> Self {
+        limits::tally(bytes.len());
+        Self::Shared(Shared(bytes))
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if Arc::strong_count(&self.0) == 1 {
+            limits::release(self.0.len());
+        }
+    }
 }
 
 impl Str {
     pub fn filled<E>(length: usize, fill: impl FnOnce(&mut [u8]) -> Result<(), E>) -> Result<Self, E> {
         let mut bytes: Arc<[u8]> = std::iter::repeat_n(0, length).collect();
-        fill(Arc::make_mut(&mut bytes)).map(|()| Self(Storage::Shared(bytes)))
+        fill(Arc::make_mut(&mut bytes)).map(|()| Self(bytes.into()))
     }
 
     pub fn text(&self) -> Cow<'_, str> {
@@ -30,7 +51,7 @@ impl Str {
 
     /// Whether it has memory that nothing else holds.
     pub(super) fn is_new(&self) -> bool {
-        matches!(&self.0, Storage::Shared(bytes) if Arc::strong_count(bytes) == 1)
+        matches!(&self.0, Storage::Shared(Shared(bytes)) if Arc::strong_count(bytes) == 1)
     }
 }
 
@@ -40,7 +61,7 @@ impl std::ops::Deref for Str {
     fn deref(&self) -> &[u8] {
         match &self.0 {
             Storage::Inline { length, bytes } => &bytes[..usize::from(*length).min(LONGEST_INLINE)],
-            Storage::Shared(bytes) => bytes,
+            Storage::Shared(Shared(bytes)) => bytes,
         }
     }
 }
@@ -48,7 +69,9 @@ impl std::ops::Deref for Str {
 impl From<&[u8]> for Str {
     fn from(source: &[u8]) -> Self {
         let mut bytes = [0; LONGEST_INLINE];
-        let Some(start) = bytes.get_mut(..source.len()) else { return Self(Storage::Shared(source.into())) };
+        let Some(start) = bytes.get_mut(..source.len()) else {
+            return Self(Arc::<[u8]>::from(source).into());
+        };
         start.copy_from_slice(source);
         Self(Storage::Inline { length: source.len() as u8, bytes })
     }

@@ -1,6 +1,6 @@
 //! The templates that can be called by name.
 
-use std::cell::{LazyCell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -40,13 +40,10 @@ impl Template {
     }
 }
 
-type Pending = LazyCell<Option<Rc<Template>>, Box<dyn FnOnce() -> Option<Rc<Template>>>>;
-
 /// Templates by name. Of two with one name, the one added later counts.
 #[derive(Default)]
 pub struct Templates {
     by_name: HashMap<Str, Rc<Template>>,
-    pending: HashMap<Str, Pending>,
     /// Texts given to `tpl`, parsed once.
     inline: RefCell<HashMap<Str, Rc<Template>>>,
 }
@@ -62,17 +59,8 @@ impl Templates {
         self.insert(Template::of_file(name, file.clone()));
     }
 
-    /// A file that defines nothing, and is asked for when it is first called. No other template may have its name.
-    pub fn add_pending(&mut self, name: &Str, file: impl FnOnce() -> Option<Arc<File>> + 'static) {
-        let own = name.clone();
-        self.pending.insert(
-            name.clone(),
-            LazyCell::new(Box::new(move || Some(Rc::new(Template::of_file(&own, file()?))))),
-        );
-    }
-
     pub(super) fn get(&self, name: &[u8]) -> Option<Rc<Template>> {
-        self.by_name.get(name).cloned().or_else(|| Option::clone(self.pending.get(name)?))
+        self.by_name.get(name).cloned()
     }
 
     pub(super) fn inline(&self, text: Str) -> Result<Rc<Template>, Error> {

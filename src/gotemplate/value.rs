@@ -1,8 +1,10 @@
 //! Go's values, as far as a template can tell them apart.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use super::functions::Function;
+use super::list::Items;
 use super::{Bytes, Map, Str};
 use crate::limits;
 
@@ -99,7 +101,7 @@ pub enum Value {
     Float(f64),
     Str(Str),
     Bytes(Bytes),
-    List(Rc<Vec<Value>>, &'static GoType),
+    List(Rc<Items>, &'static GoType),
     Map(Map, &'static GoType),
     /// A nil slice or map: empty, but `null` in JSON.
     NilOf(&'static GoType),
@@ -257,7 +259,7 @@ impl Value {
             (Value::Bool(a), Value::Bool(b)) => a == b,
             (Value::Int(a, left), Value::Int(b, right)) => a == b && left == right,
             (Value::Float(a), Value::Float(b)) => a == b,
-            (Value::Str(a), Value::Str(b)) => a == b,
+            (Value::Str(a), Value::Str(b)) => limits::spend(a.len().min(b.len()) / 256).map(|()| a == b)?,
             (Value::Bytes(a), Value::Bytes(b)) => a.read()? == b.read()?,
             (Value::NilOf(left), Value::NilOf(right)) => left.is(right),
             (Value::List(a, left), Value::List(b, right)) => {
@@ -265,6 +267,7 @@ impl Value {
             }
             (Value::Map(a, left), Value::Map(b, right)) if left.is(right) => {
                 let (same, a, b) = (a.is(b), a.entries(), b.entries());
+                limits::spend(a.len() / 4)?;
                 same || (a.keys().eq(b.keys()) && all(a.values().zip(b.values()), walk)?)
             }
             (Value::Record(a), Value::Record(b)) => {
@@ -273,6 +276,16 @@ impl Value {
             _ => self.is_nil() && other.is_nil(),
         })
     }
+}
+
+/// A loop can nest a value millions of levels deep, and dropping it goes down all of them.
+pub(super) fn drop_nested<T>(parts: T) {
+    thread_local! {
+        static DEPTH: Cell<usize> = const { Cell::new(0) };
+    }
+    let depth = DEPTH.replace(DEPTH.get() + 1);
+    super::with_stack(depth, || drop(parts));
+    DEPTH.set(depth);
 }
 
 /// Bounds a walk over a value, which may hold itself or share its parts many times over.
@@ -287,30 +300,19 @@ impl Walk {
     pub fn visit<T>(&mut self, inside: impl FnOnce(&mut Self) -> Result<T, String>) -> Result<T, String> {
         self.depth += 1;
         self.nodes += 1;
-        if self.nodes == 50_000 {
-            crate::watchdog::wake();
-        }
-        if self.depth > limits::NESTING {
-            return Err(format!(
-                "a value holds itself, or nests past the limit of {} levels",
-                limits::NESTING
-            ));
-        }
-        if self.nodes > limits::ITEMS || self.bytes > limits::TEXT_BYTES {
-            return Err(format!("a value is past the limit of {} parts or 64 MiB", limits::ITEMS));
-        }
+        limits::NESTING.check(self.depth, "a value holds itself, or its nesting")?;
+        limits::ITEMS.check(self.nodes, "a value")?;
+        limits::spend(2)?;
         let result = inside(self);
         self.depth -= 1;
         result
     }
 
-    pub fn nodes(&self) -> usize {
-        self.nodes
-    }
-
     /// Counts text, and the indentation that it will be written with.
-    pub fn count_bytes(&mut self, bytes: usize) {
+    pub fn count_bytes(&mut self, bytes: usize) -> Result<(), String> {
         self.bytes += bytes + self.depth;
+        limits::TEXT_BYTES.check(self.bytes, "the text of a value")?;
+        limits::spend(bytes / 16)
     }
 }
 

@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 use super::object::List;
 use super::{Fields, Object, Origin};
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::yaml::{self, Reader};
 
 pub const SCHEMA: &str = "openAPIV3Schema";
@@ -37,6 +38,7 @@ fn read(
         let content = content.trim_start_matches('\u{feff}');
         let text = [header, content, if content.ends_with('\n') { "" } else { "\n" }].concat();
         let origin = origin.shifted(chunk.offset + skipped, header.len());
+        limits::hold(size_of::<Object>() + text.len())?;
         if let Some(body) = shortcut(&text) {
             objects.push(Object::new(text, body, origin));
             continue;
@@ -53,6 +55,7 @@ fn read(
             })),
         }
     }
+    limits::check()?;
     Ok(objects)
 }
 
@@ -67,7 +70,10 @@ fn parse(text: &str) -> Result<Vec<(usize, Json)>, yaml::Error> {
         let documents = std::iter::from_fn(|| reader.next_document().transpose());
         let bodies = documents
             .map(|document| document.map(|document| (document.span.start, document.root.into_json())));
-        bodies.filter(|body| !matches!(body, Ok((_, Json::Null)))).collect::<Result<Vec<_>, _>>()
+        let bodies =
+            bodies.filter(|body| !matches!(body, Ok((_, Json::Null)))).collect::<Result<Vec<_>, _>>();
+        limits::tally(2 * reader.weight());
+        bodies
     };
     if has(text, "kind: CustomResourceDefinition") && !has(text, "\n...") {
         let bodies = all(Reader::new(text).hollowing(SCHEMA))?;

@@ -42,7 +42,7 @@ impl Printed {
     /// Helm cuts its own output up again for this, which trims each manifest but the last.
     pub fn only(&self, globs: &[String], helm: Helm) -> Result<String> {
         let (stream, mut out) = (self.stream(), String::new());
-        let pieces = cut(&stream, helm);
+        let pieces = Vec::from_iter(cut(&stream, helm));
         for glob in globs {
             let is_wanted = |piece: &&str| {
                 piece

@@ -142,6 +142,7 @@ impl Scanner<'_> {
 
 /// What `current` becomes with `value` at `path` below it.
 fn assign(current: Option<Value>, path: &[Step], value: Value) -> Result<Value, String> {
+    crate::limits::spend(1)?;
     match path {
         [] => Ok(value),
         [Step::Key(key), rest @ ..] => {

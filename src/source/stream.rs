@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::text;
 use crate::error::{Doing, Error, Result};
 use crate::manifest::{self, Fields, Object, Origin, Section};
-use crate::{limits, parallel, watchdog, yaml};
+use crate::{limits, yaml};
 
 /// An earlier render, which may be empty, or hold the files that tie Flux's stages together.
 pub fn read_rendered(path: &Path) -> Result<Vec<Object>> {
@@ -61,13 +61,7 @@ fn find_files(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()>
         found.extend((depth == 0 || is_manifest).then(|| path.to_owned()));
         return Ok(());
     }
-    if depth > limits::CHART_DEPTH {
-        return Err(Error::new(format!(
-            "{} is past the limit of {} nested folders",
-            path.display(),
-            limits::CHART_DEPTH
-        )));
-    }
+    limits::CHART_DEPTH.check(depth, format_args!("the depth of {}", path.display()))?;
     let entries = std::fs::read_dir(path).and_then(|entries| entries.collect::<Result<Vec<_>, _>>());
     let mut entries = entries.doing(format_args!("cannot read {}", path.display()))?;
     entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
@@ -78,9 +72,10 @@ fn find_files(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()>
 pub fn parse(text: &str, name: &str) -> Result<Vec<Object>> {
     let text: Arc<str> =
         if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() };
+    let _budget = limits::Budget::for_input(text.len());
     let origin = Origin::verbatim(name, name, Section::Manifests, text.clone());
-    let documents = json_documents(&text, &origin)
-        .map_or_else(|| watchdog::watch_text(name, text.len(), || yaml_documents(&text, &origin)), Ok)?;
+    let documents =
+        json_documents(&text, &origin).map_or_else(|| manifest::documents(&text, "", &origin), Ok)?;
     let objects: Vec<Object> = documents.into_iter().flat_map(Object::flatten).collect();
     for object in &objects {
         let fault = match object.kind() {
@@ -94,16 +89,6 @@ pub fn parse(text: &str, name: &str) -> Result<Vec<Object>> {
         return Err(fault.at(name, object.line("")));
     }
     Ok(objects)
-}
-
-fn yaml_documents(text: &Arc<str>, origin: &Origin) -> Result<Vec<Object>> {
-    let read = |chunk: yaml::Chunk<'_>| {
-        let (text, origin, range) =
-            (text.clone(), origin.shifted(chunk.offset, 0), chunk.offset..chunk.offset + chunk.text.len());
-        parallel::later(range.len(), move || manifest::documents(&text[range], "", &origin))
-    };
-    let chunks = parallel::all(yaml::split_documents(text).into_iter().map(read).collect());
-    Ok(chunks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
 /// JSON values in a row, and arrays of them, which YAML does not allow.

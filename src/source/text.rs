@@ -25,17 +25,12 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     } else {
         let file = std::fs::File::open(path).doing(&failure)?;
         bytes.reserve_exact(
-            file.metadata().map_or(0, |about| about.len().min(limits::FILE_BYTES)) as usize + 1,
+            file.metadata().map_or(0, |about| about.len().min(limits::FILE_BYTES.get() as u64)) as usize + 1,
         );
         Box::new(file)
     };
-    if reader.take(limits::FILE_BYTES).read_to_end(&mut bytes).doing(&failure)? as u64 == limits::FILE_BYTES {
-        return Err(Error::new(format!(
-            "{} is past the limit of {} MiB",
-            display(path),
-            limits::FILE_BYTES >> 20
-        )));
-    }
+    reader.take(limits::FILE_BYTES.get() as u64 + 1).read_to_end(&mut bytes).doing(&failure)?;
+    limits::FILE_BYTES.check(bytes.len(), display(path))?;
     Ok(bytes)
 }
 

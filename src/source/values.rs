@@ -9,8 +9,8 @@ use super::{Helm, Request, text};
 use crate::error::{Error, Result, line_at};
 use crate::fetch;
 use crate::gotemplate::{Map, Value, text_of};
+use crate::limits::Budget;
 use crate::secrets::sops::{self, Decrypted, ValuePath};
-use crate::watchdog;
 use crate::yaml::{self, Reader};
 
 /// One source of values. Later ones win.
@@ -59,8 +59,9 @@ pub type ParseValues<'a> = dyn FnMut(&[u8], &str) -> Result<Map> + 'a;
 
 pub fn read(request: &Request, decrypted: &mut Decrypted, in_chart: &InChart<'_>) -> Result<Map> {
     let (mut merger, values) = (Merger { request, decrypted, in_chart, counts: [0; 5] }, Map::default());
+    let _budget = Budget::open();
     for layer in &request.values {
-        watchdog::watch("reading the values", || merger.apply(&values, layer))?;
+        merger.apply(&values, layer)?;
     }
     Ok(values)
 }
@@ -75,7 +76,7 @@ struct Merger<'a> {
 
 fn read_file(request: &Request, path: &Path) -> Result<Vec<u8>> {
     match path.to_str().filter(|text| fetch::is_url(text)) {
-        Some(url) => watchdog::excuse(|| request.remote.file(url)),
+        Some(url) => request.remote.file(url),
         None => text::read_bytes(path),
     }
 }
@@ -122,7 +123,7 @@ impl Merger<'_> {
     }
 
     fn parse(&mut self, bytes: &[u8], file: &str) -> Result<Map> {
-        let Some(opened) = watchdog::excuse(|| sops::open(bytes, file))? else {
+        let Some(opened) = sops::open(bytes, file)? else {
             return parse(bytes, file, self.request.helm);
         };
         self.decrypted.admit(&opened.source)?;
@@ -137,7 +138,7 @@ impl Merger<'_> {
             let path = sops::without_scheme(path);
             let path = if fetch::is_url(path) { path.into() } else { folder.join(path) };
             let bytes = read_file(request, &path)?;
-            let Some(plain) = watchdog::excuse(|| sops::open(&bytes, &text::display(&path)))? else {
+            let Some(plain) = sops::open(&bytes, &text::display(&path))? else {
                 return Ok(bytes);
             };
             let bytes = plain.to_bytes();
@@ -153,9 +154,6 @@ impl Merger<'_> {
             SetFlag::Literal => ("--set-literal", Syntax::Literal),
         };
         self.counts[flag as usize] += 1;
-        if assignments.matches('[').count() > 8 {
-            watchdog::wake();
-        }
         // The assignment itself may be a password, so it is named by its place.
         let number = self.counts[flag as usize];
         let failure = |reason| Error::new(format!("cannot read {name} number {number}: {reason}"));
@@ -174,9 +172,6 @@ impl Merger<'_> {
 
 /// A values file. Its documents are merged in order.
 pub fn parse(bytes: &[u8], file: &str, helm: Helm) -> Result<Map> {
-    if bytes.len() > 1 << 20 {
-        watchdog::wake();
-    }
     let text = text::as_text(bytes, file)?;
     let mut values: Option<Map> = None;
     for chunk in yaml::split_documents(text) {

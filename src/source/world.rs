@@ -14,7 +14,6 @@ use crate::gotemplate::functions::time_value;
 use crate::gotemplate::{Call, Host, Map, Value};
 use crate::manifest::{Fields, Object, Release, fold_string_data, is_secret};
 use crate::secrets::sops::Decrypted;
-use crate::watchdog;
 
 /// The API version, kind, namespace and name of a `lookup`. Without a name it asks for a list.
 pub type Query = [String; 4];
@@ -99,7 +98,7 @@ impl World {
             let answer = self
                 .answers
                 .as_ref()
-                .map(|answers| watchdog::excuse(|| answers(&query)))
+                .map(|answers| answers(&query))
                 .transpose()
                 .map_err(|error| format!("lookup: {error}"))?;
             self.lookups.insert(query.clone(), answer.flatten());
@@ -196,7 +195,8 @@ impl Host for World {
             return Ok(String::new());
         }
         // Helm picks one at random. The lowest is the same on each run.
-        let address = watchdog::excuse(|| (name, 0).to_socket_addrs())
+        let address = (name, 0)
+            .to_socket_addrs()
             .ok()
             .and_then(|addresses| addresses.map(|address| address.ip()).min());
         address

@@ -14,19 +14,29 @@ const LONGEST_KEY: usize = 1000;
 /// The column once the text has ended.
 const END: isize = -1;
 
-/// The inner `None` is a text with nothing in it.
-pub fn read<'a>(text: &'a str, reading: Reading) -> Option<Option<Document<'a>>> {
+/// The document, if the text has anything in it, and the number of its nodes.
+pub fn read<'a>(text: &'a str, reading: Reading, most_nodes: usize) -> Option<(Option<Document<'a>>, usize)> {
     if !is_ordinary(text) {
         return None;
     }
-    let mut reader = Shortcut { text, reading, at: 0, column: 0, end: 0, depth: 0, entries: Vec::new() };
+    let mut reader = Shortcut {
+        text,
+        reading,
+        at: 0,
+        column: 0,
+        end: 0,
+        depth: 0,
+        nodes: 0,
+        most_nodes: most_nodes / 2,
+        entries: Vec::new(),
+    };
     reader.next_line()?;
     if reader.column == END {
-        return Some(None);
+        return Some((None, 0));
     }
     let start = reader.at;
     let root = reader.block(END, true)?;
-    (reader.column == END).then_some(Some(Document { root, span: start..text.len() }))
+    (reader.column == END).then_some((Some(Document { root, span: start..text.len() }), reader.nodes))
 }
 
 /// No control character, no byte-order mark, and no line break but the line feed.
@@ -54,6 +64,8 @@ struct Shortcut<'a> {
     /// The end of the last scalar or flow collection.
     end: usize,
     depth: usize,
+    nodes: usize,
+    most_nodes: usize,
     /// The entries of all maps that are open, so that each map is allocated once.
     entries: Vec<Entry<'a>>,
 }
@@ -121,6 +133,12 @@ impl<'a> Shortcut<'a> {
         ends
     }
 
+    /// Where memory would run out, the parser takes over, and tells.
+    fn count_node(&mut self) -> Option<()> {
+        self.nodes += 1;
+        (self.nodes <= self.most_nodes).then_some(())
+    }
+
     fn is_dash(&self) -> bool {
         self.byte(self.at) == b'-' && self.is_blank(self.at + 1)
     }
@@ -159,7 +177,10 @@ impl<'a> Shortcut<'a> {
                 self.column += (self.at - dash) as isize;
             }
             let item = if self.column > column { self.block(column, keep)? } else { Node::Null };
-            items.extend(keep.then_some(item));
+            if keep {
+                self.count_node()?;
+                items.push(item);
+            }
         }
         (self.column <= column).then_some(Node::List(items))
     }
@@ -178,6 +199,7 @@ impl<'a> Shortcut<'a> {
                 },
             };
             if keep {
+                self.count_node()?;
                 self.entries.push(Entry {
                     key,
                     value: if is_kept { value } else { Node::Null },
@@ -360,6 +382,7 @@ impl<'a> Shortcut<'a> {
         };
         while self.byte(self.at) != closing {
             let (start, node) = (self.at, self.deeper(Self::flow)?);
+            self.count_node()?;
             if closing == b']' {
                 items.push(node);
             } else {

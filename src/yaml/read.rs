@@ -11,6 +11,11 @@ use super::{Entry, Node, Spelling};
 use crate::error::line_at;
 use crate::limits;
 
+/// What a node takes while it is read, and as much again once it is a field of an object.
+const NODE_BYTES: usize = 96;
+const SHORTCUT_BYTES_PER_STEP: usize = 64;
+const PARSER_BYTES_PER_STEP: usize = 16;
+
 /// Why a text is not YAML. The message never quotes the text, which may be a Secret.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("line {line}: {message}")]
@@ -81,6 +86,7 @@ pub struct Reader<'a> {
     /// What has been built so far, and the part of it that was copied for aliases.
     built: Size,
     copied: Size,
+    kept_nodes: usize,
     deepest: usize,
     /// The end of the last event that stands for text.
     end: usize,
@@ -97,6 +103,7 @@ impl<'a> Reader<'a> {
             anchors: HashMap::default(),
             built: Size::default(),
             copied: Size::default(),
+            kept_nodes: 0,
             deepest: 0,
             end: 0,
             is_in_flow: false,
@@ -127,12 +134,24 @@ impl<'a> Reader<'a> {
         Self { tries_shortcut: false, ..self }
     }
 
+    /// About the memory that all that it has read takes.
+    pub fn weight(&self) -> usize {
+        self.kept_nodes * NODE_BYTES + self.copied.bytes
+    }
+
     pub fn next_document(&mut self) -> Result<Option<Document<'a>>, Error> {
-        if std::mem::take(&mut self.tries_shortcut)
-            && let Some(only) = super::common::read(self.text, self.reading)
-        {
-            self.text = "";
-            return Ok(only);
+        if std::mem::take(&mut self.tries_shortcut) {
+            limits::spend(self.text.len() / SHORTCUT_BYTES_PER_STEP)
+                .map_err(|message| self.error(0, &message))?;
+            if let Some((only, nodes)) =
+                super::common::read(self.text, self.reading, limits::room() / NODE_BYTES)
+            {
+                limits::spend(2 * nodes).map_err(|message| self.error(0, &message))?;
+                (self.text, self.kept_nodes) = ("", nodes);
+                return Ok(only);
+            }
+            limits::spend(self.text.len() / PARSER_BYTES_PER_STEP)
+                .map_err(|message| self.error(0, &message))?;
         }
         loop {
             match self.try_event()? {
@@ -161,8 +180,8 @@ impl<'a> Reader<'a> {
                 emit_comments: false,
                 block_scalar_eof_without_line_feed: true,
                 block_scalar_indent_at_least_one: true,
-                flow_nesting_limit: limits::NESTING,
-                block_nesting_limit: limits::NESTING,
+                flow_nesting_limit: limits::NESTING.get(),
+                block_nesting_limit: limits::NESTING.get(),
             };
             Box::new(Parser::new_from_str_with_options(self.text, options))
         });
@@ -198,6 +217,7 @@ impl<'a> Reader<'a> {
         let keep = keep || anchor.is_some();
         let outer_deepest = std::mem::replace(&mut self.deepest, depth);
         self.built.nodes += 1;
+        self.count_nodes(usize::from(keep), span.start)?;
         let was_in_flow = self.is_in_flow;
         let node = match event {
             Event::Scalar { value, style, tag, .. } => {
@@ -254,13 +274,21 @@ impl<'a> Reader<'a> {
     fn charge(&mut self, size: Size, offset: usize) -> Result<(), Error> {
         self.copied.nodes += size.nodes;
         self.copied.bytes += size.bytes;
-        if self.copied.nodes > 5000 {
-            crate::watchdog::wake();
+        let what = "what the aliases expand to";
+        let copies = limits::ALIAS_NODES
+            .check(self.copied.nodes, what)
+            .and(limits::ALIAS_BYTES.check(self.copied.bytes, what));
+        copies.map_err(|message| self.error(offset, &message))?;
+        self.count_nodes(size.nodes, offset)
+    }
+
+    fn count_nodes(&mut self, kept: usize, offset: usize) -> Result<(), Error> {
+        self.kept_nodes += kept;
+        // Whoever keeps the nodes holds their memory. Here they only have to fit, along with what is made of them.
+        if 2 * self.weight() > limits::room() {
+            limits::tally(2 * self.weight());
         }
-        if self.copied.nodes > limits::ALIAS_NODES || self.copied.bytes > limits::ALIAS_BYTES {
-            return Err(self.error(offset, "aliases expand past the limit of 500,000 nodes or 32 MiB"));
-        }
-        Ok(())
+        limits::spend(4 + kept).map_err(|message| self.error(offset, &message))
     }
 
     fn alias(&mut self, id: usize, span: &Range<usize>, depth: usize) -> Result<Node<'a>, Error> {
@@ -269,9 +297,8 @@ impl<'a> Reader<'a> {
         };
         self.charge(size, span.start)?;
         self.deepest = depth + height;
-        if self.deepest > limits::NESTING {
-            return Err(self.error(span.start, "aliases nest past the limit of 500 levels"));
-        }
+        let depth = limits::NESTING.check(self.deepest, "the nesting of aliases");
+        depth.map_err(|message| self.error(span.start, &message))?;
         self.built.nodes += size.nodes;
         self.built.bytes += size.bytes;
         self.end = span.end;

@@ -7,6 +7,7 @@ use super::scalar::{format_float, needs_quotes};
 use super::{Entry, Node};
 
 const FOLD_COLUMN: usize = 80;
+const LONGEST_INSERTION_SORT: usize = 64;
 const LONGEST_SIMPLE_KEY: usize = 128;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -270,15 +271,28 @@ fn choose_style(text: &str, layout: Layout) -> Style {
 
 /// Puts entries in go-yaml's order: `a_`, `a2`, `a10`, `aB`.
 ///
-/// That order is not total, which `slice::sort` may punish with a panic, so entries are inserted one by one.
-pub fn sort_keys(entries: &mut [Entry<'_>], layout: Layout) {
-    for next in 1..entries.len() {
-        let before = |entry: &Entry<'_>| compare_keys(&entry.key, &entries[next].key, layout).is_le();
-        if !before(&entries[next - 1]) {
-            let place = entries[..next].partition_point(before);
-            entries[place..=next].rotate_right(1);
+/// That order is not total, which `slice::sort` may punish with a panic, so this is a merge sort of our own.
+pub fn sort_keys(entries: &mut Vec<Entry<'_>>, layout: Layout) {
+    let in_order =
+        |first: &Entry<'_>, second: &Entry<'_>| compare_keys(&first.key, &second.key, layout).is_le();
+    if entries.len() <= LONGEST_INSERTION_SORT {
+        for next in 1..entries.len() {
+            if !in_order(&entries[next - 1], &entries[next]) {
+                let place = entries[..next].partition_point(|entry| in_order(entry, &entries[next]));
+                entries[place..=next].rotate_right(1);
+            }
         }
+        return;
     }
+    let mut back = entries.split_off(entries.len() / 2);
+    sort_keys(entries, layout);
+    sort_keys(&mut back, layout);
+    let mut back = back.into_iter().peekable();
+    for entry in std::mem::take(entries) {
+        entries.extend(std::iter::from_fn(|| back.next_if(|other| !in_order(&entry, other))));
+        entries.push(entry);
+    }
+    entries.extend(back);
 }
 
 fn compare_keys(left: &str, right: &str, layout: Layout) -> Ordering {

@@ -8,14 +8,14 @@ use bstr::ByteSlice;
 use super::super::exec::zero_element;
 use super::super::format::{is_printable, sprint, sprintf};
 use super::urls::escape_query;
-use super::{Action, Args, Function, Outcome, moves, reads};
+use super::{Action, Args, Function, Outcome, Pace, moves, reads, special};
 use crate::gotemplate::{IntType, Value, Walk};
 
 pub const TABLE: &[Function] = &[
-    Function { name: "and", signature: "aa*", action: Action::StopAt(false) },
-    Function { name: "or", signature: "aa*", action: Action::StopAt(true) },
-    Function { name: "include", signature: "sa", action: Action::Include },
-    Function { name: "tpl", signature: "sa", action: Action::Tpl },
+    special("and", "aa*", Action::StopAt(false)),
+    special("or", "aa*", Action::StopAt(true)),
+    special("include", "sa", Action::Include),
+    special("tpl", "sa", Action::Tpl),
     moves("not", "a", |_, a| Ok((!a[0].is_true()).into())),
     moves("len", "a", |_, a| length(&a[0])),
     reads("index", "aa*", |_, a| a.from(1).iter().try_fold(a[0].clone(), |item, key| index(&item, key))),
@@ -31,10 +31,10 @@ pub const TABLE: &[Function] = &[
     reads("ge", "aa", |_, a| Ok(order(a)?.is_ge().into())),
     reads("print", "a*", |_, a| Ok(sprint(a.0, false)?.into())),
     reads("println", "a*", |_, a| Ok([sprint(a.0, true)?, vec![b'\n']].concat().into())),
-    reads("printf", "sa*", |_, a| Ok(sprintf(a.str(0), a.from(1))?.into())),
-    reads("html", "a*", |_, a| Ok(escape(&printed(a)?, html).into())),
-    reads("js", "a*", |_, a| Ok(escape(&printed(a)?, javascript).into())),
-    reads("urlquery", "a*", |_, a| Ok(escape_query(&printed(a)?).into())),
+    reads("printf", "sa*", |_, a| Ok(sprintf(a.str(0), a.from(1))?.into())).at(Pace::ByByte),
+    reads("html", "a*", |_, a| Ok(escape(&printed(a)?, html).into())).at(Pace::Parsing),
+    reads("js", "a*", |_, a| Ok(escape(&printed(a)?, javascript).into())).at(Pace::Parsing),
+    reads("urlquery", "a*", |_, a| Ok(escape_query(&printed(a)?).into())).at(Pace::Parsing),
     moves("fail", "s", |_, a| Err(a.text(0).into_owned())),
     moves("required", "sa", |_, a| match &a[1] {
         value if value.is_nil() || value.as_str().is_some_and(|text| text.is_empty()) => {

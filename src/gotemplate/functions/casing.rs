@@ -2,25 +2,31 @@
 
 use bstr::ByteSlice;
 
-use super::{Function, reads};
+use super::{Function, Pace, reads};
 
 pub const TABLE: &[Function] = &[
-    reads("upper", "s", |_, a| Ok(a.str(0).chars().map(upper).collect::<String>().into())),
-    reads("lower", "s", |_, a| Ok(a.str(0).chars().map(lower).collect::<String>().into())),
-    reads("title", "s", |_, a| Ok(word_starts(a.str(0), ends_title_word, upper).into())),
-    reads("untitle", "s", |_, a| Ok(word_starts(a.str(0), char::is_whitespace, lower).into())),
+    reads("upper", "s", |_, a| Ok(a.str(0).chars().map(upper).collect::<String>().into()))
+        .at(Pace::ByCharacter),
+    reads("lower", "s", |_, a| Ok(a.str(0).chars().map(lower).collect::<String>().into()))
+        .at(Pace::ByCharacter),
+    reads("title", "s", |_, a| Ok(word_starts(a.str(0), ends_title_word, upper).into()))
+        .at(Pace::ByCharacter),
+    reads("untitle", "s", |_, a| Ok(word_starts(a.str(0), char::is_whitespace, lower).into()))
+        .at(Pace::ByCharacter),
     reads("swapcase", "s", |_, a| {
         let swap =
             |character: char| if character.is_uppercase() { lower(character) } else { upper(character) };
         Ok(a.str(0).chars().map(swap).collect::<String>().into())
-    }),
+    })
+    .at(Pace::ByCharacter),
     reads("initials", "s", |_, a| {
         let words = a.str(0).split(|byte| char::from(*byte).is_whitespace());
         Ok(words.filter_map(|word| word.first().copied().map(char::from)).collect::<String>().into())
-    }),
-    reads("camelcase", "s", |_, a| Ok(pascal_case(&a.text(0)).into())),
-    reads("snakecase", "s", |_, a| Ok(separated(&a.text(0), '_').into())),
-    reads("kebabcase", "s", |_, a| Ok(separated(&a.text(0), '-').into())),
+    })
+    .at(Pace::ByCharacter),
+    reads("camelcase", "s", |_, a| Ok(pascal_case(&a.text(0)).into())).at(Pace::ByCharacter),
+    reads("snakecase", "s", |_, a| Ok(separated(&a.text(0), '_').into())).at(Pace::Parsing),
+    reads("kebabcase", "s", |_, a| Ok(separated(&a.text(0), '-').into())).at(Pace::Parsing),
 ];
 
 /// Go maps one character to one, so `ß` stays.

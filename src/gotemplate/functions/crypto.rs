@@ -9,7 +9,8 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use super::super::context::check_size;
 use super::{Args, Function, Outcome, generates, reads};
 use crate::encoding::{decode_base64, hex};
-use crate::gotemplate::{Context, Field, Value, types};
+use crate::gotemplate::{Field, Value, types};
+use crate::limits;
 use crate::pki::{self, Pair, Request};
 
 pub const TABLE: &[Function] = &[
@@ -19,7 +20,7 @@ pub const TABLE: &[Function] = &[
     generates("randAscii", "i", |_, a| random_text(&(b' '..=b'~').collect::<Vec<_>>(), a)),
     generates("randBytes", "i", |_, a| {
         let count = usize::try_from(a.int(0)).map_err(|_| "a count cannot be negative")?;
-        check_size(count)?;
+        check_size(count).and_then(|()| limits::spend(count / 4))?;
         Ok(BASE64.encode(&rand::random_iter().take(count).collect::<Vec<u8>>()).into())
     }),
     generates("randInt", "ii", |_, a| match a.int(0)..a.int(1) {
@@ -32,29 +33,25 @@ pub const TABLE: &[Function] = &[
         characters.shuffle(&mut rand::rng());
         Ok(String::from_iter(characters).into())
     }),
-    generates("bcrypt", "s", |context, a| Ok(hash_password(context, a.str(0))?.into())),
-    generates("htpasswd", "ss", |context, a| match a.text(0) {
+    generates("bcrypt", "s", |_, a| Ok(hash_password(a.str(0))?.into())),
+    generates("htpasswd", "ss", |_, a| match a.text(0) {
         user if user.contains(':') => Ok(format!("invalid username: {user}").into()),
-        user => Ok(format!("{user}:{}", hash_password(context, a.str(1))?).into()),
+        user => Ok(format!("{user}:{}", hash_password(a.str(1))?).into()),
     }),
     generates("encryptAES", "ss", |_, a| Ok(encrypt(a.str(0), a.str(1)).into())),
     reads("decryptAES", "ss", |_, a| {
         decrypt(a.str(0), a.str(1)).map(Value::from).ok_or_else(|| "decryptAES: bad input".to_owned())
     }),
-    reads("derivePassword", "ussss", |context, a| context.spend(SLOW).and_then(|()| derive_password(a))),
-    generates("genPrivateKey", "s", |context, a| {
-        context.spend(SLOW).and_then(|()| Ok(pki::new_key(&a.text(0))?.into()))
+    reads("derivePassword", "ussss", |_, a| limits::spend(SLOW).and_then(|()| derive_password(a))),
+    generates("genPrivateKey", "s", |_, a| {
+        limits::spend(SLOW).and_then(|()| Ok(pki::new_key(&a.text(0))?.into()))
     }),
-    generates("genCA", "si", |context, a| issue(context, authority(a), None, None)),
-    generates("genCAWithKey", "sis", |context, a| issue(context, authority(a), Some(&a.text(2)), None)),
-    generates("genSelfSignedCert", "slli", |context, a| issue(context, leaf(a)?, None, None)),
-    generates("genSelfSignedCertWithKey", "sllis", |context, a| {
-        issue(context, leaf(a)?, Some(&a.text(4)), None)
-    }),
-    generates("genSignedCert", "sllic", |context, a| issue(context, leaf(a)?, None, Some(pair(a, 4)?))),
-    generates("genSignedCertWithKey", "sllics", |context, a| {
-        issue(context, leaf(a)?, Some(&a.text(5)), Some(pair(a, 4)?))
-    }),
+    generates("genCA", "si", |_, a| issue(authority(a), None, None)),
+    generates("genCAWithKey", "sis", |_, a| issue(authority(a), Some(&a.text(2)), None)),
+    generates("genSelfSignedCert", "slli", |_, a| issue(leaf(a)?, None, None)),
+    generates("genSelfSignedCertWithKey", "sllis", |_, a| issue(leaf(a)?, Some(&a.text(4)), None)),
+    generates("genSignedCert", "sllic", |_, a| issue(leaf(a)?, None, Some(pair(a, 4)?))),
+    generates("genSignedCertWithKey", "sllics", |_, a| issue(leaf(a)?, Some(&a.text(5)), Some(pair(a, 4)?))),
     reads("buildCustomCert", "ss", |_, a| {
         let text = |index| {
             decode_base64(a.str(index)).and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default()
@@ -69,7 +66,7 @@ pub const TABLE: &[Function] = &[
 ];
 
 /// What a deliberately slow function counts for, in steps.
-const SLOW: usize = 100_000;
+const SLOW: usize = 200_000;
 
 pub struct Alphabet;
 
@@ -81,7 +78,7 @@ impl Alphabet {
 
 fn random_text(alphabet: &[u8], a: Args<'_>) -> Outcome {
     let (count, mut random) = (a.int(0).max(0) as usize, rand::rng());
-    check_size(count)?;
+    check_size(count).and_then(|()| limits::spend(count / 4))?;
     Ok((0..count).filter_map(|_| alphabet.choose(&mut random).copied()).collect::<Vec<u8>>().into())
 }
 
@@ -91,8 +88,8 @@ pub fn uuid_text(mut bytes: [u8; 16]) -> String {
     [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex(&bytes[group])).join("-")
 }
 
-fn hash_password(context: &mut Context<'_>, password: &[u8]) -> Result<String, String> {
-    context.spend(SLOW)?;
+fn hash_password(password: &[u8]) -> Result<String, String> {
+    limits::spend(SLOW)?;
     if password.len() > 72 {
         return Ok(
             "failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes".to_owned()
@@ -208,7 +205,7 @@ pub fn leaf(a: Args<'_>) -> Result<Request, String> {
     })
 }
 
-fn issue(context: &mut Context<'_>, request: Request, key: Option<&str>, signer: Option<Pair>) -> Outcome {
-    context.spend(SLOW)?;
+fn issue(request: Request, key: Option<&str>, signer: Option<Pair>) -> Outcome {
+    limits::spend(SLOW)?;
     pki::issue(&request, key, signer.as_ref()).map(certificate_value)
 }

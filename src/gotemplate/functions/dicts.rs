@@ -13,18 +13,19 @@ pub const TABLE: &[Function] = &[
     reads("hasKey", "ms", |_, a| Ok(a.map(0).entries().get(a.str(1)).is_some().into())),
     moves("set", "msa", |context, a| {
         let map = a[0].as_map().ok_or("set: the map is nil")?;
-        context.allocate(96)?;
         context.journal.write(map, &a.key(1), Some(a[2].clone()));
         Ok(map.clone().into())
     }),
     moves("unset", "ms", |context, a| {
-        context.allocate(64)?;
         context.journal.write(&a.map(0), &a.key(1), None);
         Ok(map_or_nil(a[0].as_map().cloned()))
     }),
     reads("pluck", "sm*", |_, a| Ok(Value::list(maps(a.from(1)).filter_map(|map| map.get(a.str(0)))))),
     // Go's order is random. Sorted is one of those orders, and the same on every run.
-    moves("keys", "m*", |_, a| Ok(Value::strings(maps(a.0).flat_map(Map::snapshot).map(|(key, _)| key)))),
+    moves("keys", "m*", |_, a| {
+        super::lists::check_length(maps(a.0).map(|map| map.entries().len()).sum())?;
+        Ok(Value::strings(maps(a.0).flat_map(Map::snapshot).map(|(key, _)| key)))
+    }),
     moves("values", "m", |_, a| Ok(Value::list(a.map(0).entries().values().cloned()))),
     reads("pick", "ms*", |_, a| {
         let map = a.map(0);
@@ -72,7 +73,6 @@ fn merge_all(context: &mut Context<'_>, a: Args<'_>, overwrite: bool) -> Outcome
     for source in maps(a.from(1)) {
         merge(context.journal, target.get_or_insert_default(), source, overwrite, &mut walk)?;
     }
-    context.allocate(walk.nodes() * 96)?;
     Ok(map_or_nil(target))
 }
 

@@ -5,9 +5,10 @@ use serde_json::Value as Json;
 use sha2::Digest;
 
 use super::super::convert::to_yaml_text;
-use super::{Function, Outcome, moves, reads};
+use super::{Function, Outcome, Pace, moves, reads};
 use crate::encoding::{decode, hex};
-use crate::gotemplate::{Context, Map, Value, to_json_text, types};
+use crate::gotemplate::{Map, Value, to_json_text, types};
+use crate::limits;
 use crate::yaml::{self, Layout};
 
 pub const TABLE: &[Function] = &[
@@ -19,20 +20,18 @@ pub const TABLE: &[Function] = &[
     reads("toPrettyJson", "a", |_, a| Ok(to_json_text(&a[0], true, true)?.unwrap_or_default().into())),
     reads("mustToPrettyJson", "a", |_, a| Ok(to_json_text(&a[0], true, true)??.into())),
     reads("toRawJson", "a", |_, a| Ok(to_json_text(&a[0], false, false)??.into())),
-    moves("fromYaml", "s", |context, a| Ok(expect_map(parse_yaml(charge(context, a.str(0))?), YAML_PREFIX))),
-    moves("fromYamlArray", "s", |context, a| {
-        Ok(expect_list(parse_yaml(charge(context, a.str(0))?), YAML_PREFIX))
-    }),
-    moves("fromJson", "s", |context, a| Ok(expect_map(parse_json(charge(context, a.str(0))?), ""))),
-    moves("fromJsonArray", "s", |context, a| Ok(expect_list(parse_json(charge(context, a.str(0))?), ""))),
-    moves("mustFromJson", "s", |context, a| parse_json(charge(context, a.str(0))?)),
+    moves("fromYaml", "s", |_, a| Ok(expect_map(parse_yaml(a.str(0)), YAML_PREFIX))),
+    moves("fromYamlArray", "s", |_, a| Ok(expect_list(parse_yaml(a.str(0)), YAML_PREFIX))),
+    moves("fromJson", "s", |_, a| Ok(expect_map(parse_json(a.str(0)), ""))).at(Pace::ByByte),
+    moves("fromJsonArray", "s", |_, a| Ok(expect_list(parse_json(a.str(0)), ""))).at(Pace::ByByte),
+    moves("mustFromJson", "s", |_, a| parse_json(a.str(0))).at(Pace::ByByte),
     reads("b64enc", "s", |_, a| Ok(BASE64.encode(a.str(0)).into())),
-    reads("b32enc", "s", |_, a| Ok(BASE32.encode(a.str(0)).into())),
-    reads("b64dec", "s", |_, a| Ok(decoded_or_complaint(&BASE64, "base64", a.str(0)))),
-    reads("b32dec", "s", |_, a| Ok(decoded_or_complaint(&BASE32, "base32", a.str(0)))),
-    reads("sha1sum", "s", |_, a| Ok(hex(&sha1::Sha1::digest(a.str(0))).into())),
-    reads("sha256sum", "s", |_, a| Ok(hex(&sha2::Sha256::digest(a.str(0))).into())),
-    reads("sha512sum", "s", |_, a| Ok(hex(&sha2::Sha512::digest(a.str(0))).into())),
+    reads("b32enc", "s", |_, a| Ok(BASE32.encode(a.str(0)).into())).at(Pace::ByByte),
+    reads("b64dec", "s", |_, a| Ok(decoded_or_complaint(&BASE64, "base64", a.str(0)))).at(Pace::ByByte),
+    reads("b32dec", "s", |_, a| Ok(decoded_or_complaint(&BASE32, "base32", a.str(0)))).at(Pace::ByByte),
+    reads("sha1sum", "s", |_, a| Ok(hex(&sha1::Sha1::digest(a.str(0))).into())).at(Pace::ByByte),
+    reads("sha256sum", "s", |_, a| Ok(hex(&sha2::Sha256::digest(a.str(0))).into())).at(Pace::ByByte),
+    reads("sha512sum", "s", |_, a| Ok(hex(&sha2::Sha512::digest(a.str(0))).into())).at(Pace::ByByte),
     reads("adler32sum", "s", |_, a| Ok(adler2::adler32_slice(a.str(0)).to_string().into())),
 ];
 
@@ -42,11 +41,6 @@ pub fn yaml_or_empty(value: &Value) -> Outcome {
     Ok(to_yaml_text(value, Layout::Folded)?.unwrap_or_default().into())
 }
 
-/// Parsed text takes several times its size.
-pub fn charge<'a>(context: &mut Context<'_>, text: &'a [u8]) -> Result<&'a [u8], String> {
-    context.allocate(text.len() * 4).map(|()| text)
-}
-
 fn parse_yaml(text: &[u8]) -> Outcome {
     let failure = |reason: String| format!("error converting YAML to JSON: yaml: {reason}");
     let text = std::str::from_utf8(text).map_err(|_| failure("invalid leading UTF-8 octet".to_owned()))?;
@@ -54,6 +48,11 @@ fn parse_yaml(text: &[u8]) -> Outcome {
 }
 
 fn parse_json(text: &[u8]) -> Outcome {
+    // Each value follows one of these marks, and is made three times on its way.
+    let values = memchr::memchr3_iter(b',', b'[', b':', text).count();
+    limits::spend(2 * values)?;
+    limits::hold(128 * values)?;
+    limits::release(128 * values);
     match serde_json::from_str::<Json>(&String::from_utf8_lossy(text)) {
         Ok(json) => Ok((&json).into()),
         Err(error) if error.is_eof() => Err("unexpected end of JSON input".to_owned()),

@@ -2,7 +2,7 @@
 
 use super::numbers::to_int;
 use super::{Args, Function, Outcome, moves, reads};
-use crate::gotemplate::{Context, Value, Walk, types};
+use crate::gotemplate::{Value, Walk, types};
 use crate::limits;
 
 pub const TABLE: &[Function] = &[
@@ -18,30 +18,31 @@ pub const TABLE: &[Function] = &[
         Ok(a.list(0)?.split_last().map_or(Value::NilOf(&types::LIST), |(_, rest)| copy(rest)))
     }),
     moves("reverse", "a", |_, a| Ok(Value::list(a.list(0)?.iter().rev().cloned()))),
-    moves("compact", "a", |_, a| Ok(Value::list(a.list(0)?.iter().filter(|item| item.is_true()).cloned()))),
-    moves("uniq", "a", |context, a| {
+    moves("compact", "a", |_, a| {
+        limits::spend(a.list(0)?.len() / 8)?;
+        Ok(Value::list(a.list(0)?.iter().filter(|item| item.is_true()).cloned()))
+    }),
+    moves("uniq", "a", |_, a| {
         let (mut kept, mut seen_texts) = (Vec::new(), foldhash::HashSet::default());
         for item in a.list(0)? {
-            if item
-                .as_str()
-                .map_or_else(|| holds(context, &kept, item), |text| Ok(!seen_texts.insert(text)))?
-            {
+            limits::spend(1 + item.as_str().map_or(0, |text| text.len() / 256))?;
+            if item.as_str().map_or_else(|| holds(&kept, item), |text| Ok(!seen_texts.insert(text)))? {
                 continue;
             }
             kept.push(item.clone());
         }
         Ok(Value::list(kept))
     }),
-    moves("without", "aa*", |context, a| {
+    moves("without", "aa*", |_, a| {
         let mut kept = Vec::new();
         for item in a.list(0)? {
-            if !holds(context, a.from(1), item)? {
+            if !holds(a.from(1), item)? {
                 kept.push(item.clone());
             }
         }
         Ok(Value::list(kept))
     }),
-    reads("has", "aa", |context, a| Ok((!a[1].is_nil() && holds(context, a.list(1)?, &a[0])?).into())),
+    reads("has", "aa", |_, a| Ok((!a[1].is_nil() && holds(a.list(1)?, &a[0])?).into())),
     moves("concat", "a*", |_, a| {
         let lists = (0..a.0.len()).map(|index| a.list(index)).collect::<Result<Vec<_>, _>>()?;
         check_length(lists.iter().map(|list| list.len()).sum())?;
@@ -60,24 +61,19 @@ pub const TABLE: &[Function] = &[
 ];
 
 pub fn check_length(length: usize) -> Result<(), String> {
-    if length > limits::ITEMS {
-        return Err(format!("a list grew past the limit of {} items", limits::ITEMS));
-    }
-    Ok(())
+    limits::ITEMS.check(length, "a list")
 }
 
 fn copy(items: &[Value]) -> Value {
     Value::list(items.iter().cloned())
 }
 
-fn holds(context: &mut Context<'_>, items: &[Value], wanted: &Value) -> Result<bool, String> {
-    context.spend(items.len() / 8)?;
+fn holds(items: &[Value], wanted: &Value) -> Result<bool, String> {
+    limits::spend(items.len() / 8)?;
     for item in items {
-        let mut walk = Walk::default();
-        if item.deep_equal(wanted, &mut walk)? {
+        if item.deep_equal(wanted, &mut Walk::default())? {
             return Ok(true);
         }
-        context.spend(walk.nodes())?;
     }
     Ok(false)
 }

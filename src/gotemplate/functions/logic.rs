@@ -18,17 +18,11 @@ pub const TABLE: &[Function] = &[
     }),
     moves("kindOf", "a", |_, a| Ok(a[0].kind().into())),
     moves("kindIs", "sa", |_, a| Ok((a.str(0) == a[1].kind().as_bytes()).into())),
-    reads("deepEqual", "aa", |context, a| {
-        let mut walk = Walk::default();
-        let same = a[0].deep_equal(&a[1], &mut walk)?;
-        context.spend(walk.nodes()).map(|()| same.into())
-    }),
-    moves("deepCopy", "a", |context, a| {
+    reads("deepEqual", "aa", |_, a| a[0].deep_equal(&a[1], &mut Walk::default()).map(Value::Bool)),
+    moves("deepCopy", "a", |_, a| {
         if a[0].is_nil() {
             return Err("deepCopy of nil".to_owned());
         }
-        let mut walk = Walk::default();
-        let copy = a[0].deep_copy(&mut walk)?;
-        context.allocate(walk.nodes() * 128).map(|()| copy)
+        a[0].deep_copy(&mut Walk::default())
     }),
 ];

@@ -11,6 +11,7 @@ mod logic;
 mod numbers;
 mod paths;
 mod patterns;
+mod regex;
 mod strings;
 mod time_layout;
 mod toml;
@@ -27,8 +28,10 @@ pub use dates::time_value;
 pub use encoding::yaml_or_empty;
 pub use paths::clean as clean_path;
 pub use patterns::Patterns;
+pub use regex::Regex;
 
 use super::{Call, Context, IntType, Map, Record, Str, Value, types};
+use crate::limits;
 
 pub type Outcome = Result<Value, String>;
 type Native = fn(&mut Context<'_>, Args<'_>) -> Outcome;
@@ -39,6 +42,18 @@ pub struct Function {
     /// `t`ime, `c`ertificate, `v`ersion. A final `*` repeats the last one any number of times.
     signature: &'static str,
     pub(super) action: Action,
+    pace: Pace,
+}
+
+/// The steps that a function takes for each KiB of the strings that it is given.
+#[derive(Clone, Copy)]
+pub enum Pace {
+    Passing = 1,
+    Searching = 8,
+    ByByte = 64,
+    ByCharacter = 512,
+    /// It makes a value of every few bytes.
+    Parsing = 4096,
 }
 
 #[derive(Clone, Copy)]
@@ -56,15 +71,19 @@ pub(super) enum Action {
 }
 
 pub const fn reads(name: &'static str, signature: &'static str, native: Native) -> Function {
-    Function { name, signature, action: Action::Reads(native) }
+    Function { name, signature, action: Action::Reads(native), pace: Pace::Searching }
 }
 
 pub const fn moves(name: &'static str, signature: &'static str, native: Native) -> Function {
-    Function { name, signature, action: Action::Moves(native) }
+    Function { name, signature, action: Action::Moves(native), pace: Pace::Passing }
 }
 
 const fn generates(name: &'static str, signature: &'static str, native: Native) -> Function {
-    Function { name, signature, action: Action::Generates(native) }
+    Function { name, signature, action: Action::Generates(native), pace: Pace::ByCharacter }
+}
+
+const fn special(name: &'static str, signature: &'static str, action: Action) -> Function {
+    Function { name, signature, action, pace: Pace::Passing }
 }
 
 static TABLES: [&[Function]; 15] = [
@@ -144,6 +163,10 @@ pub fn names() -> Vec<String> {
 }
 
 impl Function {
+    const fn at(self, pace: Pace) -> Self {
+        Self { pace, ..self }
+    }
+
     fn parameter(&self, index: usize) -> Option<u8> {
         match self.signature.as_bytes() {
             [fixed @ .., repeated, b'*'] => Some(*fixed.get(index).unwrap_or(repeated)),
@@ -195,11 +218,11 @@ impl Function {
 
     pub fn call(&'static self, context: &mut Context<'_>, arguments: &[Value]) -> Outcome {
         self.check(arguments)?;
+        let bytes: usize = arguments.iter().filter_map(Value::as_str).map(|text| text.len()).sum();
+        limits::spend(bytes.saturating_mul(self.pace as usize) / 1024)?;
         let result = match self.action {
             Action::Moves(native) => native(context, Args(arguments))?,
             Action::Reads(native) => {
-                let read = arguments.iter().filter(|argument| argument.as_map().is_none());
-                context.spend(read.map(weight).sum::<usize>() / 256)?;
                 let result = native(context, Args(arguments))?;
                 context.report_reads();
                 context.host.observe(self, arguments, &result);
@@ -209,26 +232,16 @@ impl Function {
                 context.generated += 1;
                 match context.host.generate(&Call { function: self, arguments, stack: &context.stack })? {
                     Some(stand_in) => stand_in,
-                    None => crate::watchdog::excuse(|| native(context, Args(arguments)))?,
+                    None => native(context, Args(arguments))?,
                 }
             }
             Action::StopAt(_) => arguments[arguments.len() - 1].clone(),
             Action::Include | Action::Tpl => return Err(format!("{} works only in a template", self.name)),
         };
-        if result.is_new() || matches!(self.action, Action::Generates(_)) {
-            context.allocate(weight(&result))?;
+        if let Value::Str(text) = &result {
+            super::context::check_size(text.len())?;
         }
-        Ok(result)
-    }
-}
-
-/// Roughly the bytes of a value, without those of its parts.
-fn weight(value: &Value) -> usize {
-    match value {
-        Value::Str(text) => text.len(),
-        Value::List(items, _) => items.len() * size_of::<Value>(),
-        Value::Map(map, _) => 256 + map.entries().len() * 2 * size_of::<Value>(),
-        _ => 0,
+        limits::check().map(|()| result)
     }
 }
 

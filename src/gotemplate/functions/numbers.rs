@@ -94,6 +94,7 @@ fn decimal(
     exact: impl Fn(Decimal, Decimal) -> Option<Decimal>,
     rough: fn(f64, f64) -> f64,
 ) -> Outcome {
+    crate::limits::spend(8 * values.len())?;
     let floats = || values.iter().map(to_float);
     let decimals = floats().map(|number| Decimal::from_str_exact(&number.to_string()).ok());
     let result = decimals
@@ -126,5 +127,6 @@ fn sequence(a: Args<'_>) -> Outcome {
     };
     let direction = if end < start { -1 } else { 1 };
     let numbers = steps(start, end.wrapping_add(direction), step.unwrap_or(direction))?;
+    crate::limits::spend(2 * numbers.size_hint().0)?;
     Ok(numbers.map(|number| number.to_string()).collect::<Vec<_>>().join(" ").into())
 }

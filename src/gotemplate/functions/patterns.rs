@@ -1,27 +1,31 @@
 //! Regular expressions in Go's dialect.
 
-use std::ops::Range;
 use std::rc::Rc;
 
 use foldhash::HashMap;
 
 use super::super::context::check_size;
 use super::lists::check_length;
-use super::{Args, Function, Outcome, reads};
+use super::regex::Regex;
+use super::{Args, Function, Outcome, Pace, reads};
 use crate::gotemplate::{Context, Value, types};
+use crate::limits;
 
 pub const TABLE: &[Function] = &[
     reads("regexMatch", "ss", |context, a| {
-        Ok(compile(context, a).is_ok_and(|regex| regex.is_match(&a.text(1))).into())
+        let regex = context.patterns.get(a.str(0))?;
+        regex.map_or(Ok(false), |regex| regex.is_match(&a.text(1))).map(Value::Bool)
     }),
-    reads("mustRegexMatch", "ss", |context, a| Ok(compile(context, a)?.is_match(&a.text(1)).into())),
+    reads("mustRegexMatch", "ss", |context, a| Ok(compile(context, a)?.is_match(&a.text(1))?.into())),
     reads("regexFind", "ss", |context, a| {
         let text = a.text(1);
-        Ok(compile(context, a)?.matches(&text).next().map_or("", |found| &text[found]).into())
+        Ok(compile(context, a)?.matches(&text, 1)?.pop().map_or("", |found| &text[found]).into())
     }),
     reads("regexFindAll", "ssi", |context, a| {
         let (regex, text) = (compile(context, a)?, a.text(1));
-        strings_or_nil(regex.matches(&text).take(a.int(2) as usize).map(|found| &text[found]).collect())
+        strings_or_nil(
+            regex.matches(&text, a.int(2) as usize)?.into_iter().map(|found| &text[found]).collect(),
+        )
     }),
     reads("regexReplaceAll", "sss", |context, a| replace(context, a, true)),
     reads("regexReplaceAllLiteral", "sss", |context, a| replace(context, a, false)),
@@ -31,61 +35,31 @@ pub const TABLE: &[Function] = &[
             "\\.+*?()|[]{}^$".contains(character).then_some('\\').into_iter().chain([character])
         };
         Ok(a.text(0).chars().flat_map(escape).collect::<String>().into())
-    }),
+    })
+    .at(Pace::ByCharacter),
 ];
 
 /// Compiled expressions, by their text.
 #[derive(Default)]
-pub struct Patterns(HashMap<Vec<u8>, Result<Rc<Regex>, String>>);
+pub struct Patterns(HashMap<Vec<u8>, Option<Rc<Regex>>>);
 
-/// The light engine compiles hundreds of times faster; the full one knows `\p` and folds case beyond ASCII.
-enum Regex {
-    Light(regex_lite::Regex),
-    Full(regex::Regex),
-}
-
-macro_rules! either {
-    ($regex:expr, $engine:ident => $action:expr) => {
-        match $regex {
-            Regex::Light($engine) => $action,
-            Regex::Full($engine) => $action,
+impl Patterns {
+    /// `None` for a pattern that is not valid.
+    pub fn get(&mut self, pattern: &[u8]) -> Result<Option<Rc<Regex>>, String> {
+        if let Some(known) = self.0.get(pattern) {
+            return Ok(known.clone());
         }
-    };
-}
-
-impl Regex {
-    fn is_match(&self, text: &str) -> bool {
-        either!(self, regex => regex.is_match(text))
-    }
-
-    fn matches<'a>(&'a self, text: &'a str) -> Box<dyn Iterator<Item = Range<usize>> + 'a> {
-        either!(self, regex => Box::new(regex.find_iter(text).map(|found| found.range())))
-    }
-
-    fn expand(&self, text: &str, at: usize, replacement: &str, out: &mut String) {
-        either!(self, regex => regex.captures_at(text, at).iter().for_each(|groups| groups.expand(replacement, out)));
+        limits::hold(1024 + 64 * pattern.len())?;
+        // The translation looks ahead from each bracket.
+        limits::spend(pattern.len().saturating_pow(2) / 4096)?;
+        let compiled = Regex::new(translate(&String::from_utf8_lossy(pattern)))?.map(Rc::new);
+        self.0.insert(pattern.to_vec(), compiled.clone());
+        Ok(compiled)
     }
 }
 
 fn compile(context: &mut Context<'_>, a: Args<'_>) -> Result<Rc<Regex>, String> {
-    // A search can take the product of the lengths, and more with counted repetition.
-    if a.str(0).len().max(a.str(1).len()) > 2048 || context.patterns.0.len() > 16 {
-        crate::watchdog::wake();
-    }
-    if let Some(known) = context.patterns.0.get(a.str(0)) {
-        return known.clone();
-    }
-    let pattern = translate(&a.text(0));
-    let needs_unicode =
-        pattern.contains("\\p") || pattern.contains("\\P") || (!pattern.is_ascii() && pattern.contains("(?"));
-    context.allocate(if needs_unicode { 1 << 20 } else { 4096 })?;
-    let compiled = match needs_unicode {
-        true => regex::Regex::new(&pattern).map(Regex::Full).ok(),
-        false => regex_lite::Regex::new(&pattern).map(Regex::Light).ok(),
-    };
-    let compiled = compiled.map(Rc::new).ok_or_else(|| "the regular expression is not valid".to_owned());
-    context.patterns.0.insert(a.str(0).to_vec(), compiled.clone());
-    compiled
+    context.patterns.get(a.str(0))?.ok_or_else(|| "the regular expression is not valid".to_owned())
 }
 
 /// Spells a pattern of Go's for Rust: `\w` and its kin are ASCII, and more characters stand for themselves.
@@ -188,10 +162,10 @@ fn strings_or_nil(parts: Vec<&str>) -> Outcome {
 fn replace(context: &mut Context<'_>, a: Args<'_>, expands: bool) -> Outcome {
     let (regex, text, replacement) = (compile(context, a)?, a.text(1), a.text(2));
     let (mut out, mut copied) = (String::new(), 0);
-    for found in regex.matches(&text) {
+    for found in regex.matches(&text, usize::MAX)? {
         out.push_str(&text[copied..found.start]);
         if expands && replacement.contains('$') {
-            regex.expand(&text, found.start, &replacement, &mut out);
+            regex.expand(&text, &found, &replacement, &mut out)?;
         } else {
             out.push_str(&replacement);
         }
@@ -207,7 +181,10 @@ fn split(context: &mut Context<'_>, a: Args<'_>) -> Outcome {
         return strings_or_nil(Vec::new());
     }
     // An empty match at either end separates nothing.
-    let cuts = regex.matches(&text).filter(|found| found.end > 0 && found.start < text.len());
+    let cuts = regex
+        .matches(&text, most.saturating_add(1))?
+        .into_iter()
+        .filter(|found| found.end > 0 && found.start < text.len());
     let (mut parts, mut start) = (Vec::new(), 0);
     for cut in cuts.take(most - 1) {
         parts.push(&text[start..cut.start]);

@@ -4,17 +4,19 @@ use bstr::ByteSlice;
 
 use super::super::context::check_size;
 use super::super::format::{quote, sprint};
-use super::{Args, Function, Outcome, moves, reads};
+use super::{Args, Function, Outcome, Pace, moves, reads};
 use crate::gotemplate::{Map, Str, Value, text_of, types};
 use crate::limits;
 
 pub const TABLE: &[Function] = &[
     moves("hello", "", |_, _| Ok("Hello!".into())),
-    reads("trim", "s", |_, a| Ok(a.str(0).trim_with(char::is_whitespace).into())),
+    reads("trim", "s", |_, a| Ok(a.str(0).trim_with(char::is_whitespace).into())).at(Pace::ByByte),
     reads("trimAll", "ss", |_, a| {
         let cut = a.text(0);
+        limits::spend(cut.len().saturating_mul(a.str(1).len()) / 1024)?;
         Ok(a.str(1).trim_with(|character| cut.contains(character)).into())
-    }),
+    })
+    .at(Pace::ByByte),
     reads("trimPrefix", "ss", |_, a| {
         Ok(a.str(1).strip_prefix(a.str(0)).map_or_else(|| a[1].clone(), Value::from))
     }),
@@ -50,7 +52,8 @@ pub const TABLE: &[Function] = &[
             .filter(|character| !character.is_whitespace())
             .collect();
         Ok(if kept.chars().count() == a.str(0).len() { a[0].clone() } else { kept.into() })
-    }),
+    })
+    .at(Pace::ByCharacter),
     reads("abbrev", "is", |_, a| {
         Ok(if a.int(0) < 4 { a[1].clone() } else { abbreviate(a.str(1), 0, a.int(0)).into() })
     }),
@@ -58,11 +61,13 @@ pub const TABLE: &[Function] = &[
         let too_narrow = a.int(1) < 4 || (a.int(0) > 0 && a.int(1) < 7);
         Ok(if too_narrow { a[2].clone() } else { abbreviate(a.str(2), a.int(0), a.int(1)).into() })
     }),
-    reads("wrap", "is", |_, a| wrap(a.str(1), a.int(0), b"\n", false)),
+    reads("wrap", "is", |_, a| wrap(a.str(1), a.int(0), b"\n", false)).at(Pace::ByCharacter),
     reads("wrapWith", "iss", |_, a| {
         wrap(a.str(2), a.int(0), if a.str(1).is_empty() { b"\n" } else { a.str(1) }, true)
-    }),
-    reads("quote", "a*", |_, a| each_given(a, |value| Ok(quote(&text_of(value)?, b'"', false)))),
+    })
+    .at(Pace::ByCharacter),
+    reads("quote", "a*", |_, a| each_given(a, |value| Ok(quote(&text_of(value)?, b'"', false))))
+        .at(Pace::ByByte),
     reads("squote", "a*", |_, a| {
         each_given(a, |value| Ok([b"'", &sprint(std::slice::from_ref(value), false)?[..], b"'"].concat()))
     }),
@@ -82,12 +87,13 @@ pub const TABLE: &[Function] = &[
     }),
     reads("sortAlpha", "a", |_, a| {
         let mut sorted = if a[0].as_list().is_some() { texts(&a[0])? } else { vec![text_of(&a[0])?] };
+        limits::spend(sorted.iter().map(|text| 4 + text.len() / 64).sum())?;
         sorted.sort();
         Ok(Value::strings(sorted))
     }),
     reads("splitList", "ss", |_, a| Ok(Value::strings(split(a.str(1), a.str(0), -1)?))),
-    reads("split", "ss", |_, a| Ok(numbered(split(a.str(1), a.str(0), -1)?))),
-    reads("splitn", "sis", |_, a| Ok(numbered(split(a.str(2), a.str(0), a.int(1))?))),
+    reads("split", "ss", |_, a| numbered(split(a.str(1), a.str(0), -1)?)),
+    reads("splitn", "sis", |_, a| numbered(split(a.str(2), a.str(0), a.int(1))?)),
 ];
 
 fn is_nil_strings(value: &Value) -> bool {
@@ -100,12 +106,19 @@ fn count(number: i64) -> Result<usize, String> {
 
 /// Converts the arguments that are not nil, and joins them with spaces.
 fn each_given(a: Args<'_>, convert: impl Fn(&Value) -> Result<Vec<u8>, String>) -> Outcome {
+    let mut total = 0;
+    let convert = |value| {
+        let part = convert(value)?;
+        total += part.len();
+        check_size(total).map(|()| part)
+    };
     let parts = a.0.iter().filter(|value| !value.is_nil()).map(convert).collect::<Result<Vec<_>, _>>()?;
     Ok(parts.join(&b' ').into())
 }
 
 fn texts(value: &Value) -> Result<Vec<Str>, String> {
     let items = value.as_list().unwrap_or(std::slice::from_ref(value));
+    limits::spend(items.len())?;
     let mut total = 0;
     let convert = |item| {
         let text = text_of(item)?;
@@ -117,7 +130,9 @@ fn texts(value: &Value) -> Result<Vec<Str>, String> {
 
 fn indent(lead: &[u8], a: Args<'_>) -> Outcome {
     let (width, text) = (count(a.int(0))?, a.str(1));
-    let size = width.saturating_mul(memchr::memchr_iter(b'\n', text).count() + 1).saturating_add(text.len());
+    let lines = memchr::memchr_iter(b'\n', text).count() + 1;
+    let size = width.saturating_mul(lines).saturating_add(text.len());
+    limits::spend(lines / 4)?;
     check_size(size)?;
     let mut out = Vec::with_capacity(size + 1);
     out.extend_from_slice(lead);
@@ -138,6 +153,7 @@ fn replace(a: Args<'_>) -> Outcome {
     let (old, new, text) = (a.str(0), a.str(1), a.str(2));
     let found = text.find_iter(old).count();
     check_size(found.saturating_mul(new.len()))?;
+    limits::spend(found)?;
     Ok(match found {
         0 => a[2].clone(),
         _ if old.is_empty() => {
@@ -149,7 +165,7 @@ fn replace(a: Args<'_>) -> Outcome {
 
 /// At most `most` parts, where that is not negative.
 fn split<'a>(text: &'a [u8], separator: &'a [u8], most: i64) -> Result<Vec<&'a [u8]>, String> {
-    let most = usize::try_from(most).unwrap_or(usize::MAX).min(limits::ITEMS + 1);
+    let most = usize::try_from(most).unwrap_or(usize::MAX).min(limits::ITEMS.get() + 1);
     let mut parts: Vec<&[u8]> = match separator {
         [] => characters(text).take(most).collect(),
         _ => text.splitn_str(most, separator).collect(),
@@ -160,10 +176,11 @@ fn split<'a>(text: &'a [u8], separator: &'a [u8], most: i64) -> Result<Vec<&'a [
     super::lists::check_length(parts.len()).map(|()| parts)
 }
 
-fn numbered(parts: Vec<&[u8]>) -> Value {
+fn numbered(parts: Vec<&[u8]>) -> Outcome {
+    limits::spend(8 * parts.len())?;
     let map: Map =
         parts.into_iter().enumerate().map(|(index, part)| (format!("_{index}"), part.into())).collect();
-    Value::Map(map, &types::STRING_MAP)
+    Ok(Value::Map(map, &types::STRING_MAP))
 }
 
 /// A window of `width` bytes that shows `offset`, with `...` for each side that is cut.

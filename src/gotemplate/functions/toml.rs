@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::encoding::{charge, error_map};
-use super::{Function, Outcome, moves};
+use super::encoding::error_map;
+use super::{Function, Outcome, Pace, moves};
 use crate::gotemplate::{Map, Value, Walk, text_of};
 use crate::yaml::format_float;
 
@@ -11,15 +11,19 @@ pub const TABLE: &[Function] = &[
     moves("toToml", "a", |_, a| {
         // Go writes its refusals into the result, but a limit of ours stays an error.
         a[0].deep_copy(&mut Walk::default())?;
-        Ok(document(&a[0]).unwrap_or_else(Value::from))
+        match document(&a[0]) {
+            Err(refusal) if refusal.starts_with("toml: ") => Ok(refusal.into()),
+            other => other,
+        }
     }),
     moves("mustToToml", "a", |_, a| document(&a[0].deep_copy(&mut Walk::default())?)),
-    moves("fromToml", "s", |context, a| {
-        Ok(match ::toml::from_slice::<::toml::Table>(charge(context, a.str(0))?) {
+    moves("fromToml", "s", |_, a| {
+        Ok(match ::toml::from_slice::<::toml::Table>(a.str(0)) {
             Ok(table) => read(::toml::Value::Table(table)),
             Err(error) => error_map(format!("toml: {}", error.message())),
         })
-    }),
+    })
+    .at(Pace::Parsing),
 ];
 
 fn read(value: ::toml::Value) -> Value {
@@ -81,6 +85,7 @@ fn table(out: &mut String, path: &[String], map: &Map) -> Result<(), String> {
         for map in tables.iter().filter_map(Value::as_map) {
             let spaced = !out.is_empty() && (path.is_empty() || value.as_map().is_none());
             let _ = writeln!(out, "{}{indent}{header}", if spaced { "\n" } else { "" });
+            super::super::context::check_size(out.len())?;
             table(out, &inner, map)?;
         }
     }
@@ -114,6 +119,7 @@ fn inline(out: &mut String, value: &Value) -> Result<(), String> {
         }
         other => out.push_str(&text_of(other)?.text()),
     }
+    crate::limits::spend(4)?;
     super::super::context::check_size(out.len())
 }
 

@@ -1,14 +1,15 @@
 //! `semver` and `semverCompare`.
 
-use super::{Args, Function, Outcome, reads};
+use super::{Args, Function, Outcome, Pace, reads};
 use crate::gotemplate::{Field, GoType, IntType, Record, Value};
 use crate::semver::{Constraint, Version};
 
 pub const TABLE: &[Function] = &[
-    reads("semver", "s", |_, a| Ok(value(&VERSION, &a.text(0).parse()?, &a.text(0)))),
+    reads("semver", "s", |_, a| Ok(value(&VERSION, &a.text(0).parse()?, &a.text(0)))).at(Pace::Parsing),
     reads("semverCompare", "ss", |_, a| {
         Ok(a.text(0).parse::<Constraint>()?.allows(&a.text(1).parse()?).into())
-    }),
+    })
+    .at(Pace::Parsing),
 ];
 
 pub static VERSION: GoType = version_type("*semver.Version");

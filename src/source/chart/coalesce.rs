@@ -50,6 +50,7 @@ fn copy_value(value: &Value, nulls: Nulls) -> Value {
 
 /// Adds the defaults of a chart and of all its subcharts to `values`.
 pub fn fill(chart: &Chart, values: &Map, nulls: Nulls, is_wanted: &impl Fn(&[u8]) -> bool) -> Result<()> {
+    crate::limits::check()?;
     let in_defaults = |nulls: Nulls| if chart.helm.keeps_default_nulls { Nulls::Keep } else { nulls };
     for (key, default) in chart.values.entries().iter().filter(|(key, _)| is_wanted(key)) {
         match (values.get(&**key), default) {

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::coalesce::{self, Nulls, at};
 use super::load::Chart;
 use super::metadata::Dependency;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::gotemplate::{Map, Value};
 use crate::limits;
 use crate::semver::Constraint;
@@ -45,6 +45,7 @@ fn select(
     count: &mut usize,
 ) -> Result<()> {
     let Some(mut dependencies) = chart.metadata.dependencies.take() else { return Ok(()) };
+    limits::spend(dependencies.len() * chart.subcharts.len() / 4)?;
     let (declared, undeclared): (Vec<Chart>, _) = chart
         .subcharts
         .drain(..)
@@ -55,12 +56,8 @@ fn select(
         dependency.name = dependency.key().to_owned();
         if let Some(found) = found {
             *count += found.walk().len();
-            if *count > limits::SUBCHARTS {
-                return Err(Error::new(format!(
-                    "the chart is past the limit of {} subcharts",
-                    limits::SUBCHARTS
-                )));
-            }
+            limits::SUBCHARTS.check(*count, "the chart")?;
+            limits::hold(found.weight())?;
             let mut subchart = found.clone();
             subchart.metadata.name.clone_from(&dependency.name);
             chart.subcharts.push(subchart);
@@ -95,11 +92,12 @@ fn import_values(chart: &mut Chart) -> Result<()> {
     for dependency in dependencies {
         for (child, parent) in &dependency.imports {
             if let Some(Value::Map(table, _)) = at(&values, &format!("{}.{child}", dependency.name)) {
-                let steps = parent.rsplit('.').filter(|_| parent != ".").take(limits::NESTING);
+                let steps = parent.rsplit('.').filter(|_| parent != ".").take(limits::NESTING.get());
                 let placed = steps.fold(coalesce::copy(&table, Nulls::Keep), |inner, key| {
                     Map::from_iter([(key, inner.into())])
                 });
                 coalesce::underlay(&imported, &placed, Nulls::Keep);
+                limits::check()?;
             }
         }
     }

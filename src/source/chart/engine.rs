@@ -9,12 +9,11 @@ use super::Helm;
 use super::load::Chart;
 use super::order::{self, Document};
 use super::scope::scopes;
-use super::syntax::{Parsing, Syntax};
+use super::syntax::Syntax;
 use crate::error::{Error, Result, line_at};
 use crate::gotemplate::functions::Patterns;
 use crate::gotemplate::{self, Bytes, Context, Executor, Host, Journal, Map, Output, Str, Templates, Value};
 use crate::manifest::{Object, Origin, Section};
-use crate::parallel::{Later, all_grouped, later};
 use crate::source::generated::{Program, Sampler};
 use crate::source::{Request, excerpt};
 
@@ -24,7 +23,6 @@ struct File {
     name: Str,
     path: String,
     source: Bytes,
-    parsing: Parsing,
     /// The `.` of its chart, and that chart's `templates` folder.
     data: Map,
     base_path: Str,
@@ -42,7 +40,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(chart: &Chart, values: &Map, request: &Request, mut syntax: Syntax) -> Result<Self> {
+    pub fn new(chart: &Chart, values: &Map, request: &Request) -> Result<Self> {
         let mut all = Vec::new();
         for scope in scopes(chart, values, request)? {
             let base_path = Str::from(format!("{}/templates", scope.prefix));
@@ -55,7 +53,6 @@ impl Engine {
                     name,
                     path,
                     source: source.clone(),
-                    parsing: syntax.start(source, request.helm),
                     data: scope.data.clone(),
                     base_path: base_path.clone(),
                 });
@@ -65,9 +62,7 @@ impl Engine {
         all.sort_by_cached_key(|file| {
             std::cmp::Reverse((memchr::memchr_iter(b'/', &file.name).count(), file.name.clone()))
         });
-        // That calls off the subcharts that are switched off.
-        drop(syntax);
-        let (templates, helm) = (templates_of(&all), request.helm);
+        let (templates, helm) = (templates_of(&all, request.helm)?, request.helm);
         Ok(Self {
             templates,
             printing: (0..all.len()).filter(|index| !is_partial(&all[*index].path)).collect(),
@@ -78,18 +73,6 @@ impl Engine {
         })
     }
 
-    /// Helm parses every file before it evaluates any, so a fault of syntax comes first, wherever it is.
-    fn check_syntax(&self) -> Result<()> {
-        for file in &self.files {
-            file.parsing.parsed.get().map_err(|mut error| {
-                error.frames.iter_mut().for_each(|frame| frame.file = Some(file.name.clone()));
-                explain(error, &self.files)
-            })?;
-        }
-        Ok(())
-    }
-
-    /// A helper reads each file's output while the next one is evaluated.
     fn documents_of(&mut self, chosen: &[usize], host: &mut dyn Host) -> Result<Vec<Vec<Document>>> {
         self.journal.undo();
         let mut executor =
@@ -103,11 +86,9 @@ impl Engine {
             file.data.insert("Template", Value::Map(about, self.helm.values_type));
             let output = executor.render(&file.name, Value::Map(file.data.clone(), self.helm.values_type));
             let output = output.map_err(|error| explain(error, &self.files))?;
-            Ok(read_output(file, file.source.read()?, output, self.helm))
+            read_output(file, file.source.read()?, output, self.helm)
         };
-        let files = chosen.iter().map(render).collect::<Result<Vec<_>>>();
-        let files = self.check_syntax().and(files)?;
-        all_grouped(files).map(|pieces| pieces.filter_map(Result::transpose).collect()).collect()
+        chosen.iter().map(render).collect()
     }
 
     /// Every document, with real random values.
@@ -129,51 +110,40 @@ impl Program for Engine {
     }
 }
 
-/// Files that define nothing are still being parsed when this returns. One with a fault is left out.
-fn templates_of(files: &[File]) -> Templates {
-    files.iter().rev().for_each(|file| file.parsing.defines.help());
-    let parsed = |file: &File| file.parsing.defines.get().then(|| file.parsing.parsed.get().ok()).flatten();
-    let defining = Vec::from_iter(files.iter().map(parsed));
-    // Of the copies of a library, only the last one's definitions would count.
-    let last: HashMap<_, _> = defining
-        .iter()
-        .enumerate()
-        .filter_map(|(index, syntax)| Some((Arc::as_ptr(syntax.as_ref()?), index)))
-        .collect();
-    // Where two templates may share a name, which one counts depends on what they hold.
-    let may_clash = files.windows(2).any(|pair| pair[0].name == pair[1].name)
-        || last
-            .values()
-            .flat_map(|index| &defining[*index])
-            .flat_map(|syntax| syntax.defined_names())
-            .any(|name| name.contains_str("/templates/"));
+/// Helm parses every file before it evaluates any, so a fault of syntax comes first, wherever it is.
+fn templates_of(files: &[File], helm: Helm) -> Result<Templates> {
+    let mut syntax = Syntax::default();
+    let parse = |file: &File| {
+        syntax.parse(&file.source, helm).map_err(|mut error| {
+            error.frames.iter_mut().for_each(|frame| frame.file = Some(file.name.clone()));
+            explain(error, files)
+        })
+    };
+    let parsed = files.iter().map(parse).collect::<Result<Vec<_>>>()?;
+    // Of the copies of a library, only the last one's definitions count, unless a file's name is also a definition's.
+    let last: HashMap<_, _> =
+        parsed.iter().enumerate().map(|(index, syntax)| (Arc::as_ptr(syntax), index)).collect();
+    let mut defined = last.values().flat_map(|index| parsed[*index].defined_names());
+    let may_clash = defined.any(|name| name.contains_str("/templates/"));
     let mut templates = Templates::default();
-    for (index, (file, syntax)) in files.iter().zip(&defining).enumerate() {
-        let parsed = file.parsing.parsed.clone();
-        match syntax {
-            Some(syntax) if may_clash || last[&Arc::as_ptr(syntax)] == index => {
-                templates.add(&file.name, syntax)
-            }
-            Some(syntax) => templates.add_body(&file.name, syntax),
-            None if may_clash => parsed.get().iter().for_each(|syntax| templates.add(&file.name, syntax)),
-            None => templates.add_pending(&file.name, move || parsed.get().ok()),
+    for (index, (file, syntax)) in files.iter().zip(&parsed).enumerate() {
+        if may_clash || last[&Arc::as_ptr(syntax)] == index {
+            crate::limits::spend(syntax.defined_names().count())?;
+            templates.add(&file.name, syntax);
+        } else {
+            templates.add_body(&file.name, syntax);
         }
     }
-    templates
+    Ok(templates)
 }
 
 fn is_partial(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| name.starts_with('_'))
 }
 
-fn read_output(
-    file: &File,
-    source: &Str,
-    Output { text, map }: Output,
-    helm: Helm,
-) -> Vec<Later<Result<Option<Document>>>> {
+fn read_output(file: &File, source: &Str, Output { text, map }: Output, helm: Helm) -> Result<Vec<Document>> {
     if file.name.ends_with(b"NOTES.txt") || text.trim_ascii().is_empty() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let template = source.clone();
     let line_of = Arc::new(move |offset| line_at(&template, map.source_offset(offset)));
@@ -184,27 +154,17 @@ fn read_output(
         stage: 0,
         line_of,
     };
-    let text = match String::from_utf8(text) {
-        Ok(text) => Arc::new(text),
-        Err(error) => {
-            let error = Error::new("this prints bytes that are not UTF-8")
-                .at(&file.path, (origin.line_of)(error.utf8_error().valid_up_to()));
-            return vec![later(0, || Err(error))];
-        }
-    };
-    let read = |(offset, piece): (usize, &str)| {
-        let (text, source, origin, length) =
-            (text.clone(), source.clone(), origin.shifted(offset, 0), piece.len());
-        later(length, move || {
-            order::read(&text[offset..offset + length], &origin).map_err(|error| {
-                let Some(line) = error.place.as_ref().map(|place| place.line) else { return error };
-                error
-                    .in_place(excerpt::whole_line(&origin.path, &source, line))
-                    .note("the fault is in what this line of the template printed, or just above it")
-            })
-        })
-    };
-    order::cut(&text, helm).into_iter().map(read).collect()
+    let text = str::from_utf8(&text).map_err(|error| {
+        Error::new("this prints bytes that are not UTF-8")
+            .at(&file.path, (origin.line_of)(error.valid_up_to()))
+    })?;
+    let read = |(offset, piece)| order::read(piece, &origin.shifted(offset, 0)).transpose();
+    order::cut(text, helm).filter_map(read).collect::<Result<_>>().map_err(|error| {
+        let Some(line) = error.place.as_ref().map(|place| place.line) else { return error };
+        error
+            .in_place(excerpt::whole_line(&origin.path, source, line))
+            .note("the fault is in what this line of the template printed, or just above it")
+    })
 }
 
 /// Points at the innermost place that is in a file, and lists the calls that led there.

@@ -4,8 +4,9 @@ use bstr::ByteSlice;
 use data_encoding::BASE64;
 
 use super::unpack::Files;
-use crate::gotemplate::functions::{Args, Function, Outcome, moves, yaml_or_empty};
+use crate::gotemplate::functions::{Args, Function, Outcome, Regex, moves, yaml_or_empty};
 use crate::gotemplate::{GoType, Map, Str, Value};
+use crate::limits;
 
 static FILES: GoType = GoType::new("engine.files", &METHODS);
 
@@ -14,10 +15,11 @@ static METHODS: [Function; 6] = [
     moves("GetBytes", "as", |_, a| Ok(Value::Bytes(content(a)?.into()))),
     moves("Lines", "as", |_, a| {
         let content = content(a)?;
+        limits::ITEMS.check(memchr::memchr_iter(b'\n', &content).count(), "a list")?;
         let lines = content.strip_suffix(b"\n").unwrap_or(&content).split_str("\n");
         Ok(Value::strings(lines.filter(|_| !content.is_empty())))
     }),
-    moves("Glob", "as", |_, a| Ok(glob(&a.map(0), &a.text(1)))),
+    moves("Glob", "as", |_, a| glob(&a.map(0), &a.text(1))),
     moves("AsConfig", "a", |_, a| by_base_name(a, |content| content.into())),
     moves("AsSecrets", "a", |_, a| by_base_name(a, |content| BASE64.encode(content).into())),
 ];
@@ -34,13 +36,25 @@ fn content(a: Args<'_>) -> Result<Str, String> {
 }
 
 /// A pattern that is not valid matches everything, as in Helm.
-fn glob(files: &Map, pattern: &str) -> Value {
-    let regex = regex_lite::Regex::new(&glob_to_regex(pattern)).ok();
-    let matching = files
-        .snapshot()
-        .into_iter()
-        .filter(|(name, _)| regex.as_ref().is_none_or(|regex| regex.is_match(&name.text())));
-    Value::Map(matching.collect(), &FILES)
+fn glob(files: &Map, pattern: &str) -> Outcome {
+    let (start, rest) = pattern.split_at(pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len()));
+    if rest.is_empty() {
+        return Ok(Value::Map(files.get(start).map(|file| (start, file)).into_iter().collect(), &FILES));
+    }
+    let regex = Regex::new(glob_to_regex(rest))?;
+    let mut matching = Vec::new();
+    for (name, file) in files.entries().iter() {
+        limits::spend(1)?;
+        let is_match = match (&regex, name.strip_prefix(start.as_bytes())) {
+            (None, _) => true,
+            (Some(_), None) => false,
+            (Some(regex), Some(rest)) => regex.is_match(&rest.to_str_lossy())?,
+        };
+        if is_match {
+            matching.push((name.clone(), file.clone()));
+        }
+    }
+    Ok(Value::Map(matching.into_iter().collect(), &FILES))
 }
 
 /// Here `**` crosses slashes wherever it stands, as in `files/**.yaml`, which glob libraries do not allow.

@@ -36,6 +36,11 @@ impl Ignore {
         rules.map(parse).collect::<Result<_>>().map(Self)
     }
 
+    /// At most the steps that `ignores` takes for a path.
+    pub fn cost(&self, path: &str) -> usize {
+        self.0.iter().map(|pattern| pattern.glob.len()).sum::<usize>() * path.len() / 256
+    }
+
     /// In Helm, `!pattern` ignores everything else; it takes nothing back.
     pub fn ignores(&self, path: &str, is_folder: bool) -> bool {
         let name = path.rsplit('/').next().unwrap_or(path);

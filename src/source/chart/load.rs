@@ -5,11 +5,10 @@ use std::path::Path;
 
 use super::Helm;
 use super::metadata::Metadata;
-use super::syntax::Syntax;
 use super::unpack::{Files, Unpacker};
-use crate::error::{Doing, Error, Result};
+use crate::error::{Doing, Result};
 use crate::gotemplate::{Bytes, Map};
-use crate::limits;
+use crate::limits::{self, Budget};
 use crate::source::values;
 
 #[derive(Clone)]
@@ -34,7 +33,7 @@ pub struct Definition {
     pub content: Bytes,
 }
 
-pub fn from_path(path: &Path, helm: Helm, syntax: &mut Syntax) -> Result<Chart> {
+pub fn from_path(path: &Path, helm: Helm) -> Result<Chart> {
     let shown = path.display().to_string();
     crate::fetch::confine::check_path(path)?;
     if !path.is_dir() {
@@ -42,35 +41,19 @@ pub fn from_path(path: &Path, helm: Helm, syntax: &mut Syntax) -> Result<Chart> 
             &shown,
             std::fs::File::open(path).doing(format_args!("cannot read {shown}"))?,
             helm,
-            syntax,
         );
     }
-    let mut listener = syntax.listener(helm);
-    let mut unpacker = Unpacker::telling(&mut listener);
+    let (mut unpacker, _budget) = (Unpacker::default(), Budget::open());
     assemble(shown.trim_end_matches('/').to_owned(), unpacker.folder(path)?, &mut unpacker, 0, helm)
 }
 
-pub fn from_archive(
-    name: &str,
-    compressed: impl std::io::Read,
-    helm: Helm,
-    syntax: &mut Syntax,
-) -> Result<Chart> {
-    let mut listener = syntax.listener(helm);
-    let mut unpacker = Unpacker::telling(&mut listener);
+pub fn from_archive(name: &str, compressed: impl std::io::Read, helm: Helm) -> Result<Chart> {
+    let (mut unpacker, _budget) = (Unpacker::default(), Budget::open());
     assemble(name.to_owned(), unpacker.archive(name, compressed)?, &mut unpacker, 0, helm)
 }
 
-fn assemble(
-    path: String,
-    all: Files,
-    unpacker: &mut Unpacker<'_>,
-    depth: usize,
-    helm: Helm,
-) -> Result<Chart> {
-    if depth > limits::CHART_DEPTH {
-        return Err(Error::new(format!("subcharts nest past the limit of {} levels", limits::CHART_DEPTH)));
-    }
+fn assemble(path: String, all: Files, unpacker: &mut Unpacker, depth: usize, helm: Helm) -> Result<Chart> {
+    limits::CHART_DEPTH.check(depth, "the nesting of subcharts")?;
     let find =
         |wanted: &str| all.iter().rfind(|(name, _)| name == wanted).map(|(_, content)| content.clone());
     let read = |name: &str| find(name).map(|file| file.read().cloned()).transpose();
@@ -126,6 +109,16 @@ impl Chart {
         }
         let file = self.files.iter().find(|(known, _)| *known == name);
         file.map(|(_, content)| parse(content.read()?, &format!("{}/{name}", self.path))).transpose()
+    }
+
+    /// About the memory that a copy takes, with the templates and the `.Files` that are made of it.
+    pub fn weight(&self) -> usize {
+        let files = self
+            .templates
+            .iter()
+            .chain(&self.files)
+            .map(|(name, _)| 256 + 3 * (self.path.len() + name.len()));
+        files.chain(self.subcharts.iter().map(Chart::weight)).sum::<usize>() + self.metadata.weight
     }
 
     /// Itself and all charts below it.

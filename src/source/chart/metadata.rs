@@ -19,6 +19,8 @@ pub struct Metadata {
     pub dependencies: Option<Vec<Dependency>>,
     /// The whole file, for the fields that only templates read.
     pub fields: Json,
+    /// About the memory that it takes.
+    pub weight: usize,
 }
 
 #[derive(Clone, Default)]
@@ -122,6 +124,7 @@ impl Metadata {
             chart_type: string(&fields["type"]),
             dependencies: declared.as_array().map(|list| list.iter().map(Dependency::from).collect()),
             fields: fields.clone(),
+            weight: 32 * (chart_yaml.len() + requirements.map_or(0, <[u8]>::len)),
         };
         metadata.fault().map_or(Ok(()), |(key, message)| Err(fault(key, message)))?;
         Ok(metadata)

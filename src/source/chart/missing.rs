@@ -4,7 +4,6 @@ use std::path::Path;
 
 use super::load::{self, Chart};
 use super::metadata::{Dependency, string};
-use super::syntax::Syntax;
 use crate::error::{Error, Result};
 use crate::gotemplate::Bytes;
 use crate::limits;
@@ -30,26 +29,17 @@ pub fn fetch(chart: &mut Chart, request: &Request, world: &mut World, depth: usi
             .flatten()
             .filter_map(|dependency| dependency.repository.strip_prefix("file://"));
         local.into_iter().try_for_each(|path| {
-            load::from_path(&Path::new(&chart.path).join(path), request.helm, &mut Syntax::default())
-                .map(drop)
+            load::from_path(&Path::new(&chart.path).join(path), request.helm).map(drop)
         })?;
         return Err(not_there(first));
     }
     for dependency in &missing {
         let subchart =
             match dependency.repository.strip_prefix("file://").filter(|_| Path::new(&chart.path).is_dir()) {
-                Some(_) if depth > limits::CHART_DEPTH => {
-                    return Err(Error::new(format!(
-                        "dependencies nest past the limit of {} levels",
-                        limits::CHART_DEPTH
-                    )));
-                }
                 Some(path) => {
-                    let mut subchart = load::from_path(
-                        &Path::new(&chart.path).join(path),
-                        request.helm,
-                        &mut Syntax::default(),
-                    )?;
+                    limits::CHART_DEPTH.check(depth, "the nesting of dependencies")?;
+                    limits::spend(limits::STEPS.get() / limits::SUBCHARTS.get().max(1))?;
+                    let mut subchart = load::from_path(&Path::new(&chart.path).join(path), request.helm)?;
                     fetch(&mut subchart, request, world, depth + 1)?;
                     subchart
                 }
@@ -121,10 +111,5 @@ fn download(chart: &Chart, dependency: &Dependency, request: &Request, world: &m
         locked.is_some(),
         &mut world.downloads,
     )?;
-    load::from_archive(
-        &format!("{}/charts/{}", chart.path, dependency.name),
-        &archive[..],
-        request.helm,
-        &mut Syntax::default(),
-    )
+    load::from_archive(&format!("{}/charts/{}", chart.path, dependency.name), &archive[..], request.helm)
 }

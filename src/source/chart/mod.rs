@@ -26,8 +26,7 @@ pub use engine::release_name;
 
 use load::{Chart, Definition};
 pub(super) use order::{arrange_objects, cut};
-pub(super) use schema::{Check, start_check};
-use syntax::Syntax;
+pub(super) use schema::validate;
 pub(super) use unpack::Unpacker;
 
 use super::generated::analyse;
@@ -35,41 +34,34 @@ use super::redact::redact;
 use super::{Printed, Request, World};
 use crate::error::{Error, Result, line_at};
 use crate::gotemplate::Map;
+use crate::limits::Budget;
 use crate::manifest::{self, Object, Origin, Release, Section};
 use crate::semver::Constraint;
-use crate::{parallel, watchdog};
 
 pub fn release(request: &Request, world: &mut World) -> Result<Release> {
     with_engine(request, world, |chart, engine, world| {
-        let read = |file: Definition| {
-            parallel::later(file.content.size() / 8, move || {
-                let (content, source) = (file.content.read_unkept()?, file.content);
-                let text = super::text::as_text(&content, &file.path)?;
-                let line_of =
-                    Arc::new(move |offset| source.read().map_or(1, |source| line_at(source, offset)));
-                let origin = Origin {
-                    path: file.path.as_str().into(),
-                    name: file.name.as_str().into(),
-                    section: Section::Definitions,
-                    stage: 0,
-                    line_of,
-                };
-                manifest::outline_documents(text, &order::header(&file.name), &origin)
-            })
-        };
-        let definitions = if request.include_crds {
-            chart.definitions().into_iter().map(read).collect()
-        } else {
-            Vec::new()
-        };
         let analysis = analyse(engine, &request.patches, world)?;
-        let definitions = parallel::all(definitions).collect::<Result<Vec<_>>>()?;
+        let files = if request.include_crds { chart.definitions() } else { Vec::new() };
+        let definitions = files.into_iter().map(read_definitions).collect::<Result<Vec<_>>>()?;
         analysis.into_release(
             definitions.into_iter().flatten().flat_map(Object::flatten).collect(),
             request,
             world,
         )
     })
+}
+
+fn read_definitions(file: Definition) -> Result<Vec<Object>> {
+    let (content, source) = (file.content.read_unkept()?, file.content);
+    let text = super::text::as_text(&content, &file.path)?;
+    let origin = Origin {
+        path: file.path.as_str().into(),
+        name: file.name.as_str().into(),
+        section: Section::Definitions,
+        stage: 0,
+        line_of: Arc::new(move |offset| source.read().map_or(1, |source| line_at(source, offset))),
+    };
+    manifest::outline_documents(text, &order::header(&file.name), &origin)
 }
 
 pub fn raw(request: &Request, world: &mut World) -> Result<Printed> {
@@ -88,13 +80,13 @@ fn with_engine<T>(
     world: &mut World,
     render: impl FnOnce(&Chart, &mut Engine, &mut World) -> Result<T>,
 ) -> Result<T> {
-    let (name, mut syntax) = (super::text::display(&request.source), Syntax::default());
+    let (name, _budget) = (super::text::display(&request.source), Budget::open());
     let mut chart = match request.is_remote() {
         true => {
             let archive = request.remote.chart(&request.source.to_string_lossy(), &mut world.downloads)?;
-            watchdog::watch(&name, || load::from_archive(&name, &archive[..], request.helm, &mut syntax))?
+            load::from_archive(&name, &archive[..], request.helm)?
         }
-        false => watchdog::watch(&name, || load::from_path(&request.source, request.helm, &mut syntax))?,
+        false => load::from_path(&request.source, request.helm)?,
     };
     let given =
         super::values::read(request, &mut world.decrypted, &|name, parse| chart.values_in(name, parse))?;
@@ -103,9 +95,7 @@ fn with_engine<T>(
     }
     missing::fetch(&mut chart, request, world, 0)?;
     check(&chart, request)?;
-    let rendered = watchdog::watch(&name, || {
-        run(&mut chart, &given, request, syntax, |chart, engine| render(chart, engine, world))
-    });
+    let rendered = run(&mut chart, &given, request, |chart, engine| render(chart, engine, world));
     let rendered = rendered.map_err(|error| {
         let is_public = |text: &str| {
             chart
@@ -131,21 +121,21 @@ fn run<T>(
     chart: &mut Chart,
     given: &Map,
     request: &Request,
-    syntax: Syntax,
     render: impl FnOnce(&Chart, &mut Engine) -> Result<T>,
 ) -> Result<T> {
     dependencies::resolve(chart, given)?;
 
     let values = coalesce::final_values(chart, given)?;
-    let checks = if request.skip_schema_validation { Vec::new() } else { schema::checks(chart, &values)? };
-    let checks = checks.into_iter().map(|check| start_check(check, request.is_last)).collect();
-    let rendered = Engine::new(chart, &values, request, syntax).and_then(|mut engine| {
+    if !request.skip_schema_validation {
+        schema::check(chart, &values)?;
+    }
+    let rendered = Engine::new(chart, &values, request).and_then(|mut engine| {
         let rendered = render(chart, &mut engine);
         discard(request.is_last, engine);
         rendered
     });
     discard(request.is_last, values);
-    parallel::all(checks).collect::<Result<()>>().and(rendered)
+    rendered
 }
 
 fn check(chart: &Chart, request: &Request) -> Result<()> {

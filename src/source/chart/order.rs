@@ -32,27 +32,32 @@ pub fn header(name: &str) -> String {
 }
 
 /// The offset and text of each manifest. Helm cuts at any line that starts with `---`, unless it follows another.
-pub fn cut(output: &str, helm: Helm) -> Vec<(usize, &str)> {
+pub fn cut(output: &str, helm: Helm) -> impl Iterator<Item = (usize, &str)> {
     let is_space = |character: char| character.is_ascii_whitespace();
     let output = if helm.trims_output { output.trim_end() } else { output };
     let mut rest = output.trim_start();
     rest = rest.strip_prefix("---").map_or(rest, |after| after.trim_start_matches(is_space));
-    let mut pieces = Vec::new();
-    while !rest.is_empty() {
-        let (piece, after) = match memchr::memmem::find(rest.as_bytes(), b"\n---") {
-            Some(at) => (rest[..at].trim_end_matches(is_space), rest[at + 4..].trim_start_matches(is_space)),
-            None => (rest, ""),
-        };
-        if !piece.trim().is_empty() {
-            pieces.push((output.len() - rest.trim_start().len(), piece.trim_start()));
+    std::iter::from_fn(move || {
+        while !rest.is_empty() {
+            let (piece, after) = match memchr::memmem::find(rest.as_bytes(), b"\n---") {
+                Some(at) => {
+                    (rest[..at].trim_end_matches(is_space), rest[at + 4..].trim_start_matches(is_space))
+                }
+                None => (rest, ""),
+            };
+            let offset = output.len() - rest.trim_start().len();
+            rest = after;
+            if !piece.trim().is_empty() {
+                return Some((offset, piece.trim_start()));
+            }
         }
-        rest = after;
-    }
-    pieces
+        None
+    })
 }
 
 /// One of the pieces that `cut` gives.
 pub fn read(piece: &str, origin: &Origin) -> Result<Option<Document>> {
+    crate::limits::hold(size_of::<Document>())?;
     let content = [piece, "\n"].concat();
     let mut objects = manifest::documents(&content, &header(&origin.name), origin)?;
     objects.iter().try_for_each(check_head)?;

@@ -1,37 +1,25 @@
 //! `values.schema.json`.
 
+use std::sync::mpsc;
+use std::time::Duration;
+
 use jsonschema::{Retrieve, Uri};
 use serde_json::Value as Json;
 
 use super::load::Chart;
-use crate::error::{Error, Result};
-use crate::gotemplate::{Bytes, Map, to_json_tree};
-use crate::parallel::{Later, WORTH_HELPERS, later};
-use crate::yaml::Node;
+use crate::error::{Doing, Error, Result};
+use crate::gotemplate::{Map, Str, to_json_value};
+use crate::limits;
 
 const MOST_SHOWN: usize = 20;
 
-/// A schema and the values that it is for, ready to be checked on any thread.
-pub struct Check {
-    pub schema: Bytes,
-    pub file: String,
-    pub values: Node<'static>,
-}
-
-/// The checks of a chart and its subcharts.
-pub fn checks(chart: &Chart, values: &Map) -> Result<Vec<Check>> {
-    let mut found = Vec::new();
-    if let Some(schema) = chart.schema.clone() {
-        found.push(Check {
-            schema,
-            file: format!("{}/values.schema.json", chart.path),
-            values: to_json_tree(&values.clone().into())?,
-        });
+/// Checks the values of a chart and of its subcharts.
+pub fn check(chart: &Chart, values: &Map) -> Result<()> {
+    if let Some(schema) = &chart.schema {
+        validate(schema.read()?, &format!("{}/values.schema.json", chart.path), values)?;
     }
-    for subchart in &chart.subcharts {
-        found.extend(checks(subchart, &values.table(&subchart.metadata.name).unwrap_or_default())?);
-    }
-    Ok(found)
+    let own = |subchart: &Chart| values.table(&subchart.metadata.name).unwrap_or_default();
+    chart.subcharts.iter().try_for_each(|subchart| check(subchart, &own(subchart)))
 }
 
 /// A render uses no network, and a chart reads no file outside itself.
@@ -46,18 +34,20 @@ impl Retrieve for Offline {
     }
 }
 
-/// Compiling a schema takes about as long as the render, so they run side by side.
-pub fn start_check(check: Check, is_last: bool) -> Later<Result<()>> {
-    later(WORTH_HELPERS, move || validate(check, is_last))
+pub fn validate(schema: &Str, file: &str, values: &Map) -> Result<()> {
+    limits::spend(schema.len())?;
+    let (schema, name, values) = (schema.clone(), file.to_owned(), to_json_value(&values.clone().into())?);
+    // The library cannot be stopped. On a thread of its own, it can be left behind while other releases go on.
+    let (sender, receiver) = mpsc::channel();
+    let thread = std::thread::Builder::new().stack_size(limits::stack_bytes());
+    thread.spawn(move || sender.send(ask_library(&schema, &name, &values))).doing("cannot start a thread")?;
+    let patience = Duration::from_secs(limits::SCHEMA_SECONDS.get().max(1) as u64);
+    receiver
+        .recv_timeout(patience)
+        .map_err(|_| limits::SCHEMA_SECONDS.refusal(&format!("checking the values against {file}")))?
 }
 
-fn validate(Check { schema, file, values }: Check, is_last: bool) -> Result<()> {
-    let (file, values) = (&file, values.into_json());
-    let schema = schema.read()?;
-    // References can multiply the work, and so can a pattern.
-    if ["Ref\"", "$ref", "pattern", "\\u"].iter().any(|word| bstr::ByteSlice::contains_str(&**schema, word)) {
-        crate::watchdog::wake();
-    }
+fn ask_library(schema: &[u8], file: &str, values: &Json) -> Result<()> {
     let mut schema: Json = serde_json::from_slice(schema)
         .map_err(|error| Error::new(format!("invalid JSON: {error}")).at(file, error.line()))?;
     // The address without a draft means the latest, which is also the default.
@@ -70,11 +60,10 @@ fn validate(Check { schema, file, values }: Check, is_last: bool) -> Result<()> 
     let validator = jsonschema::options().with_retriever(Offline).build(&schema);
     let validator =
         validator.map_err(|error| Error::new(format!("{file} is not a valid schema: {error}")))?;
-    if validator.is_valid(&values) {
-        super::discard(is_last, (validator, schema, values));
+    if validator.is_valid(values) {
         return Ok(());
     }
-    let faults = validator.iter_errors(&values).take(MOST_SHOWN).map(|fault| {
+    let faults = validator.iter_errors(values).take(MOST_SHOWN).map(|fault| {
         let key = fault.instance_path().as_str().replace('/', ".");
         format!("{}: {}", key.get(1..).unwrap_or("at the top"), fault.masked_with("the value"))
     });

@@ -45,9 +45,6 @@ impl Maker {
     }
 
     fn text(&mut self, alphabet: &[u8], length: usize) -> Vec<u8> {
-        if length > 1 << 16 {
-            crate::watchdog::wake();
-        }
         let mut text: Vec<u8> = (0..length).map(|_| self.pick(alphabet)).collect();
         // In the first two runs, YAML must read it as the same type, and a change of case must show.
         match (text.first_mut(), self.run) {
@@ -75,7 +72,8 @@ impl Maker {
 /// `None` where the real function gives a fixed result or an error for these arguments.
 pub fn make(call: &Call<'_>, seed: Seed, run: u32) -> Result<Option<Value>, String> {
     let (a, mut maker) = (Args(call.arguments), Maker { seed, run });
-    let length = || usize::try_from(a.int(0)).ok().filter(|length| (1..=limits::TEXT_BYTES).contains(length));
+    let length =
+        || usize::try_from(a.int(0)).ok().filter(|length| *length > 0 && limits::spend(length / 2).is_ok());
     Ok(match call.function.name {
         "randAlphaNum" | "randAscii" => {
             length().map(|length| maker.text(Alphabet::ALPHANUMERIC, length).into())

@@ -24,7 +24,6 @@ pub fn environment<'a>(
     environment.set_syntax(syntax?);
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
-    environment.set_fuel(Some(limits::STEPS as u64));
     // Either would print the values.
     environment.set_debug(false);
     environment.remove_global("debug");
@@ -45,12 +44,8 @@ pub fn explain(error: &minijinja::Error, templates: &[Template]) -> Error {
         templates.iter().find(|template| Some(template.name.as_str()) == error.name())
     };
     let mut explained = Error::new(match (cause.kind(), cause.detail()) {
-        (minijinja::ErrorKind::OutOfFuel, _) => {
-            format!("the template ran past the limit of {} steps", limits::STEPS)
-        }
-        (minijinja::ErrorKind::WriteFailure, _) => {
-            format!("the output is past the limit of {} MiB", limits::TEXT_BYTES >> 20)
-        }
+        (minijinja::ErrorKind::OutOfFuel, _) => limits::STEPS.refusal(&"the work that this takes"),
+        _ if let Err(refusal) = limits::check() => refusal,
         (minijinja::ErrorKind::InvalidOperation, Some(detail)) => detail.to_owned(),
         (kind, detail) => detail.map_or(kind.to_string(), |detail| format!("{kind}: {detail}")),
     });

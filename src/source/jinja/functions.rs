@@ -18,24 +18,27 @@ pub fn from_json(json: &Json) -> Value {
 
 /// An undefined value is an error wherever it stands, inside a list or a map too.
 pub fn to_json(value: &Value) -> Result<Json, Error> {
-    fn convert(value: &Value, depth: usize, left: &mut usize) -> Result<Json, Error> {
-        *left = left
-            .checked_sub(1)
-            .filter(|_| depth < limits::NESTING)
-            .ok_or_else(|| failure("a value is past the limit of its size or depth"))?;
+    /// `size` counts the nodes and the bytes of text so far.
+    fn convert(value: &Value, depth: usize, size: &mut (usize, usize)) -> Result<Json, Error> {
+        let text = value.as_str().map_or(0, str::len);
+        (size.0, size.1) = (size.0 + 1, size.1 + text);
+        limits::NESTING.check(depth, "the nesting of a value").map_err(failure)?;
+        limits::ITEMS.check(size.0, "a value").map_err(failure)?;
+        limits::TEXT_BYTES.check(size.1, "the text of a value").map_err(failure)?;
+        limits::spend(2 + text / 32).map_err(failure)?;
         match value.kind() {
             ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
             ValueKind::Map => value
                 .try_iter()?
-                .map(|key| Ok((key.to_string(), convert(&value.get_item(&key)?, depth + 1, left)?)))
+                .map(|key| Ok((key.to_string(), convert(&value.get_item(&key)?, depth + 1, size)?)))
                 .collect(),
             ValueKind::Seq | ValueKind::Iterable => {
-                value.try_iter()?.map(|item| convert(&item, depth + 1, left)).collect()
+                value.try_iter()?.map(|item| convert(&item, depth + 1, size)).collect()
             }
             _ => serde_json::to_value(value).map_err(|_| failure("this value cannot be written as YAML")),
         }
     }
-    convert(value, 0, &mut { limits::ITEMS })
+    convert(value, 0, &mut (0, 0))
 }
 
 fn call(function: &'static str, name: Option<String>, arguments: Json) -> Result<Json, Error> {

@@ -13,7 +13,6 @@ use super::functions::to_json;
 use crate::error::{Error, Result, line_at};
 use crate::limits;
 use crate::manifest::{Fields, Object, Origin, Section};
-use crate::parallel::{Later, later};
 use crate::yaml::{self, Node, Reader};
 
 /// Characters for private use, which a template has no reason to hold.
@@ -40,7 +39,7 @@ impl Holes {
                 written = out.write_str(&captured.scalar());
             }
             written.map_err(|_| {
-                minijinja::Error::new(ErrorKind::InvalidOperation, "the output is past the limit of 64 MiB")
+                minijinja::Error::new(ErrorKind::InvalidOperation, "the output cannot be written")
             })
         });
     }
@@ -49,7 +48,6 @@ impl Holes {
 /// Takes one template's output.
 pub struct Sink<'a> {
     holes: &'a Holes,
-    size: usize,
     pub output: Output,
 }
 
@@ -65,10 +63,9 @@ pub struct Output {
 impl Write for Sink<'_> {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         let value = self.holes.replace(None);
-        self.size += value.as_ref().map_or(bytes.len(), size_of_value);
-        if self.size > limits::TEXT_BYTES {
-            return Err(std::io::Error::other("the output is past the limit of 64 MiB"));
-        }
+        // A value is copied into its object, and written there as text.
+        let size = value.as_ref().map_or(16 + bytes.len(), |value| 2 * size_of_value(value));
+        limits::hold(size).map_err(std::io::Error::other)?;
         let output = &mut self.output;
         match value {
             Some(value) => {
@@ -99,10 +96,12 @@ impl Write for Sink<'_> {
     }
 }
 
-/// About the length of its text.
+/// About the memory that it takes.
 fn size_of_value(value: &Json) -> usize {
     let entries = value.entries().map(|(key, item)| key.len() + size_of_value(item));
-    4 + value.text().len() + entries.chain(value.items().iter().map(size_of_value)).sum::<usize>()
+    size_of::<Json>()
+        + value.text().len()
+        + entries.chain(value.items().iter().map(size_of_value)).sum::<usize>()
 }
 
 fn whole_hole(text: &str) -> Option<Node<'static>> {
@@ -112,17 +111,13 @@ fn whole_hole(text: &str) -> Option<Node<'static>> {
 
 impl<'a> Sink<'a> {
     pub fn new(holes: &'a Holes, source: Arc<str>) -> Self {
-        Self {
-            holes,
-            size: 0,
-            output: Output { source, text: Vec::new(), values: Vec::new(), marks: Vec::new() },
-        }
+        Self { holes, output: Output { source, text: Vec::new(), values: Vec::new(), marks: Vec::new() } }
     }
 }
 
 impl Output {
-    /// The objects of each document, which helpers read in the meantime.
-    pub fn objects(self, path: &str, name: &str) -> Vec<Later<Result<Vec<Object>>>> {
+    /// The objects of each document.
+    pub fn objects(self, path: &str, name: &str) -> Result<Vec<Object>> {
         let Self { source, text, values, marks } = self;
         let line_of = Arc::new(move |offset: usize| {
             let mark = marks[..marks.partition_point(|(output, _)| *output <= offset)].last();
@@ -130,13 +125,11 @@ impl Output {
         });
         let origin =
             Origin { path: path.into(), name: name.into(), section: Section::Manifests, stage: 0, line_of };
-        let (text, values) = (String::from_utf8_lossy(&text), Arc::new(Filling(values)));
-        let read = |chunk: yaml::Chunk<'_>| {
-            let (text, origin, values) =
-                (chunk.text.to_owned(), origin.shifted(chunk.offset, 0), values.clone());
-            later(text.len(), move || values.objects(&text, &origin))
-        };
-        yaml::split_documents(&text).into_iter().map(read).collect()
+        let (text, values, mut objects) = (String::from_utf8_lossy(&text), Filling(values), Vec::new());
+        for chunk in yaml::split_documents(&text) {
+            objects.extend(values.objects(chunk.text, &origin.shifted(chunk.offset, 0))?);
+        }
+        Ok(objects)
     }
 }
 
@@ -155,6 +148,7 @@ impl Filling {
             let body = self.fill(document.root.into_json());
             if body["kind"].is_string() {
                 let written = format!("# Source: {}\n{}", origin.name, yaml::write_json(&body));
+                limits::hold(size_of::<Object>() + size_of_value(&body) + written.len())?;
                 let origin = origin.through(&written, text);
                 objects.extend(Object::new(written, body, origin).flatten());
             } else if !body.is_null() {

@@ -18,12 +18,14 @@ use super::generated::{Program, Sampler, analyse};
 use super::redact::redact;
 use super::{Printed, Request, World, text, values};
 use crate::error::{Error, Result};
-use crate::gotemplate::{Bytes, Host, Map, Str, to_json_tree};
+use crate::gotemplate::{Bytes, Host, Map, to_json_value};
+use crate::limits::{self, Budget};
 use crate::manifest::{Object, Release};
-use crate::parallel::{Later, all_grouped};
-use crate::watchdog;
 
 const DEFAULTS: &str = "values/default.yaml";
+/// One unit of MiniJinja's fuel pays for an instruction or for 64 bytes, which it may keep. So that a template runs out
+/// of fuel within the limit on memory, a unit counts for this many steps.
+const STEPS_PER_FUEL: usize = 5;
 const SCHEMA: &str = "values/schema.json";
 
 pub fn is_package(path: &Path) -> bool {
@@ -63,6 +65,7 @@ fn with_package<T>(
     world: &mut World,
     work: impl FnOnce(&mut Package<'_>, &mut World) -> Result<T>,
 ) -> Result<T> {
+    let _budget = Budget::open();
     let (root, given) = (&request.source, values::read(request, &mut world.decrypted, &|_, _| Ok(None))?);
     let optional =
         |name: &str| root.join(name).exists().then(|| text::read_bytes(&root.join(name))).transpose();
@@ -75,15 +78,9 @@ fn with_package<T>(
     [&defaults, &given]
         .into_iter()
         .for_each(|layer| super::overlay::overlay(&values, &chart::copy_values(layer)));
-    let values = to_json_tree(&values.into())?;
-    let is_last = request.is_last;
-    let check = optional(SCHEMA)?.filter(|_| !request.skip_schema_validation).map(|schema| {
-        let file = text::display(&root.join(SCHEMA));
-        chart::start_check(
-            chart::Check { schema: Str::from(schema).into(), file, values: values.clone() },
-            is_last,
-        )
-    });
+    if let Some(schema) = optional(SCHEMA)?.filter(|_| !request.skip_schema_validation) {
+        chart::validate(&schema.into(), &text::display(&root.join(SCHEMA)), &values)?;
+    }
     let (templates, kube) =
         (read_templates(&root.join("templates"))?, request.cluster.kube_version(request.helm)?);
     let prints = |name: &str| {
@@ -95,7 +92,7 @@ fn with_package<T>(
         "capabilities": { "kube_version": kube.normalized[1..], "api_versions": request.cluster.all_api_versions(request.helm) },
     });
     // `json!` would copy them.
-    context["values"] = values.into_json();
+    context["values"] = to_json_value(&values.into())?;
     let printing: Vec<usize> = (0..templates.len()).filter(|index| prints(&templates[*index].name)).collect();
     if printing.is_empty() {
         return Err(Error::new(format!(
@@ -103,18 +100,13 @@ fn with_package<T>(
             root.display()
         )));
     }
-    watchdog::wake();
-    let rendered = watchdog::watch(&text::display(root), || {
-        let holes = Holes::default();
-        let environment =
-            environment(&templates, &context, &holes).map_err(|error| explain(&error, &templates));
-        let rendered = environment.and_then(|environment| {
-            let mut package = Package { templates: &templates, printing, environment, holes };
-            let rendered = work(&mut package, world);
-            chart::discard(is_last, package);
-            rendered
-        });
-        check.map_or(Ok(()), Later::take).and(rendered)
+    let holes = Holes::default();
+    let environment = environment(&templates, &context, &holes).map_err(|error| explain(&error, &templates));
+    let rendered = environment.and_then(|environment| {
+        let mut package = Package { templates: &templates, printing, environment, holes };
+        let rendered = work(&mut package, world);
+        chart::discard(request.is_last, package);
+        rendered
     });
     rendered.map_err(|error| {
         redact(error, &given, &defaults, world, |text| {
@@ -143,23 +135,24 @@ fn read_templates(folder: &Path) -> Result<Vec<Template>> {
 }
 
 impl Package<'_> {
-    fn render(&self, files: &[usize], host: &mut dyn Host) -> Result<Vec<Vec<Object>>> {
+    fn render(&mut self, files: &[usize], host: &mut dyn Host) -> Result<Vec<Vec<Object>>> {
         maker::serve(host, || {
             let render = |file: &usize| {
                 let template = &self.templates[self.printing[*file]];
                 let mut sink = Sink::new(&self.holes, template.source.clone());
+                let fuel = (limits::steps_left() / STEPS_PER_FUEL) as u64;
+                self.environment.set_fuel(Some(fuel));
                 let rendered = self
                     .environment
                     .get_template(&template.name)
                     .and_then(|found| found.render_captured_to((), &mut sink));
-                rendered.map_err(|error| explain(&error, self.templates))?;
+                let fuel_levels =
+                    rendered.map_err(|error| explain(&error, self.templates))?.state().fuel_levels();
+                limits::spend(fuel_levels.map_or(0, |(used, _)| used as usize) * STEPS_PER_FUEL)?;
                 maker::end_file();
-                Ok(sink.output.objects(&template.path, &format!("templates/{}", template.name)))
+                sink.output.objects(&template.path, &format!("templates/{}", template.name))
             };
-            let files = files.iter().map(render).collect::<Result<Vec<_>>>()?;
-            all_grouped(files)
-                .map(|documents| Ok(documents.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect()))
-                .collect()
+            files.iter().map(render).collect()
         })
     }
 }
