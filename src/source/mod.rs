@@ -16,7 +16,7 @@ mod world;
 
 use std::path::{Path, PathBuf};
 
-pub use chart::{Cluster, Helm, release_name};
+pub use chart::{Cluster, Helm, fits_common_schema, release_name};
 pub use printed::{Printed, PrintedManifest, is_shown, not_found};
 pub use stream::{parse as parse_manifests, read_rendered};
 pub use values::{Layer, SetFlag};

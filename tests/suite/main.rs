@@ -30,6 +30,7 @@ mod properties;
 mod remote;
 mod repeated_calls;
 mod rules;
+mod schema_shortcut;
 mod settings;
 mod snapshot;
 mod streams;

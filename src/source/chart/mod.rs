@@ -26,6 +26,7 @@ pub use engine::release_name;
 
 use load::{Chart, Definition};
 pub(super) use order::{arrange_objects, cut};
+pub use schema::fits_common_schema;
 pub(super) use schema::validate;
 pub(super) use unpack::Unpacker;
 

@@ -1,10 +1,15 @@
 //! `values.schema.json`.
 
+mod keywords;
+mod shortcut;
+
 use std::sync::mpsc;
 use std::time::Duration;
 
 use jsonschema::{Retrieve, Uri};
 use serde_json::Value as Json;
+
+pub use shortcut::fits as fits_common_schema;
 
 use super::load::Chart;
 use crate::error::{Doing, Error, Result};
@@ -35,6 +40,10 @@ impl Retrieve for Offline {
 }
 
 pub fn validate(schema: &Str, file: &str, values: &Map) -> Result<()> {
+    limits::spend(schema.len() / 8)?;
+    if fits_common_schema(schema, values) == Some(true) {
+        return Ok(());
+    }
     limits::spend(schema.len())?;
     let (schema, name, values) = (schema.clone(), file.to_owned(), to_json_value(&values.clone().into())?);
     // The library cannot be stopped. On a thread of its own, it can be left behind while other releases go on.
