@@ -14,6 +14,7 @@ mod glob;
 pub mod gotemplate;
 pub mod limits;
 pub mod manifest;
+pub mod net;
 pub mod output;
 mod parallel;
 pub mod pipeline;

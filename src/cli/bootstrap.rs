@@ -33,7 +33,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         dry_run,
         protect_only,
         overwrite: arguments.overwrite.clone(),
-        timeout: arguments.recipe.timeout,
+        timeout: arguments.recipe.timeout(),
     };
     // A closed pipe must not stop the writes half-way.
     let plan = bootstrap::run(&api, &recipe, &options, &|line| drop(print(&format!("{}\n", plain(line)))))?;

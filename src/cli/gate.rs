@@ -15,9 +15,9 @@ pub fn run(arguments: &RecipeArguments) -> Result<(), Failure> {
             note(line);
         }
     };
-    if let Some(obstacles) = gate::wait(&api, &recipe, arguments.timeout, &progress)? {
+    if let Some(obstacles) = gate::wait(&api, &recipe, arguments.timeout(), &progress)? {
         let error =
-            Error::new(format!("the webhooks did not answer within {} s", arguments.timeout.as_secs()));
+            Error::new(format!("the webhooks did not answer within {} s", arguments.timeout().as_secs()));
         return Err(Failure::Unmet(obstacles.lines().fold(error, Error::note)));
     }
     progress("every webhook answers");

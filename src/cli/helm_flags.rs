@@ -43,8 +43,8 @@ const IDLE_SWITCHES: [&str; 13] = [
     "take-ownership",
     "wait-for-jobs",
 ];
-const IDLE_OPTIONS: [&str; 8] =
-    ["burst-limit", "color", "colour", "description", "keyring", "post-renderer-args", "qps", "timeout"];
+const IDLE_OPTIONS: [&str; 7] =
+    ["burst-limit", "color", "colour", "description", "keyring", "post-renderer-args", "qps"];
 
 pub fn idle_flags() -> impl Iterator<Item = clap::Arg> {
     let flag = |name: &'static str| clap::Arg::new(name).long(name).hide(true);

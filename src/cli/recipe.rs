@@ -16,21 +16,15 @@ pub struct RecipeArguments {
     /// Follow this recipe, as the Jobs do, and not a release
     #[arg(long, value_name = "FILE", conflicts_with = "first")]
     recipe: Option<PathBuf>,
-    /// How long to keep trying
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
-    pub timeout: Duration,
     #[command(flatten)]
     pub release: ReleaseArguments,
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
-    parsed
-        .filter(|duration| *duration < Duration::from_secs(1 << 32))
-        .ok_or("expected a duration such as 90s or 5m")
-}
-
 impl RecipeArguments {
+    pub fn timeout(&self) -> Duration {
+        self.release.connection.timeout()
+    }
+
     pub fn load(&self) -> Result<(Rc<Api>, Recipe), Failure> {
         if let Some(file) = &self.recipe {
             let recipe =

@@ -1,25 +1,32 @@
 //! Requests to the API server, as blocking calls on untyped objects.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value as Json;
 
 use super::Connection;
-use crate::error::{Doing, Error, Result};
+use super::transport::Transport;
+use crate::error::{Error, Result};
 use crate::manifest::{Fields, Identity, group_of};
+use crate::net::{self, Failure};
 
 pub const MANAGER: &str = "trueup";
+/// How long one request may take. The API server gives up on a webhook after 30 s.
 const PATIENCE: Duration = Duration::from_secs(35);
+/// The same when `--timeout` has run out.
+const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 const PAGE: usize = 500;
+/// How often a request is sent where no `--timeout` is given.
 const TRIES: u32 = 6;
+const LEAST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub struct Api {
-    client: kube::Client,
-    runtime: tokio::runtime::Runtime,
-    server: String,
+    transport: Transport,
+    /// When `--timeout` runs out.
+    deadline: Option<Instant>,
     /// The namespace of the kubeconfig's context, or of the pod.
     pub namespace: String,
 }
@@ -119,6 +126,11 @@ impl Reply {
         (200..300).contains(&self.status)
     }
 
+    /// Whether another try may go better. A webhook that is down fails the same way each time.
+    fn may_pass(&self) -> bool {
+        self.status == 429 || (self.status >= 500 && !self.body["message"].text().contains("webhook"))
+    }
+
     /// Why the server refused. About a Secret it may quote the content, so there only the fields are named.
     pub fn reason(&self, address: &Address) -> String {
         let message = self.body["message"].text();
@@ -149,70 +161,61 @@ impl Reply {
 
 impl Api {
     pub fn connect(connection: &Connection) -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .doing("cannot start the network")?;
-        let mut config = runtime.block_on(connection.config())?;
-        let (server, namespace) = (config.cluster_url.to_string(), config.default_namespace.clone());
-        (config.default_retry, config.connect_timeout) = (false, Some(Duration::from_secs(10)));
-        // An exec plugin's error holds its output, which may be a token.
-        let client =
-            runtime.block_on(async { super::transport::client(config) }).map_err(|error| match error {
-                kube::Error::Auth(_) => {
-                    Error::new("cannot get the kubeconfig's credentials").note("kubectl version tells why")
-                }
-                other => Error::new(format!("cannot set up the connection: {other}")),
-            })?;
-        Ok(Self { client, runtime, server, namespace })
+        let (endpoint, namespace) = connection.locate()?;
+        let transport = Transport::new(endpoint)?;
+        let deadline = connection.timeout.map(|timeout| Instant::now() + timeout);
+        Ok(Self { transport, deadline, namespace })
     }
 
     /// One try, with any answer that comes in time.
     pub fn send_once(&self, request: &Request<'_>, patience: Duration) -> Result<Reply> {
-        let message = http::Request::builder().method(&request.method).uri(&request.path);
-        let message = message.header("content-type", request.content_type).header("accept", request.accept);
-        let message = message
-            .body(request.body.map(Json::to_string).unwrap_or_default().into_bytes().into())
-            .doing("cannot form a request")?;
-        let exchange = async {
-            let (head, body) = self.client.send(message).await?.into_parts();
-            let retry_after = head
-                .headers
-                .get("retry-after")
-                .and_then(|seconds| seconds.to_str().ok()?.parse().ok())
-                .map(Duration::from_secs);
-            Ok::<_, kube::Error>((head.status.as_u16(), retry_after, body.collect_bytes().await?))
-        };
-        let unreachable =
-            |cause: String| Error::new(format!("cannot reach the cluster at {}: {cause}", self.server));
-        let answer = self.runtime.block_on(async { tokio::time::timeout(patience, exchange).await });
-        let (status, retry_after, body) = answer
-            .map_err(|_| unreachable(format!("no answer in {} s", patience.as_secs())))?
-            .map_err(|error| {
-                let causes =
-                    std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-                unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
-            })?;
-        Ok(Reply { status, body: serde_json::from_slice(&body).unwrap_or_default(), retry_after })
+        Ok(self.exchange(request, patience)?)
+    }
+
+    fn exchange(&self, request: &Request<'_>, patience: Duration) -> Result<Reply, Failure> {
+        let response = self.transport.exchange(request, patience)?;
+        Ok(Reply {
+            status: response.status().as_u16(),
+            body: serde_json::from_slice(response.body()).unwrap_or_default(),
+            retry_after: net::retry_after(response.headers()),
+        })
     }
 
     /// Tries again while the server is busy or restarting. Every write of ours is safe to repeat.
     pub fn send(&self, request: &Request<'_>) -> Result<Reply> {
-        for attempt in 0..TRIES - 1 {
-            let backoff = Duration::from_millis(100 << attempt);
-            let started = std::time::Instant::now();
-            let pause = match self.send_once(request, PATIENCE) {
-                Ok(reply) if reply.status == 429 => reply.retry_after.unwrap_or(backoff),
-                // A webhook that is down fails the same way each time.
-                Ok(reply) if reply.status >= 500 && !reply.body["message"].text().contains("webhook") => {
-                    reply.retry_after.unwrap_or(backoff)
-                }
-                Err(_) if started.elapsed() < Duration::from_secs(5) => backoff,
-                answer => return answer,
+        let time_left = || self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let mut tries = 0;
+        loop {
+            let started = Instant::now();
+            let patience = time_left().map_or(PATIENCE, |left| left.clamp(LEAST_PATIENCE, PATIENCE));
+            let answer = self.exchange(request, patience);
+            let backoff = Duration::from_millis(100 << tries.min(TRIES - 1));
+            tries += 1;
+            let pause = match &answer {
+                Ok(reply) if reply.may_pass() => reply.retry_after.unwrap_or(backoff),
+                Err(Failure::Unreachable(_)) => backoff,
+                _ => return Ok(answer?),
             };
-            std::thread::sleep(pause.min(LONGEST_PAUSE));
+            let gives_up = match time_left() {
+                Some(left) => left.is_zero() || (tries == TRIES && self.is_own_server_down(request, &answer)),
+                None => tries == TRIES || (answer.is_err() && started.elapsed() > LEAST_PATIENCE),
+            };
+            if gives_up {
+                return Ok(answer?);
+            }
+            let pause = pause.clamp(LEAST_PAUSE, LONGEST_PAUSE);
+            std::thread::sleep(time_left().map_or(pause, |left| pause.min(left)));
         }
-        self.send_once(request, PATIENCE)
+    }
+
+    /// Whether a read failed only because an aggregated API, such as the metrics, is down. That may last for ever.
+    fn is_own_server_down(&self, request: &Request<'_>, answer: &Result<Reply, Failure>) -> bool {
+        request.method == Method::GET
+            && request.path.starts_with("/apis/")
+            && answer.as_ref().is_ok_and(|reply| reply.status == 503)
+            && self
+                .exchange(&Request::get("/api".to_owned()), LEAST_PATIENCE)
+                .is_ok_and(|reply| reply.is_ok())
     }
 
     pub fn get(&self, address: &Address) -> Result<Option<Json>> {

@@ -1,4 +1,4 @@
-//! Everything that talks to a cluster. Async code and TLS start only here.
+//! Everything that talks to a cluster.
 
 mod api;
 pub mod bootstrap;
@@ -7,6 +7,8 @@ mod connect;
 mod discovery;
 pub mod gate;
 mod helm_record;
+mod kubeconfig;
+mod login;
 mod lookup;
 mod ownership;
 mod transport;

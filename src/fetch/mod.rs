@@ -2,18 +2,23 @@
 
 mod cache;
 pub mod confine;
+mod docker;
 mod http;
 mod logins;
+mod once;
+mod plugin;
 mod registry;
 mod repository;
 mod revision;
 
 use std::io::Read;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use cache::Cache;
 pub use http::shown;
 use http::{Access, Client, Failure};
+use once::OncePerKey;
 
 pub use revision::Checkout;
 
@@ -33,21 +38,21 @@ pub struct RemoteOptions {
     devel: bool,
     #[arg(skip)]
     pub dependency_update: bool,
-    /// The user name for the repository or registry
+    /// Log in to the repository or registry with this user name
     #[arg(long)]
     username: Option<String>,
-    /// Its password
+    /// Log in with this password
     #[arg(long)]
     password: Option<String>,
     #[arg(skip)]
     pub pass_credentials: bool,
-    /// The CA of the server's certificate
+    /// Check the server's certificate against this CA
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
-    /// A client certificate
+    /// Show the server this client certificate
     #[arg(long, value_name = "FILE", requires = "key_file")]
     cert_file: Option<PathBuf>,
-    /// Its key
+    /// Use this key for the client certificate
     #[arg(long, value_name = "FILE", requires = "cert_file")]
     key_file: Option<PathBuf>,
     /// Do not check the server's certificate
@@ -55,16 +60,16 @@ pub struct RemoteOptions {
     insecure_skip_tls_verify: bool,
     #[arg(skip)]
     pub plain_http: bool,
-    /// Helm's list of repositories
+    /// Read Helm's list of repositories from this file
     #[arg(long, value_name = "FILE", env = "HELM_REPOSITORY_CONFIG")]
     repository_config: Option<PathBuf>,
-    /// Helm's folder of repository indexes
+    /// Read Helm's repository indexes from this folder
     #[arg(long, value_name = "FOLDER", env = "HELM_REPOSITORY_CACHE")]
     repository_cache: Option<PathBuf>,
-    /// Helm's registry logins
+    /// Read Helm's registry logins from this file
     #[arg(long, value_name = "FILE", env = "HELM_REGISTRY_CONFIG")]
     registry_config: Option<PathBuf>,
-    /// The folder of downloaded charts
+    /// Keep downloaded charts in this folder
     #[arg(long, value_name = "FOLDER", env = "HELM_CONTENT_CACHE")]
     content_cache: Option<PathBuf>,
 }
@@ -77,9 +82,12 @@ pub type Progress = fn(&str, Option<u64>, Box<dyn Read>) -> Box<dyn Read>;
 pub struct Listener {
     pub progress: Option<Progress>,
     pub notes: Vec<String>,
+    /// Some chart needed a login or a client certificate, or came through a plugin, so it may not be public.
+    pub used_login: bool,
 }
 
 /// A chart to fetch.
+#[derive(Debug)]
 struct Wanted {
     /// The repository's URL, or the chart's own where there is no name.
     url: String,
@@ -91,6 +99,16 @@ struct Wanted {
     saved_index: Option<PathBuf>,
 }
 
+impl Wanted {
+    /// A URL may hold a login, or a signature in its query.
+    fn has_credentials(&self) -> bool {
+        let in_url = |url: url::Url| !url.username().is_empty() || url.password().or(url.query()).is_some();
+        self.access.login.is_some()
+            || self.access.identity.is_some()
+            || http::parse(&self.url).is_ok_and(in_url)
+    }
+}
+
 /// What a server says a version is.
 struct Found {
     url: String,
@@ -98,39 +116,71 @@ struct Found {
     digest: Option<String>,
 }
 
+#[derive(Clone)]
+struct Fetched {
+    archive: Arc<[u8]>,
+    used_login: bool,
+    note: Option<String>,
+}
+
+static CHARTS: OncePerKey<Result<Fetched>> = OncePerKey::new();
+
+/// Whose login a download may use.
+#[derive(Clone, Copy, PartialEq)]
+enum Logins {
+    /// The user named the server, so `--username` is meant for it.
+    GivenOrStored,
+    Stored,
+}
+
+/// Any scheme counts, since Helm's plugins add their own.
 pub fn is_url(text: &str) -> bool {
-    ["http://", "https://", "oci://"].iter().any(|scheme| text.starts_with(scheme))
+    let is_scheme = |word: &str| {
+        word.len() > 1 && word.chars().all(|mark| mark.is_ascii_alphanumeric() || "+-".contains(mark))
+    };
+    text.split_once("://").is_some_and(|(scheme, _)| scheme != "file" && is_scheme(scheme))
 }
 
 impl RemoteOptions {
     /// The flags' TLS settings and login, over those that Helm has stored.
-    fn access(&self, stored: Access, with_login: bool) -> Access {
-        let login = self
-            .username
-            .clone()
-            .filter(|_| with_login)
-            .map(|name| (name, self.password.clone().unwrap_or_default()));
+    fn access(&self, stored: Access, logins: Logins) -> Access {
+        let given = self.username.clone().zip(self.password.clone());
+        let is_given = logins == Logins::GivenOrStored;
+        let login = given.filter(|(user, password)| is_given && !user.is_empty() && !password.is_empty());
         Access {
             login: login.or(stored.login),
-            passes_login: stored.passes_login || (with_login && self.pass_credentials),
+            passes_login: stored.passes_login || (is_given && self.pass_credentials),
             ca_file: self.ca_file.clone().or(stored.ca_file),
             identity: self.cert_file.clone().zip(self.key_file.clone()).or(stored.identity),
             is_insecure: stored.is_insecure || self.insecure_skip_tls_verify,
         }
     }
 
-    fn in_repository(&self, repository: &str, name: &str, version: &str, with_login: bool) -> Result<Wanted> {
+    fn in_repository(&self, repository: &str, name: &str, version: &str, logins: Logins) -> Result<Wanted> {
         let stored = logins::repository(self, repository)?;
         let url = stored.as_ref().map_or(repository, |stored| &stored.url).trim_end_matches('/').to_owned();
         let saved_index =
             stored.as_ref().filter(|_| !is_url(repository)).map(|stored| stored.saved_index.clone());
-        let access = self.access(stored.map(|stored| stored.access).unwrap_or_default(), with_login);
+        let stored = match stored {
+            Some(stored) => stored.access,
+            None if name.is_empty() && !url.starts_with("oci://") => self.stored_for_archive(&url)?,
+            None => Access::default(),
+        };
+        let access = self.access(stored, logins);
         let (url, name) = if url.starts_with("oci://") && !name.is_empty() {
             (format!("{url}/{name}"), "")
         } else {
             (url, name)
         };
-        Ok(Wanted { url, name: name.to_owned(), version: version.to_owned(), access, saved_index })
+        Ok(Wanted { url, name: name.to_owned(), version: version.trim().to_owned(), access, saved_index })
+    }
+
+    /// An archive that is named by its URL is fetched as the repository that lists it would fetch it.
+    fn stored_for_archive(&self, url: &str) -> Result<Access> {
+        match logins::owner(self, url)? {
+            Some(owner) => owner.access.towards(&owner.url, url),
+            None => Ok(Access::default()),
+        }
     }
 
     /// The archive of the chart that the user named: `NAME` with `--repo`, `REPOSITORY/NAME`, or a URL.
@@ -148,7 +198,7 @@ impl RemoteOptions {
             }
             _ => return Err(Error::new(format!("there is no file or folder {reference}"))),
         };
-        self.fetch(&self.in_repository(repository, name, version, true)?, false, listener)
+        self.fetch(&self.in_repository(repository, name, version, Logins::GivenOrStored)?, false, listener)
     }
 
     /// A chart names where its dependencies are, so the login on the command line never goes there.
@@ -163,7 +213,7 @@ impl RemoteOptions {
         let repository =
             repository.strip_prefix('@').or(repository.strip_prefix("alias:")).unwrap_or(repository);
         self.fetch(
-            &Wanted { saved_index: None, ..self.in_repository(repository, name, version, false)? },
+            &Wanted { saved_index: None, ..self.in_repository(repository, name, version, Logins::Stored)? },
             is_locked,
             listener,
         )
@@ -172,11 +222,33 @@ impl RemoteOptions {
     /// A file of values.
     pub fn file(&self, url: &str) -> Result<Vec<u8>> {
         confine::check_url(url)?;
-        Ok(Client::new(&self.access(Access::default(), false), None)?.get(url, None, "*/*")?.body)
+        let access = self.access(Access::default(), Logins::Stored);
+        Ok(self.download(&Client::new(&access, None)?, url, &access)?)
     }
 
+    fn download(&self, client: &Client, url: &str, access: &Access) -> Result<Vec<u8>, Failure> {
+        if !matches!(url.split("://").next(), Some("http" | "https")) {
+            client.note_login();
+            return Ok(plugin::download(self, url, access)?);
+        }
+        let authorization = access.login.as_ref().map(|(user, password)| crate::net::basic(user, password));
+        // Some servers, such as GitHub's API, describe a file unless its bytes are asked for.
+        let is_archive = !url.split('?').next().is_some_and(|path| path.ends_with(".yaml"));
+        let accept = if is_archive { "application/gzip,application/octet-stream,*/*;q=0.1" } else { "*/*" };
+        Ok(client.get(url, authorization.as_deref(), accept)?.body)
+    }
+
+    /// Each chart is fetched once, however many releases and threads ask for it.
     fn fetch(&self, wanted: &Wanted, is_locked: bool, listener: &mut Listener) -> Result<Vec<u8>> {
         confine::check_url(&wanted.url)?;
+        let key = format!("{:?}", (wanted, self.plain_http));
+        let fetched = CHARTS.get(key, || self.fetch_anew(wanted, is_locked, listener.progress))?;
+        listener.notes.extend(fetched.note);
+        listener.used_login |= fetched.used_login;
+        Ok(fetched.archive.to_vec())
+    }
+
+    fn fetch_anew(&self, wanted: &Wanted, is_locked: bool, progress: Option<Progress>) -> Result<Fetched> {
         let cache = Cache::at(
             self.content_cache.clone().unwrap_or_else(|| logins::folder(logins::CACHE).join("content")),
         );
@@ -185,24 +257,31 @@ impl RemoteOptions {
             "{}\n{}\n{}\n{:?}\n{:?}",
             wanted.url, wanted.name, wanted.version, wanted.access.login, wanted.access.identity
         );
-        if let Some(archive) = is_locked.then(|| cache.recall(&key)).flatten() {
-            return Ok(archive);
+        let public_key = format!("{key}\npublic");
+        let recall = |note| {
+            let archive = cache.recall(&key)?;
+            let used_login = cache.recall(&public_key).is_none_or(|public| public != archive);
+            Some(Fetched { archive: archive.into(), used_login, note })
+        };
+        if is_locked && let Some(fetched) = recall(None) {
+            return Ok(fetched);
         }
-        let client = Client::new(&wanted.access, listener.progress)?;
+        let client = Client::new(&wanted.access, progress)?;
         let fetched = match wanted.url.starts_with("oci://") {
             true => registry::fetch(self, wanted, &client, &cache),
-            false => repository::fetch(wanted, &client, &cache),
+            false => repository::fetch(self, wanted, &client, &cache),
         };
         match fetched {
             Ok(archive) => {
+                let used_login = client.used_login() || wanted.has_credentials();
                 // A cache that cannot be written only makes the next render slower.
-                let _ = cache.remember(&key, &archive);
-                Ok(archive)
+                if cache.remember(&key, &archive).is_ok() && !used_login {
+                    let _ = cache.remember(&public_key, &archive);
+                }
+                Ok(Fetched { archive: archive.into(), used_login, note: None })
             }
             Err(Failure::Unreachable(error)) => {
-                let archive = cache.recall(&key).ok_or_else(|| error.clone())?;
-                listener.notes.push(format!("{error}; using the chart that it gave last time"));
-                Ok(archive)
+                recall(Some(format!("{error}; using the chart that it gave last time"))).ok_or(error)
             }
             Err(Failure::Other(error)) => Err(error),
         }

@@ -150,7 +150,7 @@ fn read_if(file: &Path, marks: &[&str]) -> Result<Vec<Object>> {
     if !marks.iter().any(|mark| bytes.contains_str(mark)) && !bytes.contains(&0) {
         return Ok(Vec::new());
     }
-    let text = text::as_text(&bytes, &name)?;
+    let text = &*text::decode(&bytes, &name)?;
     let documents =
         manifest::documents(text, "", &Origin::verbatim(&name, &name, Section::Manifests, text.into()))?;
     Ok(documents.into_iter().flat_map(Object::flatten).collect())

@@ -46,7 +46,7 @@ impl Settings {
 
     pub fn read(path: &Path) -> Result<Self> {
         let (name, bytes) = (text::display(path), text::read_bytes(path)?);
-        let text = text::as_text(&bytes, &name)?;
+        let text = &*text::decode(&bytes, &name)?;
         let tree = yaml::read_first(text)
             .map_err(|error| Error::new(format!("invalid YAML: {}", error.message)).at(&name, error.line))?;
         let fault = |message: String, steps: &[&str]| {

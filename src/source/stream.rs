@@ -23,7 +23,7 @@ fn read_files(path: &Path, is_wanted: impl Fn(&Path) -> bool) -> Result<Vec<Obje
     let mut objects = Vec::new();
     for file in files.iter().filter(|file| is_wanted(file)) {
         let name = text::display(file);
-        objects.extend(parse(text::as_text(&text::read_bytes(file)?, &name)?, &name)?);
+        objects.extend(parse(&text::decode(&text::read_bytes(file)?, &name)?, &name)?);
     }
     Ok(objects)
 }

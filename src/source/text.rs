@@ -1,5 +1,6 @@
 //! Reading the user's files.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
 
@@ -40,4 +41,18 @@ pub fn as_text<'a>(bytes: &'a [u8], file: &str) -> Result<&'a str> {
         let error = Error::new("this is not UTF-8 text").at(file, line_at(bytes, error.valid_up_to()));
         error.note("save the file as UTF-8; Windows PowerShell's `>` writes UTF-16")
     })
+}
+
+/// The same for YAML, which may also be UTF-16 with a byte-order mark, as Windows PowerShell's `>` writes it.
+pub fn decode<'a>(bytes: &'a [u8], file: &str) -> Result<Cow<'a, str>> {
+    let (unit, rest): (fn([u8; 2]) -> u16, _) = match bytes {
+        [0xff, 0xfe, rest @ ..] => (u16::from_le_bytes, rest),
+        [0xfe, 0xff, rest @ ..] => (u16::from_be_bytes, rest),
+        _ => return as_text(bytes, file).map(Cow::Borrowed),
+    };
+    let (pairs, odd) = rest.as_chunks();
+    match char::decode_utf16(pairs.iter().map(|pair| unit(*pair))).collect() {
+        Ok(text) if odd.is_empty() => Ok(Cow::Owned(text)),
+        _ => Err(Error::new("this starts as UTF-16 text, but does not go on so").at(file, 1)),
+    }
 }

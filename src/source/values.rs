@@ -172,7 +172,12 @@ impl Merger<'_> {
 
 /// A values file. Its documents are merged in order.
 pub fn parse(bytes: &[u8], file: &str, helm: Helm) -> Result<Map> {
-    let text = text::as_text(bytes, file)?;
+    // Helm 4 cuts the file into lines first, which tears little-endian UTF-16 apart.
+    if bytes.starts_with(b"\xff\xfe") && !helm.reads_one_values_document {
+        let error = Error::new("Helm 4 cannot read values in UTF-16").at(file, 1);
+        return Err(error.note("save the file as UTF-8, or pass --helm-version 3"));
+    }
+    let text = &*text::decode(bytes, file)?;
     let mut values: Option<Map> = None;
     for chunk in yaml::split_documents(text) {
         // Helm reads line by line, and so ends the last one.

@@ -1,6 +1,7 @@
 //! All tests, in one binary. Those that need Helm or a cluster are ignored unless asked for.
 
 mod argocd;
+mod beside;
 mod charts;
 mod cluster;
 mod conformance;

@@ -18,7 +18,8 @@ fn files_as_people_save_them_give_the_clean_result() {
         assert_eq!(Folder::new().pipe(variant, "render -").ok(), format!("---\n{MAP}"), "{variant:?}");
     }
     let wide: Vec<u8> = [0xfeff].into_iter().chain(MAP.encode_utf16()).flat_map(u16::to_le_bytes).collect();
-    assert_has(&Folder::new().with("a.yaml", wide).trueup("render a.yaml").fails(2), "UTF-16");
+    assert_has(&Folder::new().with("a.yaml", &wide[..9]).trueup("render a.yaml").fails(2), "UTF-16");
+    assert_eq!(Folder::new().with("a.yaml", wide).trueup("render a.yaml").ok(), format!("---\n{MAP}"));
     assert_has(&Folder::new().pipe("kind: A\nmetadata:\n\tname: a", "render -").fails(2), "tab");
 }
 

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use crate::error::{Error, Result, line_at};
 use crate::manifest::Fields;
 use crate::semver::Version;
-use crate::source::text::as_text;
+use crate::source::text::decode;
 use crate::yaml::{self, Node};
 
 #[derive(Clone, Default)]
@@ -70,8 +70,7 @@ const STRINGS: [&str; 11] = [
 ];
 
 /// A file's fields, checked for their types.
-fn read(bytes: &[u8], file: &str) -> Result<(Json, impl Fn(&str, String) -> Error)> {
-    let text = as_text(bytes, file)?;
+fn read(text: &str, file: &str) -> Result<(Json, impl Fn(&str, String) -> Error)> {
     let root = yaml::read_first(text)
         .map_err(|error| Error::new(format!("invalid YAML: {}", error.message)).at(file, error.line))?;
     let fields = root.clone().into_json();
@@ -107,9 +106,12 @@ impl Metadata {
     pub fn parse(chart_yaml: &[u8], requirements: Option<&[u8]>, folder: &str) -> Result<Self> {
         let (file, requirements_file) =
             (format!("{folder}/Chart.yaml"), format!("{folder}/requirements.yaml"));
-        let (fields, fault) = read(chart_yaml, &file)?;
-        let required =
-            requirements.map(|bytes| read(bytes, &requirements_file)).transpose()?.map(|(fields, _)| fields);
+        let text = decode(chart_yaml, &file)?;
+        let (fields, fault) = read(&text, &file)?;
+        let required = match requirements {
+            Some(bytes) => Some(read(&decode(bytes, &requirements_file)?, &requirements_file)?.0),
+            None => None,
+        };
         let declared = required
             .as_ref()
             .and_then(|fields| fields.get("dependencies"))

@@ -9,7 +9,7 @@ use crate::gotemplate::Bytes;
 use crate::limits;
 use crate::manifest::Fields;
 use crate::semver::Constraint;
-use crate::source::{Request, World};
+use crate::source::{Request, World, text};
 use crate::yaml;
 
 pub fn fetch(chart: &mut Chart, request: &Request, world: &mut World, depth: usize) -> Result<()> {
@@ -81,7 +81,7 @@ fn download(chart: &Chart, dependency: &Dependency, request: &Request, world: &m
         .as_ref()
         .map(Bytes::read)
         .transpose()?
-        .and_then(|text| Some(yaml::read_first(&text.text()).ok()?.into_json()))
+        .and_then(|bytes| Some(yaml::read_first(&text::decode(bytes, "Chart.lock").ok()?).ok()?.into_json()))
         .unwrap_or_default();
     // Helm writes the URL into the lock where the chart names a repository by its alias.
     let is_same_place = |locked: &str| {

@@ -49,7 +49,10 @@ impl Unpacker {
             .transpose()?
             .unwrap_or_default();
         let mut files = Vec::new();
-        self.walk(root, "", &Ignore::parse(text::as_text(&rules, &ignore_file)?, &ignore_file)?, &mut files)?;
+        // Helm takes the patterns as bytes, so one in another encoding matches nothing.
+        let ignore =
+            Ignore::parse(String::from_utf8_lossy(&rules).trim_start_matches('\u{feff}'), &ignore_file)?;
+        self.walk(root, "", &ignore, &mut files)?;
         Ok(files)
     }
 

@@ -27,8 +27,13 @@ impl Drop for Server {
 }
 
 pub fn isolated(test: impl FnOnce(&Cluster)) {
+    in_own_network(|| test(&Cluster::start()));
+}
+
+/// Starts the calling test again with a network, processes and mounts of its own.
+pub fn in_own_network(test: impl FnOnce()) {
     if std::env::var_os(INSIDE).is_some() {
-        return test(&Cluster::start());
+        return test();
     }
     let script = format!("ip link set lo up && ip address add {NODE_ADDRESS}/32 dev lo && \"$@\"");
     let mut command = Command::new("unshare");
