@@ -12,6 +12,7 @@ pub mod fetch;
 pub mod fleet;
 mod glob;
 pub mod gotemplate;
+pub mod kustomize;
 pub mod limits;
 pub mod manifest;
 pub mod net;

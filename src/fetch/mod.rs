@@ -1,8 +1,10 @@
 //! What comes from elsewhere: charts from HTTP repositories and OCI registries, and files from Git.
 
+mod base;
 mod cache;
 pub mod confine;
 mod docker;
+pub mod git;
 mod http;
 mod logins;
 mod once;

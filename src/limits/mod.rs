@@ -32,6 +32,12 @@ pub const CHART_DEPTH: Limit = Limit::levels(32);
 pub const SUBCHARTS: Limit = Limit::count(2000, "subcharts");
 /// A repository's index, or any other download.
 pub const DOWNLOAD_BYTES: Limit = Limit::mebibytes(200);
+/// Bases and components within each other.
+pub const KUSTOMIZATION_DEPTH: Limit = Limit::levels(64);
+/// The files of a remote base's repository, the repository with its submodules, and the wait for one Git command.
+pub const REPOSITORY_BYTES: Limit = Limit::mebibytes(2048);
+pub const SUBMODULES: Limit = Limit::count(100, "repositories");
+pub const GIT_SECONDS: Limit = Limit::count(300, "seconds");
 /// A file of manifests, values or settings.
 pub const FILE_BYTES: Limit = Limit::mebibytes(256);
 /// The only clock. It is for the library that checks values against a schema, whose work cannot be counted.

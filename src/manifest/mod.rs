@@ -23,7 +23,7 @@ pub use object::{
     Identity, LAST_APPLIED, Object, Origin, Section, VERSION_LABELS, group_of, is_built_in, print,
 };
 pub use patch::{Change, Patch, Selector, merge_key};
-pub use read::{documents, outline_documents};
+pub use read::{SCHEMA, documents, outline_documents};
 pub use release::Release;
 pub use schema::Schemas;
 pub use secret::{FILLED_BY, SecretKey, fold_string_data, is_secret, names_credential};

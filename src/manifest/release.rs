@@ -25,6 +25,8 @@ pub struct Release {
     pub digests: Vec<(String, crate::gotemplate::Str)>,
     /// Each key that `lookup` returned from a Secret, and its content.
     pub looked_up: Vec<(String, String)>,
+    /// Each patch of a kustomization or a post-renderer whose selector matched nothing.
+    pub unmatched: Vec<crate::error::Error>,
     indexes: Indexes,
 }
 

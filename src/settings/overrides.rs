@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 use super::merge::mergeable;
 use crate::diff::Ignore;
 use crate::engine::{JobSettings, Target};
+use crate::kustomize::Restrictor;
 use crate::manifest::Selector;
 use crate::rules::{Exception, FieldName, Level, OptionalVolumes};
 use crate::secrets::delivery::SecretPolicy;
@@ -92,6 +93,9 @@ pub struct Overrides {
     /// Do not check the values against values.schema.json
     #[arg(long, num_args = 0, default_missing_value = "true", help_heading = "Chart")]
     pub skip_schema_validation: Option<bool>,
+    /// Which files a kustomization may name [default: LoadRestrictionsRootOnly]
+    #[arg(long, value_name = "WHICH", help_heading = "Kustomization")]
+    pub load_restrictor: Option<Restrictor>,
     /// The tool that will apply the manifests [default: kubectl]
     #[arg(long, help_heading = "Safety")]
     pub target: Option<Target>,

@@ -9,6 +9,7 @@ use super::{AnswerSource, Draft, Overrides};
 use crate::diff::Ignore;
 use crate::engine::{Controller, Target};
 use crate::fetch::RemoteOptions;
+use crate::kustomize::{self, SecretNames};
 use crate::manifest::Object;
 use crate::rules::{Exception, Level, Policy};
 use crate::secrets::delivery::{Destination, JobImage, Routes};
@@ -90,6 +91,7 @@ impl From<Draft> for ReleaseSpec {
             skip_tests,
             is_upgrade,
             skip_schema_validation,
+            load_restrictor,
             target,
             render_sensitive,
             optional_volumes,
@@ -157,6 +159,15 @@ impl From<Draft> for ReleaseSpec {
                 drops_defaults: is_on(draft.drops_defaults),
                 patches: draft.patches,
                 leaves_dependencies: is_on(draft.leaves_dependencies),
+                kustomize: kustomize::Options {
+                    restrictor: load_restrictor.unwrap_or_default(),
+                    secret_names: if is_on(render_sensitive) {
+                        SecretNames::Hashed
+                    } else {
+                        SecretNames::Blind
+                    },
+                    ..kustomize::Options::default()
+                },
                 cluster: Cluster { kube_version, api_versions, is_complete: false },
                 helm: helm_version.unwrap_or_default(),
                 remote,

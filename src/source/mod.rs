@@ -1,10 +1,12 @@
-//! Charts, Jinja packages and manifest streams, each turned into a release.
+//! Charts, Jinja packages, kustomizations and manifest streams, each turned into a release.
 
 pub mod chart;
 pub mod excerpt;
+mod followed;
 mod generated;
 pub mod handover;
 mod jinja;
+pub mod kustomization;
 mod overlay;
 mod printed;
 mod redact;
@@ -17,7 +19,7 @@ mod world;
 use std::path::{Path, PathBuf};
 
 pub use chart::{Cluster, Helm, fits_common_schema, release_name};
-pub use printed::{Printed, PrintedManifest, is_shown, not_found};
+pub use printed::{Manner, Printed, PrintedManifest, is_shown, not_found};
 pub use stream::{parse as parse_manifests, read_rendered};
 pub use values::{Layer, SetFlag};
 pub use world::{World, answers_from};
@@ -39,6 +41,7 @@ pub struct Request {
     pub patches: Vec<Patch>,
     /// A missing dependency is an error, for the caller to mend.
     pub leaves_dependencies: bool,
+    pub kustomize: crate::kustomize::Options,
     pub cluster: Cluster,
     pub helm: Helm,
     pub remote: RemoteOptions,
@@ -54,6 +57,7 @@ pub struct Request {
 enum Kind {
     Chart,
     Jinja,
+    Kustomization,
     Stream,
 }
 
@@ -67,6 +71,7 @@ impl Request {
         let is_archive =
             [".tgz", ".tar.gz"].iter().any(|ending| self.source.to_string_lossy().ends_with(ending));
         match () {
+            () if kustomization::folder_of(self).is_some() => Ok(Kind::Kustomization),
             () if is_archive || self.is_remote() || self.source.join("Chart.yaml").exists() => {
                 Ok(Kind::Chart)
             }
@@ -86,6 +91,7 @@ pub fn load(request: &Request, world: &mut World) -> Result<Release> {
     match request.kind()? {
         Kind::Chart => chart::release(request, world),
         Kind::Jinja => jinja::release(request, world),
+        Kind::Kustomization => kustomization::release(request, world),
         Kind::Stream => Ok(Release::new(&request.name, &request.namespace, stream::read(&request.source)?)),
     }
 }
@@ -95,6 +101,7 @@ pub fn raw(request: &Request, world: &mut World) -> Result<Printed> {
     match request.kind()? {
         Kind::Chart => chart::raw(request, world),
         Kind::Jinja => jinja::raw(request, world),
+        Kind::Kustomization => kustomization::raw(request, world),
         Kind::Stream => Ok(Printed::of(&stream::read(&request.source)?)),
     }
 }

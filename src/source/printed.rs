@@ -7,6 +7,14 @@ use crate::manifest::{Object, Section};
 
 pub struct Printed {
     pub manifests: Vec<PrintedManifest>,
+    pub manner: Manner,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    Helm,
+    /// No separator goes first, and nothing is trimmed.
+    Kustomize,
 }
 
 pub struct PrintedManifest {
@@ -36,7 +44,11 @@ impl Printed {
                 steps.collect::<std::path::PathBuf>().to_string_lossy().replace("<stdin>", "stdin.yaml");
             PrintedManifest { file, section: Section::Manifests, text: format!("---\n{}", object.text) }
         };
-        Self { manifests: objects.iter().map(print).collect() }
+        Self { manifests: objects.iter().map(print).collect(), manner: Manner::Helm }
+    }
+
+    pub fn as_kustomize(objects: &[Object]) -> Self {
+        Self { manner: Manner::Kustomize, ..Self::of(objects) }
     }
 
     /// Helm cuts its own output up again for this, which trims each manifest but the last.
@@ -71,6 +83,10 @@ impl Printed {
             chosen.map(|manifest| manifest.text.as_str())
         };
         let mut stream: String = texts(false).collect();
+        if self.manner == Manner::Kustomize {
+            stream.drain(..stream.len().min("---\n".len()));
+            return stream;
+        }
         stream.replace_range(stream.trim_end().len().., "\n");
         stream.extend(texts(true));
         stream

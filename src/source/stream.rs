@@ -37,7 +37,7 @@ pub fn read(path: &Path) -> Result<Vec<Object>> {
     Ok(objects)
 }
 
-fn is_staged(path: &Path) -> bool {
+pub(super) fn is_staged(path: &Path) -> bool {
     ["stages.yaml", "kustomization.yaml"].iter().all(|name| path.join(name).is_file())
 }
 
@@ -82,7 +82,7 @@ pub fn parse(text: &str, name: &str) -> Result<Vec<Object>> {
             "" => Error::new("this document is not a Kubernetes object: it has no `kind`"),
             "Kustomization" if object.group() == "kustomize.config.k8s.io" => {
                 Error::new("this is a kustomization, not a manifest")
-                    .note("pipe it in: kustomize build . | trueup render -")
+                    .note("to build it, give its folder as the SOURCE")
             }
             _ => continue,
         };

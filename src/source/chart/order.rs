@@ -6,7 +6,7 @@ use super::Helm;
 use super::load::Definition;
 use crate::error::{Error, Result};
 use crate::manifest::{self, Fields, HELM_HOOK, Object, Origin, Section};
-use crate::source::{Printed, PrintedManifest, Request};
+use crate::source::{Manner, Printed, PrintedManifest, Request};
 
 const EVENTS: &str = "pre-install post-install pre-delete post-delete pre-upgrade post-upgrade pre-rollback post-rollback test test-success";
 
@@ -159,5 +159,5 @@ pub fn print_as_helm(
     let documents =
         arrange(documents.into_iter().map(|document| (document.place, document.content)).collect(), request);
     manifests.extend(documents.iter().map(|(place, content)| print(&place.file, place.section, &[content])));
-    Ok(Printed { manifests })
+    Ok(Printed { manifests, manner: Manner::Helm })
 }

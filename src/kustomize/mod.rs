@@ -1,0 +1,202 @@
+//! Kustomize 5.8, built in: [`build`] gives the objects that `kustomize build` prints, byte for byte.
+//!
+//! `build.rs` has the steps. Each file is parsed once into a [`node::Node`], which the transformers change in place and
+//! which is printed once. `docs/kustomize.md` lists the departures.
+
+mod build;
+mod config;
+mod defaults;
+mod embedded;
+mod field_spec;
+mod file;
+mod folder;
+mod generate;
+mod given;
+mod helm;
+mod merge;
+mod node;
+mod operations;
+mod order;
+mod parse;
+mod path;
+mod print;
+mod references;
+mod remote;
+mod resource;
+mod scalar;
+mod schema;
+mod select;
+mod text;
+mod trail;
+mod transform;
+mod vars;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+pub use folder::{Disk, FILE_NAMES, Files, Found};
+pub use helm::{ChartSource, Template};
+
+use crate::error::{Error, Result};
+use crate::fetch::git::Repository;
+use crate::limits;
+use crate::manifest::Object;
+use build::Build;
+use file::Kustomization;
+use given::Spot;
+use resource::Resource;
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub restrictor: Restrictor,
+    /// Nothing outside this folder is read, whatever the restrictor.
+    pub root: Option<PathBuf>,
+    /// Takes the place of the folder's own file, which then need not exist.
+    pub kustomization: Option<Inline>,
+    pub secret_names: SecretNames,
+    /// The disk, unless it is set.
+    pub files: Option<Arc<dyn Files>>,
+    pub remote: Remote,
+}
+
+impl Options {
+    fn files(&self) -> &dyn Files {
+        self.files.as_deref().unwrap_or(&Disk)
+    }
+}
+
+/// Which files a kustomization may name.
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum, serde::Deserialize, schemars::JsonSchema)]
+pub enum Restrictor {
+    /// Those in its own folder
+    #[default]
+    #[value(name = "LoadRestrictionsRootOnly")]
+    #[serde(rename = "LoadRestrictionsRootOnly")]
+    RootOnly,
+    /// Any
+    #[value(name = "LoadRestrictionsNone")]
+    #[serde(rename = "LoadRestrictionsNone")]
+    None,
+}
+
+/// What the suffix of a generated Secret's name is a hash of.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum SecretNames {
+    /// Its type and the names of its keys, so that no guess at a password can be tested against it.
+    #[default]
+    Blind,
+    /// Its content too, as in Kustomize.
+    Hashed,
+}
+
+/// What becomes of a base or a file that is named by its URL.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Remote {
+    #[default]
+    Fetched,
+    Refused,
+}
+
+/// A kustomization that is no file of its own, and the place that its errors point to.
+#[derive(Clone)]
+pub struct Inline {
+    pub body: Json,
+    pub file: String,
+    pub line: usize,
+}
+
+impl Inline {
+    /// A field that is as the folder's own file has it keeps its place there.
+    fn spot(&self, own: Option<(Json, Spot)>) -> Spot {
+        let (file, line, body): (Arc<str>, _, _) = (self.file.as_str().into(), self.line, self.body.clone());
+        Spot::new(move |pointer| match &own {
+            Some((own, spot))
+                if own.pointer(pointer).is_some() && own.pointer(pointer) == body.pointer(pointer) =>
+            {
+                spot.place_of(pointer)
+            }
+            _ => (file.clone(), line),
+        })
+    }
+}
+
+/// What a build asks of its caller.
+pub trait Host {
+    fn download(&mut self, url: &str) -> Result<Vec<u8>>;
+
+    /// The real path of a folder that holds the repository's files.
+    fn checkout(&mut self, repository: &Repository) -> Result<PathBuf>;
+
+    /// The `values.yaml` of a chart in a repository.
+    fn default_values(&mut self, chart: &ChartSource) -> Result<Vec<u8>>;
+
+    /// The objects that `helm template` prints. Wherever the build puts a field that is marked as generated or looked
+    /// up, that field is marked too.
+    fn render(&mut self, chart: &ChartSource, template: &Template) -> Result<Vec<Object>>;
+}
+
+pub struct Built {
+    pub objects: Vec<Object>,
+    /// The kustomization's `namespace`, if it has one.
+    pub namespace: String,
+    /// The patches whose selectors matched nothing, which Kustomize passes over.
+    pub unmatched: Vec<Error>,
+}
+
+/// The folder's kustomization file, if it has one.
+pub fn file_in(folder: &Path) -> Option<PathBuf> {
+    FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
+}
+
+/// The folder's own kustomization, for a caller that edits it as Flux and Argo CD do.
+pub fn read(folder: &Path, files: &dyn Files) -> Result<Option<Json>> {
+    for path in FILE_NAMES.map(|name| folder.join(name)) {
+        if let Some(Found::File(real)) = files.find(&path) {
+            let file =
+                folder::File { name: folder::clean(&path).display().to_string(), bytes: files.read(&real)? };
+            return Ok(Some(file.json()?.0));
+        }
+    }
+    Ok(None)
+}
+
+pub fn build(folder: &Path, options: &Options, host: &mut dyn Host) -> Result<Built> {
+    let _budget = limits::Budget::open();
+    let mut build = Build::new(options, host)?;
+    let (resources, namespace) = build.run(folder)?;
+    let has_marks = resources.iter().any(|resource| resource.is_from_object);
+    let object = |resource: Resource| {
+        let mut object = resource.to_object()?;
+        if has_marks {
+            resource.mark_tainted(&mut object);
+        }
+        Ok(object)
+    };
+    Ok(Built {
+        objects: resources.into_iter().map(object).collect::<Result<_>>()?,
+        namespace,
+        unmatched: build.matches.unmatched(),
+    })
+}
+
+/// Runs a kustomization's transformers over objects. They keep their order, and their text but for what changes.
+pub fn apply(objects: Vec<Object>, overlay: &Inline) -> Result<Built> {
+    let _budget = limits::Budget::for_input(objects.iter().map(|object| object.text.len()).sum());
+    let (options, spot) = (Options::default(), overlay.spot(None));
+    let (mut build, file) =
+        (Build::without_files(&options), Kustomization::read(&overlay.body, spot.clone())?);
+    let mut resources = Vec::new();
+    for (index, object) in objects.iter().enumerate() {
+        resources.push(Resource { input: Some(index), ..Resource::lenient(object, &build.schemas)? });
+    }
+    let resources = build.transform(resources, &file).map_err(|error| spot.claim(error))?;
+    let mut objects = Vec::from_iter(objects.into_iter().map(Some));
+    let changed = |resource: Resource| match resource.input.and_then(|index| objects[index].take()) {
+        Some(object) => resource.written_into(object, &build.schemas),
+        None => resource.to_object(),
+    };
+    let objects = resources.into_iter().map(changed).collect::<Result<_>>()?;
+    Ok(Built { objects, namespace: file.namespace.text, unmatched: build.matches.unmatched() })
+}
