@@ -4,128 +4,19 @@ apiVersion: v1
 kind: ConfigMap
 data:
   recipe.json: |
-    {
-      "version": 1,
-      "release": "widgets",
-      "namespace": "widgets",
-      "createsWebhooks": true,
-      "steps": [
-        {
-          "generator": "randAlphaNum",
-          "arguments": [
-            {
-              "int": 32
-            }
-          ]
-        }
-      ],
-      "secrets": [
-        {
-          "namespace": "widgets",
-          "name": "widgets-tls",
-          "shell": {
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "metadata": {
-              "name": "widgets-tls",
-              "labels": {},
-              "annotations": {
-                "trueup/filled-by": "operator"
-              }
-            },
-            "type": "kubernetes.io/tls"
-          },
-          "keys": {
-            "tls.crt": {
-              "class": "empty",
-              "value": {
-                "text": ""
-              }
-            },
-            "tls.key": {
-              "class": "empty",
-              "value": {
-                "text": ""
-              }
-            }
-          }
-        },
-        {
-          "namespace": "widgets",
-          "name": "widgets-api",
-          "shell": {
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "metadata": {
-              "name": "widgets-api",
-              "labels": {
-                "app.kubernetes.io/name": "widget-operator",
-                "app.kubernetes.io/instance": "widgets"
-              },
-              "annotations": {}
-            }
-          },
-          "keys": {
-            "token": {
-              "class": "generated",
-              "value": {
-                "output": [
-                  0,
-                  "whole"
-                ]
-              }
-            }
-          }
-        }
-      ],
-      "callers": [
-        {
-          "kind": "CustomResourceDefinition",
-          "name": "widgets.example.com",
-          "calls": [
-            {
-              "name": "",
-              "service": {
-                "namespace": "widgets",
-                "name": "widgets",
-                "port": 443
-              },
-              "bundle": "other"
-            }
-          ]
-        },
-        {
-          "kind": "MutatingWebhookConfiguration",
-          "name": "widgets",
-          "calls": [
-            {
-              "name": "widgets.example.com",
-              "service": {
-                "namespace": "widgets",
-                "name": "widgets",
-                "port": 443
-              },
-              "bundle": "other"
-            }
-          ]
-        },
-        {
-          "kind": "ValidatingWebhookConfiguration",
-          "name": "widgets",
-          "calls": [
-            {
-              "name": "widgets.example.com",
-              "service": {
-                "namespace": "widgets",
-                "name": "widgets",
-                "port": 443
-              },
-              "bundle": "other"
-            }
-          ]
-        }
-      ]
-    }
+    {"version":2,
+    "release":"widgets",
+    "namespace":"widgets",
+    "createsWebhooks":true,
+    "steps":[
+    {"generator":"randAlphaNum","arguments":[{"int":32}]}],
+    "secrets":[
+    {"namespace":"widgets","name":"widgets-tls","shell":{"apiVersion":"v1","kind":"Secret","metadata":{"name":"widgets-tls","labels":{},"annotations":{"trueup/filled-by":"operator"}},"type":"kubernetes.io/tls"},"keys":{"tls.crt":{"class":"empty","value":{"text":""}},"tls.key":{"class":"empty","value":{"text":""}}}},
+    {"namespace":"widgets","name":"widgets-api","shell":{"apiVersion":"v1","kind":"Secret","metadata":{"name":"widgets-api","labels":{"app.kubernetes.io/name":"widget-operator","app.kubernetes.io/instance":"widgets"},"annotations":{}}},"keys":{"token":{"class":"generated","value":{"output":[0,"whole"]}}}}],
+    "callers":[
+    {"kind":"CustomResourceDefinition","name":"widgets.example.com","calls":[{"name":"","service":{"namespace":"widgets","name":"widgets","port":443},"bundle":"other"}]},
+    {"kind":"MutatingWebhookConfiguration","name":"widgets","calls":[{"name":"widgets.example.com","service":{"namespace":"widgets","name":"widgets","port":443},"bundle":"other"}]},
+    {"kind":"ValidatingWebhookConfiguration","name":"widgets","calls":[{"name":"widgets.example.com","service":{"namespace":"widgets","name":"widgets","port":443},"bundle":"other"}]}]}
 metadata:
   labels:
     app.kubernetes.io/managed-by: trueup

@@ -114,7 +114,7 @@ fn write_jobs(arguments: &Arguments, plan: &Plan, path: &Path) -> Result<Option<
     }
     let open = if arguments.check { Folder::look_at } else { Folder::open };
     let folder = open(path, &plan.namespace, &plan.name)?;
-    let files = output::stage_files(&plan.objects, &folder, &plan.name, &plan.namespace, &arguments.flux)?;
+    let files = output::stage_files(&plan.staged(), &folder, &arguments.flux)?;
     if arguments.check {
         return Ok((folder.stored() != files).then(|| format!("the Jobs in {} differ", path.display())));
     }

@@ -17,6 +17,7 @@ mod release;
 mod render;
 mod repeat;
 mod snapshot;
+mod tie;
 
 use std::io::Write;
 
@@ -55,6 +56,9 @@ enum Command {
     /// Wait until a release's webhooks answer
     #[command(after_help = gate::EXAMPLES)]
     Gate(recipe::RecipeArguments),
+    /// Have a Job deleted along with another object
+    #[command(hide = true)]
+    Tie(tie::Arguments),
     /// Print a cluster's Kubernetes and API versions, for --capabilities
     #[command(after_help = capabilities::EXAMPLES)]
     Capabilities(crate::cluster::Connection),
@@ -118,6 +122,7 @@ fn dispatch(command: &Command) -> Result<(), Failure> {
         Command::Bootstrap(arguments) => bootstrap::run(arguments),
         Command::Capabilities(connection) => capabilities::run(connection),
         Command::Gate(arguments) => gate::run(arguments),
+        Command::Tie(arguments) => tie::run(arguments),
         Command::Lint(arguments) => lint::run(arguments),
         Command::Snapshot(arguments) => snapshot::run(arguments),
         Command::PostRender(arguments) => post_render::run(arguments),

@@ -133,7 +133,7 @@ impl Arguments {
 fn write(plan: &Plan, path: &Path, flux: &FluxOptions) -> Result<()> {
     let folder = Folder::open(path, &plan.namespace, &plan.name)?;
     let files = match plan.target {
-        Target::Flux => output::stage_files(&plan.objects, &folder, &plan.name, &plan.namespace, flux)?,
+        Target::Flux => output::stage_files(&plan.staged(), &folder, flux)?,
         _ => output::object_files(&plan.objects, &plan.namespace),
     };
     folder.replace(files, InTheWay::Refuse)

@@ -72,7 +72,7 @@ fn is_left_over(arguments: &Arguments, cases: &Fleet, name: &str) -> bool {
 fn files(spec: ReleaseSpec, invocation: &Invocation<'_>) -> Result<Files, Failure> {
     let plan = pipeline::plan(spec, invocation, Purpose::Review)?;
     let mut files = output::withheld_files(&plan.withheld, &plan.namespace);
-    files.extend(output::snapshot_files(&plan.objects, plan.target, &plan.name, &plan.namespace));
+    files.extend(output::snapshot_files(&plan.objects, plan.target, &plan.name, &plan.namespace)?);
     Ok(files)
 }
 

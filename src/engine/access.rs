@@ -13,7 +13,7 @@ pub struct Access(BTreeMap<String, BTreeMap<Grant, BTreeSet<String>>>);
 type Grant = (&'static str, String, &'static [&'static str]);
 
 impl Access {
-    fn allow(&mut self, namespace: &str, grant: Grant, name: Option<&str>) {
+    pub fn allow(&mut self, namespace: &str, grant: Grant, name: Option<&str>) {
         self.0
             .entry(namespace.to_owned())
             .or_default()

@@ -1,20 +1,160 @@
 //! Stages as sync waves. Hooks would do too, but Argo CD neither diffs nor prunes them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Placed, before_hooks};
+use super::{Placed, before_hooks, digest_of};
 use crate::error::Result;
-use crate::manifest::{ARGO_HOOK, ARGO_WAVE, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Phase};
-use crate::rules::Stage;
+use crate::manifest::{
+    ARGO_HOOK, ARGO_WAVE, Fields, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Object, Phase, Release, leaves,
+};
+use crate::rules::{Mark, Stage, is_too_large};
 
+const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+const HOOKS_DIGEST: &str = "trueup/hooks";
 const DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
 const HOOK_ANNOTATIONS: [&str; 5] = [HELM_HOOK, HELM_WEIGHT, HELM_DELETE_POLICY, ARGO_HOOK, DELETE_POLICY];
 
 /// Sorts as the waves will: the wave that an object follows or is in, then its stage, then the wave that it had.
 type Slot = (i64, Stage, i64);
 
+/// What an object's health waits for. Argo CD starts no later wave until it is healthy.
+#[derive(Clone, Default)]
+pub enum Health {
+    #[default]
+    OwnDoing,
+    /// A claim or an autoscaler waits for the first of these workloads.
+    Workloads(BTreeSet<usize>),
+    /// It waits for something outside the release, such as a load balancer, which may never come.
+    Outside,
+    /// The same, but a pod may need it in order to start.
+    OutsideButNeeded,
+}
+
+impl Health {
+    pub fn of(release: &Release, object: &Object) -> Self {
+        let nearby = || {
+            let workloads = release.workloads().map(|(index, workload, _)| (index, workload));
+            workloads.filter(|(_, workload)| release.namespace_of(workload) == release.namespace_of(object))
+        };
+        match object.kind() {
+            "PersistentVolumeClaim" => {
+                let users = nearby().filter(|(_, workload)| {
+                    workload.mounts_claim(object.name())
+                        && !workload.is("CronJob")
+                        && workload.phase() <= Phase::Main
+                });
+                let users: BTreeSet<usize> = users.map(|(index, _)| index).collect();
+                // A StatefulSet finds a claim of the form TEMPLATE-SET-0 by its name alone.
+                let is_adopted =
+                    |(_, set): (usize, &Object)| object.name().contains(&format!("-{}-", set.name()));
+                match users.is_empty() {
+                    true if release.of_kind("StatefulSet").any(is_adopted) => Self::OwnDoing,
+                    true => Self::Outside,
+                    false => Self::Workloads(users),
+                }
+            }
+            "HorizontalPodAutoscaler" | "ScaledObject" => {
+                let scaled = release.autoscaled().filter(|(.., scaler)| std::ptr::eq(*scaler, object));
+                Self::Workloads(scaled.map(|(index, ..)| index).collect())
+            }
+            "Ingress" => Self::Outside,
+            "Service" if object.body["spec"]["type"] == "LoadBalancer" => {
+                if is_named_by_others(release, object) { Self::OutsideButNeeded } else { Self::Outside }
+            }
+            _ => Self::OwnDoing,
+        }
+    }
+}
+
+/// Whether a webhook calls a Service, or a pod is told its name in an argument, a variable or a ConfigMap.
+fn is_named_by_others(release: &Release, service: &Object) -> bool {
+    let is_word = |mark: char| mark.is_ascii_alphanumeric() || mark == '-';
+    let names_it = |value: &serde_json::Value| {
+        !leaves(value, &|leaf| leaf.text().split(|mark| !is_word(mark)).any(|word| word == service.name()))
+            .is_empty()
+    };
+    release.objects.iter().any(|object| match object.pod() {
+        Some(pod) => pod
+            .containers()
+            .any(|container| ["command", "args", "env"].iter().any(|field| names_it(&container[field]))),
+        None if object.is("ConfigMap") => names_it(&object.body["data"]),
+        None => object.clients().iter().any(|client| names_it(&client.config["service"]["name"])),
+    })
+}
+
+pub fn spell(mark: Mark, object: &mut Object) -> Result<()> {
+    match mark {
+        Mark::Keep => {
+            add_options(object, SYNC_OPTIONS, &["Prune=false"])?;
+            add_options(object, "argocd.argoproj.io/compare-options", &["IgnoreExtraneous"])
+        }
+        Mark::ServerSide => add_options(object, SYNC_OPTIONS, &["ServerSideApply=true"]),
+        Mark::Replace => add_options(object, SYNC_OPTIONS, &["Replace=true", "Force=true"]),
+    }
+}
+
+/// An option that the source has set stays as it is.
+fn add_options(object: &mut Object, key: &str, options: &[&str]) -> Result<()> {
+    let name = |option: &str| option.split('=').next().unwrap_or_default().trim().to_owned();
+    let mut all: Vec<&str> = object.annotations()[key].text().split_terminator(',').collect();
+    for option in options {
+        if all.iter().all(|given| name(given) != name(option)) {
+            all.push(option);
+        }
+    }
+    let joined = all.join(",");
+    object.annotate(&[(key, Some(&joined))])
+}
+
+/// The lowest wave in which an object of the release, printed or withheld, is applied or pruned.
+pub fn first_wave(release: &Release) -> i64 {
+    release.objects.iter().filter(|object| !object.is_hook()).map(Object::wave).fold(0, i64::min)
+}
+
+pub fn prepare(placed: &mut [Placed], first_wave: i64) -> Result<()> {
+    for placed in placed.iter_mut().filter(|placed| placed.stage == Stage::Repair) {
+        placed.object.annotate(&[(ARGO_WAVE, Some(&(first_wave - 1).to_string()))])?;
+        if placed.object.is("Job") {
+            // Or else one that has failed would never run again.
+            spell(Mark::Replace, &mut placed.object)?;
+        }
+    }
+    for placed in placed.iter_mut().filter(|placed| placed.index.is_none() && is_too_large(&placed.object)) {
+        spell(Mark::ServerSide, &mut placed.object)?;
+    }
+    assign_waves(placed)?;
+    show_changed_hooks(placed)
+}
+
+/// Argo CD compares no hook, so a change to one starts a sync only if an ordinary object changes with it.
+fn show_changed_hooks(placed: &mut [Placed]) -> Result<()> {
+    let is_own = |placed: &Placed| placed.object.labels()["trueup/job"].is_null();
+    let is_synced_hook =
+        |placed: &&Placed| is_own(placed) && placed.object.is_hook() && placed.object.phase() != Phase::Never;
+    let has_secret = placed.iter().filter(is_synced_hook).any(|hook| hook.object.is_secret());
+    let holders = placed.iter().enumerate().filter(|(_, placed)| {
+        let object = &placed.object;
+        is_own(placed) && !object.is_hook() && !object.is_encrypted() && !object.runs_once()
+    });
+    // A digest of a Secret's content may stand only on another Secret.
+    let rank = |object: &Object| match object.kind() {
+        "Secret" if has_secret => 0,
+        "ServiceAccount" | "Service" | "ConfigMap" => 1,
+        "Secret" | "Namespace" | "CustomResourceDefinition" => 3,
+        _ => 2,
+    };
+    let Some((at, holder)) = holders.min_by_key(|(_, placed)| rank(&placed.object)) else { return Ok(()) };
+    let hooks = placed.iter().filter(is_synced_hook).map(|hook| &hook.object);
+    let hooks: Vec<&Object> = hooks.filter(|hook| holder.object.is_secret() || !hook.is_secret()).collect();
+    if hooks.is_empty() {
+        return Ok(());
+    }
+    let digest = digest_of(hooks);
+    placed[at].object.annotate(&[(HOOKS_DIGEST, Some(&digest))])
+}
+
 /// Inserts waves where they are missing, and shifts the source's later ones only as far as needed.
-pub fn assign_waves(placed: &mut [Placed]) -> Result<()> {
+fn assign_waves(placed: &mut [Placed]) -> Result<()> {
     let first = before_hooks(placed, Phase::Before).to_string();
     for placed in placed.iter_mut().filter(|placed| matches!(placed.stage, Stage::Bootstrap | Stage::Gate)) {
         let (hook, wave) =
@@ -25,7 +165,8 @@ pub fn assign_waves(placed: &mut [Placed]) -> Result<()> {
             (DELETE_POLICY, Some("BeforeHookCreation,HookSucceeded")),
         ])?;
     }
-    if placed.iter().all(|placed| placed.stage == Stage::Install) {
+    let is_plain = |placed: &Placed| placed.stage == Stage::Install && placed.object.wave() == 0;
+    if placed.iter().all(is_plain) {
         return Ok(());
     }
     let ranks: BTreeMap<usize, (Phase, i64)> = placed
@@ -34,13 +175,13 @@ pub fn assign_waves(placed: &mut [Placed]) -> Result<()> {
         .collect();
     let mut is_waved = Vec::new();
     for placed in placed.iter_mut() {
-        is_waved.push(settle_phase(
-            placed,
-            placed.facts.backends.iter().filter_map(|backend| ranks.get(backend)).max().copied(),
-        )?);
+        let backend = placed.facts.backends.iter().filter_map(|backend| ranks.get(backend)).max().copied();
+        is_waved.push(settle_phase(placed, backend)? && placed.stage != Stage::Repair);
     }
     let in_main = placed.iter().zip(&is_waved).filter(|(_, is_waved)| **is_waved).map(|(placed, _)| placed);
-    let slots = slots(&in_main.collect::<Vec<_>>(), &ranks);
+    let in_main: Vec<&Placed> = in_main.collect();
+    let mut slots = slots(&in_main, &ranks);
+    postpone_the_waiting(&in_main, &mut slots);
     let mut waves: BTreeMap<Slot, i64> = slots.iter().map(|slot| (*slot, 0)).collect();
     let mut previous = i64::MIN;
     for ((base, stage, _), wave) in &mut waves {
@@ -107,4 +248,42 @@ fn slots(placed: &[&Placed], ranks: &BTreeMap<usize, (Phase, i64)>) -> Vec<Slot>
         }
     }
     slots
+}
+
+/// Keeps an object that cannot be healthy yet from holding back the waves that it waits for, or that trueup added.
+fn postpone_the_waiting(placed: &[&Placed], slots: &mut [Slot]) {
+    let by_index: BTreeMap<usize, Slot> =
+        placed.iter().zip(&*slots).filter_map(|(placed, slot)| Some((placed.index?, *slot))).collect();
+    let last_added = slots.iter().filter(|(_, stage, _)| *stage != Stage::Install).max().copied();
+    let mut first_stuck = None;
+    for (placed, slot) in placed.iter().zip(&mut *slots) {
+        let earliest = match &placed.facts.health {
+            Health::OwnDoing => None,
+            // A workload that is not among these is an earlier hook.
+            Health::Workloads(users) => users.iter().map(|user| by_index.get(user).copied()).min().flatten(),
+            Health::Outside => last_added,
+            Health::OutsideButNeeded => {
+                first_stuck = Some(first_stuck.map_or(*slot, |first: Slot| first.min(*slot)));
+                None
+            }
+        };
+        *slot = earliest.map_or(*slot, |earliest| earliest.max(*slot));
+    }
+    // Within a wave, webhook configurations come last. That is early enough where they intercept none of the release.
+    let Some(stuck) = first_stuck else { return };
+    if placed.iter().all(|placed| !matches!(placed.stage, Stage::Intercepted)) {
+        let backends_are_there = |placed: &Placed| {
+            placed
+                .facts
+                .backends
+                .iter()
+                .filter_map(|backend| by_index.get(backend))
+                .all(|slot| *slot <= stuck)
+        };
+        for (placed, slot) in placed.iter().zip(slots) {
+            if placed.stage == Stage::Webhooks && !placed.facts.blocks_install && backends_are_there(placed) {
+                *slot = stuck;
+            }
+        }
+    }
 }

@@ -32,6 +32,8 @@ pub struct JobSettings {
     pub priority_class_name: Option<String>,
     /// For an image that would run as root [default: the image's user]
     pub run_as_user: Option<i64>,
+    /// Under Argo CD and Flux, add a Job for each generated Secret and caBundle that restores it [default: true]
+    pub repair: Option<bool>,
     /// For the Jobs, their pods, and the objects that go with them
     pub labels: BTreeMap<String, String>,
     /// For the Jobs, their pods, and the objects that go with them

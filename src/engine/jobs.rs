@@ -33,16 +33,26 @@ const START_SECONDS: i64 = 120;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Task {
     Bootstrap,
+    /// Bootstrap again, where the engine would not run it.
+    Repair,
     Gate,
 }
 
 impl Task {
     fn name(self) -> &'static str {
-        if self == Task::Bootstrap { "bootstrap" } else { "gate" }
+        match self {
+            Task::Bootstrap => "bootstrap",
+            Task::Repair => "repair",
+            Task::Gate => "gate",
+        }
+    }
+
+    fn command(self) -> &'static str {
+        if self == Task::Repair { Task::Bootstrap.name() } else { self.name() }
     }
 
     fn timeout_seconds(self) -> i64 {
-        if self == Task::Bootstrap { 120 } else { 300 }
+        if self == Task::Gate { 300 } else { 120 }
     }
 }
 
@@ -91,7 +101,9 @@ impl Jobs {
 
     pub fn has(&self, task: Task) -> bool {
         match task {
-            Task::Bootstrap => !self.recipe.secrets.is_empty() || !self.recipe.callers.is_empty(),
+            Task::Bootstrap | Task::Repair => {
+                !self.recipe.secrets.is_empty() || !self.recipe.callers.is_empty()
+            }
             Task::Gate => self
                 .recipe
                 .calls()
@@ -99,7 +111,7 @@ impl Jobs {
         }
     }
 
-    fn name(&self, task: Task) -> String {
+    pub(super) fn name(&self, task: Task) -> String {
         format!("{}-trueup-{}", fitted(&self.recipe.release, 36), task.name())
     }
 
@@ -119,7 +131,7 @@ impl Jobs {
     }
 
     fn recipe_text(&self) -> String {
-        format!("{:#}\n", json!(self.recipe))
+        self.recipe.to_text()
     }
 
     pub fn carrier(&self, task: Task) -> Object {
@@ -139,14 +151,20 @@ impl Jobs {
         })
     }
 
+    pub(super) fn access(&self, task: Task) -> Access {
+        match task {
+            Task::Bootstrap | Task::Repair => Access::of_bootstrap(&self.recipe),
+            Task::Gate => Access::of_gate(&self.recipe),
+        }
+    }
+
     /// The recipe, the account and its roles.
     pub fn support(&self, task: Task) -> Vec<Object> {
+        self.support_with(task, &self.access(task))
+    }
+
+    pub(super) fn support_with(&self, task: Task, access: &Access) -> Vec<Object> {
         let (name, home) = (self.name(task), &self.recipe.namespace);
-        let access = if task == Task::Bootstrap {
-            Access::of_bootstrap(&self.recipe)
-        } else {
-            Access::of_gate(&self.recipe)
-        };
         let account = Subject {
             kind: "ServiceAccount".to_owned(),
             name: name.clone(),
@@ -225,7 +243,7 @@ impl Jobs {
         let container = Container {
             name: task.name().to_owned(),
             image: Some(self.image.clone()),
-            command: Some(vec!["trueup".to_owned(), task.name().to_owned(), recipe, timeout]),
+            command: Some(vec!["trueup".to_owned(), task.command().to_owned(), recipe, timeout]),
             resources: Some(ResourceRequirements {
                 requests: amounts("50m", "64Mi"),
                 limits: amounts("1", "256Mi"),

@@ -9,11 +9,16 @@ mod helm_release;
 mod job_settings;
 mod jobs;
 mod recipe;
+mod repair;
 
 use std::collections::BTreeSet;
 
+use sha2::{Digest, Sha256};
+
 pub use as_printed::as_printed;
-pub use flux::{FluxOptions, flux_files, is_stage_of};
+pub use flux::{
+    Extent, FluxOptions, HANDOVER_FILE, RECORD_PATH, Staged, can_hand_over, flux_files, is_stage_of,
+};
 pub use helm_release::{Controller, OUR_PATCH, PostRender};
 pub use job_settings::JobSettings;
 use jobs::Task;
@@ -21,8 +26,8 @@ pub use jobs::{Jobs, fitted, short_digest};
 pub use recipe::{Follower, recipe};
 
 use crate::error::Result;
-use crate::manifest::{Identity, Object, Release, needed_by_backends};
-use crate::rules::{Finding, Fix, Rule, Stage, Subject};
+use crate::manifest::{Identity, Object, Release, add, needed_by_backends};
+use crate::rules::{Finding, Fix, Mark, Rule, Stage, Subject};
 
 #[derive(
     Clone, Copy, Default, PartialEq, Debug, clap::ValueEnum, serde::Deserialize, schemars::JsonSchema,
@@ -79,6 +84,9 @@ struct Facts {
     /// For a webhook configuration: its backends, and whether Helm can have it as a hook.
     backends: BTreeSet<usize>,
     suits_hook: bool,
+    /// For a webhook configuration: it fails closed on an object of its own release.
+    blocks_install: bool,
+    health: argocd::Health,
 }
 
 /// What the rules made of a release, ready to be applied to it.
@@ -101,7 +109,7 @@ impl Arrangement {
             .filter(|_| !release.of_kind("Job").any(|(_, job)| job.labels()[jobs::MANAGED_BY] == "trueup"));
         let has_stages =
             jobs.is_some() || findings.iter().any(|(_, finding)| matches!(finding.fix, Fix::Move(_)));
-        let needed = if has_stages && target == Target::Argocd {
+        let needed = if has_stages && matches!(target, Target::Argocd | Target::Flux) {
             needed_by_backends(release)
         } else {
             BTreeSet::new()
@@ -111,7 +119,17 @@ impl Arrangement {
             let suits_hook = target == Target::Helm
                 && object.is_webhook_configuration()
                 && helm::suits_hook(subject, object, jobs.as_ref())?;
-            Ok((release.identity(object), Facts { is_needed: needed.contains(&index), backends, suits_hook }))
+            let health = if target == Target::Argocd {
+                argocd::Health::of(release, object)
+            } else {
+                Default::default()
+            };
+            let blocks_install = target == Target::Argocd
+                && object.is_webhook_configuration()
+                && helm::blocks_install(subject, object);
+            let facts =
+                Facts { is_needed: needed.contains(&index), backends, suits_hook, blocks_install, health };
+            Ok((release.identity(object), facts))
         };
         Ok(Self { objects: release.each().map(describe).collect::<Result<_>>()?, target, jobs })
     }
@@ -120,30 +138,39 @@ impl Arrangement {
     pub fn apply(self, release: Release, findings: &[(&Rule, Finding)]) -> Result<Vec<Placed>> {
         let mut fixes = vec![Vec::new(); release.objects.len()];
         findings.iter().for_each(|(_, finding)| fixes[finding.object].push(&finding.fix));
+        let first_wave = match self.target {
+            Target::Argocd => argocd::first_wave(&release),
+            _ => 0,
+        };
         let mut placed = Vec::new();
         for (index, ((mut object, fixes), (identity, facts))) in
             release.objects.into_iter().zip(fixes).zip(self.objects).enumerate()
         {
-            let (mut stage, mut patch) = (Some(Stage::Install), Vec::new());
+            let (mut stage, mut patch, mut marks) = (Some(Stage::Install), Vec::new(), Vec::new());
             for fix in fixes {
                 match fix {
                     Fix::Withhold | Fix::Drop | Fix::Refuse => stage = None,
                     Fix::Move(later) => stage = stage.and(Some(*later)),
                     Fix::Patch(operations) => patch.extend_from_slice(operations),
+                    Fix::Mark(mark) => marks.push(*mark),
                     Fix::None => {}
                 }
             }
             if let Some(stage) = stage {
                 object.patch(&patch)?;
+                marks.into_iter().try_for_each(|mark| spell(mark, &mut object, self.target))?;
                 placed.push(Placed { object, identity, stage, index: Some(index), moved: false, facts });
             }
         }
         if let Some(jobs) = &self.jobs {
             add_jobs(&mut placed, jobs, self.target);
         }
+        if self.target.ignores_hooks() {
+            name_the_nameless(&mut placed)?;
+        }
         match self.target {
             Target::Kubectl => put_webhooks_last(&mut placed),
-            Target::Argocd => argocd::assign_waves(&mut placed)?,
+            Target::Argocd => argocd::prepare(&mut placed, first_wave)?,
             Target::Flux => flux::prepare(&mut placed)?,
             Target::Helm => helm::make_hooks(&mut placed, &release.name, &release.namespace)?,
         }
@@ -158,10 +185,11 @@ fn add_jobs(placed: &mut Vec<Placed>, jobs: &Jobs, target: Target) {
             Placed { object, identity, stage, index: None, moved: false, facts: Facts::default() }
         }
     };
+    let repairs = jobs.repairs(target);
     if jobs.has(Task::Gate) {
         placed.extend(jobs.support(Task::Gate).into_iter().map(place(Stage::Install)));
         placed.push(place(Stage::Gate)(jobs.job(Task::Gate, target)));
-    } else if target == Target::Argocd && jobs.has(Task::Bootstrap) {
+    } else if target == Target::Argocd && jobs.has(Task::Bootstrap) && repairs.is_empty() {
         // Argo CD starts no sync for a change to hooks alone, so an ordinary object has to change with the recipe.
         placed.push(place(Stage::Install)(jobs.carrier(Task::Gate)));
     }
@@ -169,8 +197,35 @@ fn add_jobs(placed: &mut Vec<Placed>, jobs: &Jobs, target: Target) {
         let start =
             placed.iter().rposition(|placed| placed.object.is("Namespace")).map_or(0, |last| last + 1);
         let objects = jobs.support(Task::Bootstrap).into_iter().chain([jobs.job(Task::Bootstrap, target)]);
-        placed.splice(start..start, objects.map(place(Stage::Bootstrap)));
+        let repairs = repairs.into_iter().map(|(stage, object)| place(stage)(object));
+        placed.splice(start..start, objects.map(place(Stage::Bootstrap)).chain(repairs));
     }
+}
+
+fn spell(mark: Mark, object: &mut Object, target: Target) -> Result<()> {
+    match (target, mark) {
+        (Target::Argocd, mark) => argocd::spell(mark, object),
+        (Target::Flux, Mark::Keep) => object.annotate(&[(flux::PRUNE, Some("disabled"))]),
+        _ => Ok(()),
+    }
+}
+
+/// Eight digits that change with the text of any of these objects.
+fn digest_of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> String {
+    let mut hash = Sha256::new();
+    objects.into_iter().for_each(|object| hash.update(&object.text));
+    crate::encoding::hex(&hash.finalize()[..4])
+}
+
+/// An apply needs a name, where Helm and Argo CD make one from `generateName`.
+fn name_the_nameless(placed: &mut [Placed]) -> Result<()> {
+    for placed in placed.iter_mut().filter(|placed| placed.object.name().is_empty()) {
+        if let Some(prefix) = placed.object.body["metadata"]["generateName"].as_str() {
+            placed.identity.name = fitted(&format!("{prefix}{}", digest_of([&placed.object])), 63);
+            placed.object.patch(&[add("/metadata/name", placed.identity.name.as_str())])?;
+        }
+    }
+    Ok(())
 }
 
 fn put_webhooks_last(placed: &mut [Placed]) {

@@ -17,6 +17,13 @@ pub enum Phase {
     Never,
 }
 
+/// When Helm runs a hook.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    Install,
+    Upgrade,
+}
+
 impl Object {
     /// The events that it is a hook of, in lower case. Argo CD's annotation overrides Helm's.
     pub fn hooks(&self) -> Vec<String> {
@@ -31,13 +38,19 @@ impl Object {
 
     /// The first phase of an install or upgrade in which it is applied.
     pub fn phase(&self) -> Phase {
-        let phase = |event: &String| match event.as_str() {
-            "pre-install" | "pre-upgrade" | "presync" => Phase::Before,
-            "sync" => Phase::Main,
-            "post-install" | "post-upgrade" | "postsync" => Phase::After,
-            _ => Phase::Never,
-        };
-        self.hooks().iter().map(phase).min().unwrap_or(Phase::Main)
+        self.hooks().iter().map(|event| phase_of(event)).min().unwrap_or(Phase::Main)
+    }
+
+    /// The first phase in which a hook is applied on this occasion. Argo CD's hooks are for both.
+    pub fn phase_at(&self, occasion: Occasion) -> Option<Phase> {
+        let other = if occasion == Occasion::Install { "-upgrade" } else { "-install" };
+        let events = self.hooks().into_iter().filter(|event| !event.ends_with(other));
+        events.map(|event| phase_of(&event)).min().filter(|phase| *phase != Phase::Never)
+    }
+
+    /// Whether it is a Job or a Pod that an install and an upgrade do not run alike.
+    pub fn is_switched_hook(&self) -> bool {
+        self.runs_once() && self.phase_at(Occasion::Install) != self.phase_at(Occasion::Upgrade)
     }
 
     /// Of two objects, the one with the lower turn is ready before the other is applied.
@@ -53,6 +66,15 @@ impl Object {
     pub fn wave(&self) -> i64 {
         let mut given = [ARGO_WAVE, HELM_WEIGHT].into_iter().map(|key| self.annotations()[key].scalar());
         given.find_map(|wave| wave.trim().parse::<i32>().ok()).unwrap_or(0).into()
+    }
+}
+
+fn phase_of(event: &str) -> Phase {
+    match event {
+        "pre-install" | "pre-upgrade" | "presync" => Phase::Before,
+        "sync" => Phase::Main,
+        "post-install" | "post-upgrade" | "postsync" => Phase::After,
+        _ => Phase::Never,
     }
 }
 

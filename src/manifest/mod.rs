@@ -15,7 +15,9 @@ mod selector;
 mod webhook;
 mod workload;
 
-pub use hooks::{ARGO_HOOK, ARGO_WAVE, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Phase, install_rank};
+pub use hooks::{
+    ARGO_HOOK, ARGO_WAVE, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Occasion, Phase, install_rank,
+};
 pub use immutable::changed_immutable;
 pub use json::{Fields, add, child, leaves, remove};
 pub use needs::{needed_by_backends, needs_of};

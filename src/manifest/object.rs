@@ -249,7 +249,25 @@ impl Object {
                 false => vec![add("/metadata", json!({ field: added }))],
             }
         };
-        self.patch(&operations)
+        self.patch_metadata(&operations)
+    }
+
+    /// Of a long object, such as a CRD, only the lines above `spec` are read again.
+    fn patch_metadata(&mut self, operations: &[PatchOperation]) -> Result<()> {
+        const LONG: usize = 4096;
+        let spec = memchr::memmem::find(self.text.as_bytes(), b"\nspec:").filter(|_| self.text.len() > LONG);
+        if let Some((head, rest)) =
+            spec.filter(|_| !operations.is_empty()).map(|end| self.text.split_at(end + 1))
+            && !head.contains('&')
+            && memchr::memmem::find(rest.as_bytes(), b"\nmetadata:").is_none()
+            && let Ok((head, mut top)) = yaml::patch_text(head, operations)
+        {
+            self.text = head + rest;
+            self.body["metadata"] = top["metadata"].take();
+            self.list = None;
+            return Ok(());
+        }
+        self.patch(operations)
     }
 }
 

@@ -45,6 +45,11 @@ impl Object {
         is_pod.then(|| Pod { labels: &template["metadata"]["labels"], spec: &template["spec"], pointer })
     }
 
+    pub fn mounts_claim(&self, claim: &str) -> bool {
+        let volumes = self.pod().map(|pod| pod.spec["volumes"].items()).unwrap_or_default();
+        volumes.iter().any(|volume| volume["persistentVolumeClaim"]["claimName"] == claim)
+    }
+
     pub fn runs_once(&self) -> bool {
         self.is("Job") || self.is("Pod")
     }

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::layout::{Files, add_file, file_name};
 use super::{Folder, InTheWay};
-use crate::engine::{FluxOptions, Placed, Target, flux_files};
+use crate::engine::{Extent, FluxOptions, Placed, Staged, Target, flux_files};
 use crate::error::Result;
 use crate::manifest::{Identity, Release};
 use crate::rules::Withheld;
@@ -57,14 +57,15 @@ pub fn write_snapshot(path: &Path, files: Files) -> Result<()> {
     if files.is_empty() { folder.remove() } else { folder.replace(files, InTheWay::Refuse) }
 }
 
-pub fn snapshot_files(placed: &[Placed], target: Target, release: &str, home: &str) -> Files {
+pub fn snapshot_files(placed: &[Placed], target: Target, release: &str, home: &str) -> Result<Files> {
     let mut files = Files::new();
     match target {
         Target::Flux => {
-            files = flux_files(placed, release, home, &Default::default(), &FluxOptions::default(), ".")
+            let staged = Staged { name: release, home, placed, extent: Extent::StagesOnly };
+            files = flux_files(&staged, &Default::default(), &FluxOptions::default(), ".")?;
         }
         _ => placed.iter().for_each(|placed| add_file(&mut files, file_name(&placed.identity, home), placed)),
     }
     files.values_mut().filter(|text| text.contains('\r')).for_each(|text| *text = text.replace("\r\n", "\n"));
-    files
+    Ok(files)
 }

@@ -3,24 +3,17 @@
 use std::path::Path;
 
 use super::{Files, Folder, InTheWay};
-use crate::engine::{FluxOptions, Placed, flux_files};
+use crate::engine::{FluxOptions, Staged, flux_files};
 use crate::error::Result;
 use crate::source::Printed;
 
-/// The files of Flux's stages. `release` and `home` are the release's name and namespace.
-pub fn stage_files(
-    placed: &[Placed],
-    folder: &Folder,
-    release: &str,
-    home: &str,
-    flux: &FluxOptions,
-) -> Result<Files> {
+pub fn stage_files(staged: &Staged<'_>, folder: &Folder, flux: &FluxOptions) -> Result<Files> {
     let Some(within) = flux.flux_path.clone().or_else(|| folder.path_in_repository()) else {
         let message =
             "the output folder is in no Git repository, so give its path in the Flux source with --flux-path";
         return Err(message.into());
     };
-    Ok(flux_files(placed, release, home, &folder.previous, flux, within.trim_end_matches('/')))
+    flux_files(staged, &folder.previous, flux, within.trim_end_matches('/'))
 }
 
 /// Writes one file a template, and returns what Helm says when it does that.

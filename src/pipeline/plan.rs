@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::{Inputs, Purpose};
 use crate::cluster::Api;
 use crate::diff::Rendered;
-use crate::engine::{self, Follower, Placed, PostRender, Target};
+use crate::engine::{self, Extent, Follower, Placed, PostRender, Staged, Target};
 use crate::error::Result;
 use crate::fleet::Shape;
+use crate::manifest::Identity;
 use crate::output::WithheldSecret;
 use crate::rules::{Fault, Subject};
 use crate::secrets::delivery::Delivery;
@@ -34,6 +35,7 @@ pub struct Plan {
     pub caveats: Vec<String>,
     /// Whether there is an image for the Jobs to run.
     pub has_jobs: bool,
+    withheld_names: Vec<Identity>,
     api: Option<Rc<Api>>,
 }
 
@@ -53,6 +55,11 @@ impl Plan {
             notes: Vec::new(),
             caveats: Vec::from_iter(inputs.world.decrypted.note()),
             has_jobs: subject.policy.routes.has_jobs() && !matches!(purpose, Purpose::AsPrinted),
+            withheld_names: subject
+                .withheld
+                .iter()
+                .map(|withheld| release.identity(withheld.secret))
+                .collect(),
             api: inputs.api().ok(),
         };
         if matches!(purpose, Purpose::Apply) {
@@ -64,6 +71,15 @@ impl Plan {
             plan.recipe = engine::recipe(subject, target, Follower::Command);
         }
         plan
+    }
+
+    /// For a folder of Flux stages.
+    pub fn staged(&self) -> Staged<'_> {
+        let extent = match self.target {
+            Target::Flux => Extent::Release { withheld: &self.withheld_names },
+            _ => Extent::StagesOnly,
+        };
+        Staged { name: &self.name, home: &self.namespace, placed: &self.objects, extent }
     }
 
     /// The connection, where one was asked for.

@@ -80,14 +80,27 @@ pub enum Fix {
     Withhold,
     Drop,
     Move(Stage),
+    Mark(Mark),
     /// Print nothing at all.
     Refuse,
+}
+
+/// What the applier is told about an object, in its own annotations.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mark {
+    /// Never prune it.
+    Keep,
+    ServerSide,
+    /// Delete and create it at each sync.
+    Replace,
 }
 
 /// When an object is applied, relative to the webhooks of its release.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Stage {
     Bootstrap,
+    /// The Jobs that run bootstrap again where the engine would run no hook.
+    Repair,
     Install,
     /// A webhook configuration that its backend may need in order to start.
     WithBackend,

@@ -7,7 +7,8 @@ mod subject;
 
 pub use ca_bundle::{BundleSource, bundle_source};
 pub use exposed_credential::holds_private_key;
-pub use finding::{Finding, Fix, Level, Stage};
+pub use finding::{Finding, Fix, Level, Mark, Stage};
+pub use large_object::is_too_large;
 pub use lint::{Exception, Fault, Judge};
 pub use policy::{FieldName, OptionalVolumes, Policy};
 pub use subject::{Subject, Withheld};
@@ -32,6 +33,13 @@ register! {
     webhook_order,
     aggregated_rules,
     stray_hook,
+    switched_hook,
+    kept_object,
+    large_object,
+    repeated_entry,
+    job_ttl,
+    definition_order,
+    image_tag,
     ungated_webhook,
     self_blocking_webhook,
     missing_backend,

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::engine::JobSettings;
+use crate::engine::{JobSettings, Target};
 use crate::manifest::{Client, Fields, Object, Phase};
 use crate::secrets::delivery::Routes;
 
@@ -17,8 +17,8 @@ pub struct Policy {
     pub optional_volumes: OptionalVolumes,
     /// Fields that may hold a stand-in, or what looks like a credential.
     pub harmless: Vec<FieldName>,
-    /// The applier would take a test or uninstall hook for an ordinary object.
-    pub ignores_hooks: bool,
+    /// The tool that applies the output in the end.
+    pub applier: Target,
     /// Leave conversions for the gate to write.
     pub defer_conversion: bool,
     /// The caBundles to print as the cluster has them, by object and webhook.
@@ -81,6 +81,6 @@ impl Policy {
     }
 
     pub fn drops(&self, object: &Object) -> bool {
-        self.ignores_hooks && object.phase() == Phase::Never
+        self.applier.ignores_hooks() && object.phase() == Phase::Never
     }
 }

@@ -88,7 +88,7 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
 /// Whether the source's own order has an object rejected.
 fn races(subject: &Subject<'_>, index: usize, configuration: usize, client: &Client<'_>) -> bool {
     let (release, turn) = (subject.release, |index: usize| subject.release.objects[index].turn());
-    let keeps_document_order = subject.policy.ignores_hooks && !release.is_templated;
+    let keeps_document_order = subject.policy.applier.ignores_hooks() && !release.is_templated;
     let comes_first = (turn(index), index) < (turn(configuration), configuration)
         || (keeps_document_order && index < configuration);
     !comes_first

@@ -139,7 +139,7 @@ impl From<Draft> for ReleaseSpec {
                 optional_volumes: optional_volumes.unwrap_or_default(),
                 harmless,
                 job,
-                ignores_hooks: target.ignores_hooks(),
+                applier: target,
                 defer_conversion: is_on(defer_conversion),
                 ..Policy::default()
             },
@@ -192,7 +192,7 @@ impl ReleaseSpec {
     pub fn under_controller(mut self, controller: Controller) -> Self {
         self.target = Target::Helm;
         self.request.helm = if controller.has_helm_4 { Helm::V4 } else { Helm::V3 };
-        self.policy.ignores_hooks = false;
+        self.policy.applier = Target::Helm;
         self.policy.defer_conversion = false;
         self.policy.routes.destination = Destination::HelmRelease;
         self.policy.routes.pruned_by = Some(Target::Helm.name());

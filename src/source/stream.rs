@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use super::text;
+use crate::engine::{HANDOVER_FILE, RECORD_PATH};
 use crate::error::{Doing, Error, Result};
 use crate::manifest::{self, Fields, Object, Origin, Section};
 use crate::{limits, yaml};
@@ -13,7 +14,8 @@ use crate::{limits, yaml};
 /// An earlier render, which may be empty, or hold the files that tie Flux's stages together.
 pub fn read_rendered(path: &Path) -> Result<Vec<Object>> {
     read_files(path, |file| {
-        file == path || !(file.ends_with("kustomization.yaml") || file == path.join("stages.yaml"))
+        let is_tie = ["stages.yaml", HANDOVER_FILE, RECORD_PATH].iter().any(|tie| file == path.join(tie));
+        file == path || !(is_tie || file.ends_with("kustomization.yaml"))
     })
 }
 

@@ -60,7 +60,7 @@ fn a_recipe_holds_static_content_only_if_it_is_a_secret_itself() {
     assert_lacks(&rendered, "MARKER");
     assert_has(
         find(&rendered, "ConfigMap/demo-trueup-bootstrap")["data"]["recipe.json"].as_str().unwrap(),
-        r#""name": "s""#,
+        r#""name":"s""#,
     );
     let rendered =
         folder.trueup("render demo app --target argocd --job-image trueup --render-sensitive").ok();

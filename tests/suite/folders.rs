@@ -92,7 +92,7 @@ fn flux_gets_a_folder_for_each_stage() {
     assert_snapshot!(
         folder.files("clusters/demo").join("\n") + "\n" + &folder.read("clusters/demo/stages.yaml")
     );
-    let job = folder.read("clusters/demo/post-install/job_late.yaml");
+    let job = folder.read("clusters/demo/post-hook/job_late.yaml");
     assert_lacks(&job, "ttlSecondsAfterFinished");
     assert_has(&job, "kustomize.toolkit.fluxcd.io/force: enabled");
     assert_has(&job, "namespace: apps");
@@ -103,7 +103,7 @@ fn flux_gets_a_folder_for_each_stage() {
 }
 
 #[test]
-fn under_flux_no_object_moves_to_a_later_folder() {
+fn under_flux_an_object_stays_in_its_folder() {
     let folder = Folder::chart(&(backend("operator") + WIDGET));
     folder.trueup(FLUX).ok();
     folder.write("app/templates/more.yaml", webhook(WIDGETS, "") + &WIDGET.replace("first", "second"));
@@ -119,7 +119,7 @@ fn under_flux_no_object_moves_to_a_later_folder() {
     folder.trueup(FLUX).ok();
     assert_eq!(
         widgets(),
-        ["install/widget.example.com_first.yaml", "install/widget.example.com_second.yaml"]
+        ["install/widget.example.com_first.yaml", "intercepted/widget.example.com_second.yaml"]
     );
     assert_has(&folder.read("clusters/demo/webhooks/kustomization.yaml"), "resources: []");
 }

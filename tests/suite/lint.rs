@@ -44,7 +44,9 @@ fn gate() -> String {
 #[test]
 fn each_rule_finds_its_own_example_and_passes_the_mended_one() {
     for rule in RULES {
-        let folder = Folder::chart(rule.before).with("trueup.yaml", "defaults: {rules: {stray-hook: note}}");
+        let target =
+            if ["switched-hook", "kept-object", "job-ttl"].contains(&rule.id) { "flux" } else { "kubectl" };
+        let folder = Folder::chart(rule.before).with("trueup.yaml", format!("defaults: {{target: {target}, rules: {{stray-hook: note, switched-hook: note, kept-object: note}}}}"));
         let finds = |flags: &str| {
             found(folder.trueup(&format!("lint app --format json {flags}")))
                 .iter()
@@ -100,7 +102,8 @@ fn a_safe_render_lints_clean_under_each_target() {
         &webhook(WIDGETS, GENERATED_BUNDLE),
         WIDGET,
     ];
-    let folder = Folder::chart(&parts.concat());
+    let folder =
+        Folder::chart(&parts.concat()).with("trueup.yaml", "defaults: {rules: {definition-order: 'off'}}");
     for target in ["kubectl", "argocd", "helm", "flux"] {
         let render = format!("render demo app -n apps --target {target} --job-image trueup");
         match target {
@@ -162,7 +165,7 @@ fn built_in_kinds_are_checked_as_the_api_server_decodes_them() {
 fn custom_resources_are_checked_against_crds_in_the_release_or_beside_it() {
     let fields = "properties: {spec: {type: object, required: [size, mode], properties: {size: {type: integer, minimum: 1}, mode: {type: string, enum: [a], default: a}}}}";
     let definition = DEFINITION.replace("x-kubernetes-preserve-unknown-fields: true", fields);
-    let check = |spec: &str| messages(&format!("{definition}{WIDGET}spec: {spec}\n"), "");
+    let check = |spec: &str| messages(&format!("{definition}{WIDGET}spec: {spec}\n"), "--target argocd");
     assert_eq!(check("{size: 1}"), NONE);
     assert_eq!(check("{size: null}"), ["Widget/first lacks the required field spec.size"]);
     assert_eq!(
@@ -176,7 +179,10 @@ fn custom_resources_are_checked_against_crds_in_the_release_or_beside_it() {
         check("{size: 0, mode: b}"),
         ["Widget/first needs at least 1 at spec.size", "Widget/first needs one of [\"a\"] at spec.mode"]
     );
-    assert_has(&messages(&format!("{definition}{}", WIDGET.replace("/v1", "/v2")), "")[0], "does not serve");
+    assert_has(
+        &messages(&format!("{definition}{}", WIDGET.replace("/v1", "/v2")), "--target argocd")[0],
+        "does not serve",
+    );
     let folder =
         Folder::new().with("crds/a.yaml", &definition).with("a.yaml", format!("{WIDGET}spec: {{size: x}}"));
     folder.trueup("lint a.yaml").ok();

@@ -5,8 +5,11 @@ mod beside;
 mod charts;
 mod cluster;
 mod conformance;
+#[cfg(target_os = "linux")]
+mod controllers;
 mod delivery;
 mod diff;
+mod engines;
 mod errors;
 mod failures;
 mod faults;

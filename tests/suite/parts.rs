@@ -180,3 +180,11 @@ spec:
 pub fn hook(name: &str, events: &str) -> String {
     annotated(&job(name), &format!("helm.sh/hook: '{events}'"))
 }
+
+pub const CLAIM: &str = "---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: data
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+";

@@ -91,25 +91,24 @@ impl Drop for Backend {
 }
 
 /// Panics unless the key in the Secret `operator-tls` is that of its certificate.
-#[expect(deprecated, reason = "ring is the provider that trueup is built with")]
 pub fn tls(cluster: &Cluster) -> Arc<rustls::ServerConfig> {
     let [certificate, key] = ["tls.crt", "tls.key"].map(|key| cluster.secret("operator-tls", key));
-    let (chain, key) = (
-        vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()],
-        PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap(),
-    );
-    Arc::new(
-        rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(chain, key)
-            .unwrap(),
-    )
+    server_config(&certificate, &key).unwrap()
+}
+
+/// `None` unless the key is that of the certificate.
+#[expect(deprecated, reason = "ring is the provider that trueup is built with")]
+pub fn server_config(certificate: &str, key: &str) -> Option<Arc<rustls::ServerConfig>> {
+    let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).ok()?];
+    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok()?;
+    let builder =
+        rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let builder = builder.with_safe_default_protocol_versions().ok()?.with_no_client_auth();
+    builder.with_single_cert(chain, key).ok().map(Arc::new)
 }
 
 /// One request a connection, so that each call checks the certificate anew.
-fn answer(stream: impl Read + Write, admissions: &AtomicUsize) -> Option<()> {
+pub fn answer(stream: impl Read + Write, admissions: &AtomicUsize) -> Option<()> {
     let mut stream = BufReader::new(stream);
     let headers: Vec<String> =
         (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();

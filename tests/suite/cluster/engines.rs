@@ -18,6 +18,7 @@ pub fn sync(cluster: &Cluster, target: &str, flags: &str) {
         "argocd" => argocd(cluster, &cluster.render(&flags)),
         "flux" => {
             cluster.render(&format!("{flags} --output-dir out"));
+            cluster.kubectl("create namespace flux-system");
             for stage in objects(&cluster.folder.read("out/stages.yaml")) {
                 let built = run(
                     cluster

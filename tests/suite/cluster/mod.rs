@@ -15,13 +15,13 @@ macro_rules! cluster_test {
 }
 
 mod adoption;
-mod backend;
+pub mod backend;
 mod certificates;
 mod conversion;
 mod diff;
 mod engines;
 mod faults;
-mod node;
+pub mod node;
 mod packages;
 mod post_render;
 pub mod server;

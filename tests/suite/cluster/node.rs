@@ -17,7 +17,8 @@ pub struct Node<'a> {
     pub other_job: Option<&'a (dyn Fn() + Sync)>,
 }
 
-struct Stop<'a>(&'a AtomicBool);
+/// Sets a flag when it is dropped, as by a panic.
+pub struct Stop<'a>(pub &'a AtomicBool);
 
 impl Drop for Stop<'_> {
     fn drop(&mut self) {
@@ -116,21 +117,33 @@ pub fn token_of(cluster: &Cluster, job: &Json) -> String {
         .ok()
 }
 
-/// Runs a Job's command as its pod would: with its mounted recipe, its account's token, and no kubeconfig.
+/// Runs a Job's commands as its pod would. Returns what the last one to run did.
 pub fn run_job(cluster: &Cluster, job: &Json, more: &[&str]) -> Run {
-    let pod = &job["spec"]["template"]["spec"];
-    let (volume, container) = (&pod["volumes"][0], &pod["containers"][0]);
-    let recipe = match volume["secret"]["secretName"].as_str() {
-        Some(name) => decoded(&cluster.get(&format!("secret/{name}"))["data"]["recipe.json"]),
-        None => cluster.get(&format!("configmap/{}", volume["configMap"]["name"].as_str().unwrap()))["data"]
-            ["recipe.json"]
-            .as_str()
-            .unwrap()
-            .to_owned(),
+    let (pod, namespace) =
+        (&job["spec"]["template"]["spec"], job["metadata"]["namespace"].as_str().unwrap_or("apps"));
+    let start = |container: &Json| run_container(cluster, namespace, pod, container, more);
+    let first = pod["initContainers"].get(0).map(start).filter(|first| first.status != 0);
+    first.unwrap_or_else(|| start(&pod["containers"][0]))
+}
+
+/// With its mounted recipe, its account's token, and no kubeconfig.
+pub fn run_container(cluster: &Cluster, namespace: &str, pod: &Json, container: &Json, more: &[&str]) -> Run {
+    let volume = &pod["volumes"][0];
+    let mounted = |kind: &str, name: &Json| {
+        cluster.get(&format!("-n {namespace} {kind}/{}", name.as_str().unwrap()))["data"]["recipe.json"]
+            .take()
     };
+    let recipe = match &volume["secret"]["secretName"] {
+        Json::Null => {
+            mounted("configmap", &volume["configMap"]["name"]).as_str().unwrap_or_default().to_owned()
+        }
+        name => decoded(&mounted("secret", name)),
+    };
+    let token = cluster
+        .kubectl(&format!("create token -n {namespace} {}", pod["serviceAccountName"].as_str().unwrap()));
     let script = format!(
         r#"account=/var/run/secrets/kubernetes.io/serviceaccount; mount -t tmpfs none /var/run && mkdir -p $account "$MOUNT" &&
-        cat > "$MOUNT/recipe.json" && cp {CA_FILE} $account/ca.crt && printf %s "$TOKEN" > $account/token && printf apps > $account/namespace && exec "$@""#
+        cat > "$MOUNT/recipe.json" && cp {CA_FILE} $account/ca.crt && printf %s "$TOKEN" > $account/token && printf {namespace} > $account/namespace && exec "$@""#
     );
     let words = container["command"].as_array().unwrap().iter().map(|word| word.as_str().unwrap());
     let words = words.filter(|word| more.is_empty() || !word.starts_with("--timeout"));
@@ -142,6 +155,6 @@ pub fn run_job(cluster: &Cluster, job: &Json, more: &[&str]) -> Run {
         .env_remove("KUBECONFIG");
     command
         .env("MOUNT", container["volumeMounts"][0]["mountPath"].as_str().unwrap())
-        .env("TOKEN", token_of(cluster, job).trim());
+        .env("TOKEN", token.stdout.trim());
     run(command.env("KUBERNETES_SERVICE_HOST", "127.0.0.1").env("KUBERNETES_SERVICE_PORT", "6443"), &recipe)
 }
