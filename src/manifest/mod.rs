@@ -27,7 +27,7 @@ pub use object::{
 pub use patch::{Change, Patch, Selector, merge_key};
 pub use read::{SCHEMA, documents, outline_documents};
 pub use release::Release;
-pub use schema::Schemas;
+pub use schema::{Lifetime, Schemas};
 pub use secret::{FILLED_BY, SecretKey, fold_string_data, is_secret, names_credential};
 pub use selector::has_all;
 pub use webhook::Client;

@@ -1,4 +1,5 @@
 use super::{Finding, Level, Role, Rule, Subject};
+use crate::manifest::{Lifetime, Object};
 
 pub const RULE: Rule = Rule {
     id: "removed-api",
@@ -15,7 +16,8 @@ kind: CronJob",
     check,
 };
 
-/// An API version, a kind or any, and the first minor version of Kubernetes without it.
+/// An API version, a kind or any, and the first minor version of Kubernetes without it. What went after
+/// 1.33 is in the table of built-in kinds.
 const REMOVED: &[(&str, &str, u32)] = &[
     ("extensions/v1beta1", "Ingress", 22),
     ("extensions/v1beta1", "", 16),
@@ -48,14 +50,18 @@ const REMOVED: &[(&str, &str, u32)] = &[
     ("flowcontrol.apiserver.k8s.io/v1beta3", "", 32),
 ];
 
+fn removal(object: &Object) -> Option<u32> {
+    let listed = REMOVED
+        .iter()
+        .find(|(version, kind, _)| object.api_version() == *version && ["", object.kind()].contains(kind));
+    listed.map(|(_, _, minor)| *minor).or_else(|| Lifetime::of_kind(object.api_version(), object.kind()).gone)
+}
+
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
-    let finding = |(index, object): (usize, &crate::manifest::Object)| {
-        let (version, _, minor) = REMOVED.iter().find(|(version, kind, _)| {
-            object.api_version() == *version && ["", object.kind()].contains(kind)
-        })?;
-        (*minor <= subject.policy.kube_minor).then(|| {
-            Finding::new(index, "/apiVersion", format!("uses {version}, which Kubernetes 1.{minor} removed"))
-        })
+    let finding = |(index, object): (usize, &Object)| {
+        let minor = removal(object).filter(|minor| *minor <= subject.policy.kube_minor)?;
+        let message = format!("uses {}, which Kubernetes 1.{minor} removed", object.api_version());
+        Some(Finding::new(index, "/apiVersion", message))
     };
     subject.release.each().filter_map(finding).collect()
 }

@@ -5,7 +5,26 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
-use crate::support::assert_current;
+use crate::support::{Folder, assert_current, assert_has};
+
+const OLDEST: u32 = 33;
+const NEWEST: u32 = 37;
+
+/// The first and the last minor version that has a kind or a field.
+#[derive(Clone, Copy)]
+struct Span(u32, u32);
+
+impl Span {
+    /// As the table spells it: `:since`, `:since:gone` or nothing, as far as it differs from that of what it is in.
+    fn within(self, whole: Span) -> String {
+        let since = if self.0 > whole.0 { self.0 } else { 0 };
+        match (since, self.1 < whole.1) {
+            (_, true) => format!(":{since}:{}", self.1 + 1),
+            (0, false) => String::new(),
+            (_, false) => format!(":{since}"),
+        }
+    }
+}
 
 fn source_folder() -> PathBuf {
     let version = std::process::Command::new(env!("CARGO")).arg("-vV").output().unwrap().stdout;
@@ -52,9 +71,10 @@ fn shape(rust: &str) -> String {
 #[test]
 fn the_table_of_kinds_is_that_of_k8s_openapi() {
     let (root, mut kinds) = (source_folder(), BTreeMap::new());
-    let mut types = BTreeMap::<String, BTreeMap<String, (String, u32)>>::new();
+    let mut types = BTreeMap::<String, BTreeMap<String, (String, Span)>>::new();
+    let mut spans = BTreeMap::new();
     let constant = Regex::new(r#"const (?:API_VERSION|KIND): &'static str = "(.*?)""#).unwrap();
-    for minor in 33..=37 {
+    for minor in OLDEST..=NEWEST {
         for file in files(&root.join(format!("v1_{minor}"))) {
             let source = std::fs::read_to_string(&file).unwrap();
             let Some((name, rest)) =
@@ -80,15 +100,14 @@ fn the_table_of_kinds_is_that_of_k8s_openapi() {
             let keys = keys
                 .map(|(key, _)| key)
                 .filter(|key| kind.is_empty() || !matches!(*key, "apiVersion" | "kind"));
-            // The fields of a type that is new need no version of their own.
-            let since = if types.contains_key(&name) { minor } else { 0 };
+            spans.entry(name.clone()).or_insert(Span(minor, minor)).1 = minor;
             let fields = types.entry(name.clone()).or_default();
             // A kind can stand within another, as a claim does in a StatefulSet.
             let heads =
                 ["apiVersion", "kind"].into_iter().filter(|_| !kind.is_empty()).map(|key| (key, "String"));
             for (key, of) in keys.zip(shapes).chain(heads) {
                 let of = if key == "status" && !kind.is_empty() { "any".to_owned() } else { shape(of) };
-                fields.entry(key.to_owned()).or_insert((of, since));
+                fields.entry(key.to_owned()).or_insert((of, Span(minor, minor))).1.1 = minor;
             }
             kinds.extend((!kind.is_empty()).then(|| (kind.join(" "), name)));
         }
@@ -100,16 +119,42 @@ fn the_table_of_kinds_is_that_of_k8s_openapi() {
             lines.extend(name.contains('.').then(|| format!("{name}\t\n")));
             continue;
         };
-        let spelled = fields.iter().map(|(key, (of, since))| {
-            if *since == 0 { format!("{key}:{of}") } else { format!("{key}:{of}:{since}") }
-        });
+        let spelled =
+            fields.iter().map(|(key, (of, span))| format!("{key}:{of}{}", span.within(spans[name])));
         if lines.insert(format!("{name}\t{}\n", spelled.collect::<Vec<_>>().join(" "))) {
             pending.extend(fields.values().map(|(of, _)| of.trim_start_matches(['[', '{'])));
         }
     }
-    let table: String = kinds.iter().map(|(kind, name)| format!("{kind}\t{name}\n")).chain(lines).collect();
+    let line = |(kind, name)| format!("{kind}\t{name}{}\n", spans[name].within(Span(OLDEST, NEWEST)));
+    let table: String = kinds.iter().map(line).chain(lines).collect();
     assert_current(
         "src/manifest/schema/kinds.tsv",
         &format!("# Derived from k8s-openapi (Apache-2.0).\n{table}"),
     );
+}
+
+#[test]
+fn a_kind_or_a_field_counts_only_in_the_versions_that_have_it() {
+    let policy = "admissionregistration.k8s.io/v1\nkind: MutatingAdmissionPolicy";
+    let class = "storage.k8s.io/v1beta1\nkind: VolumeAttributesClass";
+    let pod = "v1\nkind: Pod\nspec: {workloadRef: {name: a}}";
+    for (object, minor, expected) in [
+        (policy, 35, Some("has this kind from Kubernetes 1.36")),
+        (policy, 36, None),
+        (class, 36, None),
+        (class, 37, Some("which Kubernetes 1.37 removed")),
+        (pod, 34, Some("which came with Kubernetes 1.35")),
+        (pod, 35, None),
+        (pod, 36, Some("which Kubernetes 1.36 removed")),
+        (
+            "certificates.k8s.io/v1\nkind: ClusterTrustBundle\nspec: {bundle: a}",
+            37,
+            Some("unknown field spec.bundle"),
+        ),
+    ] {
+        let manifest = format!("apiVersion: {object}\nmetadata: {{name: a}}");
+        let done = Folder::new().pipe(&manifest, &format!("lint - --kube-version 1.{minor}"));
+        assert_eq!(done.status, i32::from(expected.is_some()), "{object} in 1.{minor}: {}", done.stdout);
+        assert_has(&done.stdout, expected.unwrap_or_default());
+    }
 }

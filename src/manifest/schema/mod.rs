@@ -6,6 +6,7 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 use serde_json::Value as Json;
+pub use shape::Lifetime;
 use shape::Shape;
 
 use super::{Fields, Object, Release, child};
@@ -44,6 +45,14 @@ impl<'a> Schemas<'a> {
         }
         let own = self.release.definition_of(object).map(|(_, definition)| definition);
         if let Some(shape) = Shape::of_kind(object.api_version(), object.kind()) {
+            let since = Lifetime::of_kind(object.api_version(), object.kind()).since;
+            if since > self.kube_minor {
+                let version = object.api_version();
+                return only(
+                    "/apiVersion",
+                    format!("uses {version}, which has this kind from Kubernetes 1.{since}"),
+                );
+            }
             walk.object(&object.body, shape);
             if object.is_secret() {
                 // Content that is indented wrongly reads as fields.
@@ -129,8 +138,11 @@ impl<'a> Walk<'a> {
 
     fn field(&mut self, key: &str, value: &'a Json, parent: Shape<'_>) {
         match parent.field(key) {
-            Some((_, since)) if since > self.kube_minor => {
+            Some((_, Lifetime { since, .. })) if since > self.kube_minor => {
                 self.fault(|path| format!("has the field {path}, which came with Kubernetes 1.{since}"))
+            }
+            Some((_, Lifetime { gone: Some(gone), .. })) if gone <= self.kube_minor && !value.is_null() => {
+                self.fault(|path| format!("has the field {path}, which Kubernetes 1.{gone} removed"))
             }
             Some((shape, _)) => self.value(value, shape),
             // A null sets nothing, and a client-side apply takes it for a removal.

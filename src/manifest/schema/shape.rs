@@ -8,8 +8,9 @@ use serde_json::Value as Json;
 use crate::encoding::decode_base64;
 use crate::manifest::Fields;
 
-/// A line for each type: its name, a tab, and its fields as `name:type` or `name:type:since`. `[` makes a list of a type
-/// and `{` a map. A kind's line leads to its type. The test `kinds` derives the file from k8s-openapi.
+/// A line for each type: its name, a tab, and its fields as `name:type`. `[` makes a list of a type and `{` a map. A
+/// kind's line leads to its type. A field or a kind may end in `:since` or `:since:gone`, which is its [`Lifetime`].
+/// The test `kinds` derives the file from k8s-openapi.
 static TYPES: LazyLock<HashMap<&str, &str>> =
     LazyLock::new(|| include_str!("kinds.tsv").lines().filter_map(|line| line.split_once('\t')).collect());
 
@@ -17,6 +18,28 @@ static TYPES: LazyLock<HashMap<&str, &str>> =
 pub enum Shape<'a> {
     BuiltIn(&'static str),
     Custom(&'a Json),
+}
+
+/// The minor versions of Kubernetes that have a kind or a field.
+#[derive(Clone, Copy, Default)]
+pub struct Lifetime {
+    pub since: u32,
+    /// The first one without it.
+    pub gone: Option<u32>,
+}
+
+impl Lifetime {
+    pub fn of_kind(api_version: &str, kind: &str) -> Self {
+        TYPES.get(&*format!("{api_version} {kind}")).map(|entry| split(entry).1).unwrap_or_default()
+    }
+}
+
+/// Reads `type:since:gone`.
+fn split(entry: &'static str) -> (Shape<'static>, Lifetime) {
+    let mut parts = entry.split(':');
+    let shape = Shape::BuiltIn(parts.next().unwrap_or_default());
+    let mut minors = parts.filter_map(|minor| minor.parse().ok());
+    (shape, Lifetime { since: minors.next().unwrap_or(0), gone: minors.next() })
 }
 
 const ANY: Shape<'_> = Shape::BuiltIn("any");
@@ -33,37 +56,37 @@ impl<'a> Shape<'a> {
     pub const METADATA: Self = Shape::BuiltIn("meta.v1.ObjectMeta");
 
     pub fn of_kind(api_version: &str, kind: &str) -> Option<Self> {
-        TYPES.get(&*format!("{api_version} {kind}")).map(|name| Shape::BuiltIn(name))
+        TYPES.get(&*format!("{api_version} {kind}")).map(|entry| split(entry).0)
     }
 
     pub fn is_any(self) -> bool {
         matches!(self, Shape::BuiltIn("any") | Shape::Custom(Json::Null | Json::Bool(_)))
     }
 
-    /// A field's shape, and the minor version of Kubernetes that brought it.
-    pub fn field(self, key: &str) -> Option<(Self, u32)> {
+    /// A field's shape, and the versions of Kubernetes that have it.
+    pub fn field(self, key: &str) -> Option<(Self, Lifetime)> {
+        let always = Lifetime::default();
         match self {
-            _ if self.is_any() => Some((ANY, 0)),
+            _ if self.is_any() => Some((ANY, always)),
             Shape::BuiltIn(name) if let Some(item) = name.strip_prefix('{') => {
-                Some((Shape::BuiltIn(item), 0))
+                Some((Shape::BuiltIn(item), always))
             }
             Shape::BuiltIn(name) => {
                 let field = fields_of(name).find_map(|field| field.strip_prefix(key)?.strip_prefix(':'))?;
-                let (of, since) = field.split_once(':').unwrap_or((field, ""));
-                Some((Shape::BuiltIn(of), since.parse().unwrap_or(0)))
+                Some(split(field))
             }
             Shape::Custom(schema)
                 if schema["x-kubernetes-embedded-resource"] == true
                     && matches!(key, "apiVersion" | "kind" | "metadata") =>
             {
-                Some((ANY, 0))
+                Some((ANY, always))
             }
             Shape::Custom(schema) => {
                 let named = schema["properties"]
                     .get(key)
                     .or(schema.get("additionalProperties").filter(|more| **more != false));
                 let is_open = schema["x-kubernetes-preserve-unknown-fields"] == true;
-                Some((named.map(Shape::Custom).or(is_open.then_some(ANY))?, 0))
+                Some((named.map(Shape::Custom).or(is_open.then_some(ANY))?, always))
             }
         }
     }
