@@ -1,4 +1,4 @@
-//! `trueup explain`, `trueup completions` and `trueup man`.
+//! `-h`, `trueup explain`, `trueup completions` and `trueup man`.
 
 use std::path::Path;
 
@@ -7,6 +7,49 @@ use clap::CommandFactory;
 use super::{Command, print};
 use crate::error::{Doing, Result};
 use crate::{report, rules};
+
+/// The most flags that `-h` shows.
+const DOZEN: usize = 12;
+
+/// The flags that `-h` shows of a command that has more, in this order. Any other is only in `--help`.
+fn essential_flags(command: &str) -> &'static [&'static str] {
+    match command {
+        "render" => &[
+            "namespace",
+            "values",
+            "set",
+            "repo",
+            "version",
+            "target",
+            "job-image",
+            "render-sensitive",
+            "include-crds",
+            "output-dir",
+            "release",
+            "raw",
+        ],
+        _ => &["namespace", "values", "set", "repo", "version", "release", "kube-context"],
+    }
+}
+
+/// A command that is built, and those below it, as `-h` shows them.
+pub fn shortened(command: clap::Command) -> clap::Command {
+    let command = command.mut_subcommands(shortened);
+    let is_optional =
+        |flag: &clap::Arg| flag.get_long().is_some_and(|name| name != "help") && !flag.is_required_set();
+    if command.get_arguments().filter(|flag| is_optional(flag) && !flag.is_hide_set()).count() <= DOZEN {
+        return command;
+    }
+    let essential = essential_flags(command.get_name());
+    let examples = command.get_after_help().map(|examples| format!("{examples}\n\n")).unwrap_or_default();
+    command.after_help(format!("{examples}These are the usual flags. --help shows all of them.")).mut_args(
+        |flag| match essential.iter().position(|name| flag.get_long() == Some(name)) {
+            Some(place) => flag.display_order(place).help_heading(None).hide_env(true),
+            None if is_optional(&flag) => flag.hide(true),
+            None => flag,
+        },
+    )
+}
 
 pub fn explain(id: Option<&str>) -> Result<()> {
     print(&id.map(rules::find).transpose()?.map_or_else(report::rule_list, report::rule_page))

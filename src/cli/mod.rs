@@ -141,6 +141,9 @@ fn parse_whole() -> Command {
         Command::command().mut_subcommand("render", |render| render.args(helm_flags::idle_flags()));
     whole.build();
     let words = helm_flags::plain_switches(&whole, std::env::args_os());
+    if words.iter().any(|word| word == "-h") {
+        whole = help::shortened(whole);
+    }
     Command::from_arg_matches(&whole.get_matches_from(words)).unwrap_or_else(|error| error.exit())
 }
 

@@ -37,3 +37,30 @@ fn completions_and_man_pages_know_every_flag() {
     assert_has(&folder.read("pages/trueup-flux-patches.1"), "controller");
     assert_has(&folder.trueup("lint --help").ok(), "Examples:");
 }
+
+/// Every command that takes flags, such as `flux patches`.
+fn commands(folder: &Folder, parent: &str) -> Vec<String> {
+    let help = folder.trueup(&format!("{parent} -h")).ok();
+    let Some((_, listed)) = help.split_once("Commands:\n") else { return vec![parent.to_owned()] };
+    let lines = listed.lines().take_while(|line| !line.is_empty());
+    let names = lines.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let names = names.filter(|name| !matches!(*name, "" | "help"));
+    names.flat_map(|name| commands(folder, &format!("{parent} {name}"))).collect()
+}
+
+#[test]
+fn short_help_shows_a_dozen_flags_at_most() {
+    let folder = Folder::new();
+    let flag = regex_lite::Regex::new(r"(?m)^  (-\w, |    )--[a-z]").unwrap();
+    let all = commands(&folder, "");
+    assert!(all.contains(&" flux patches".to_owned()));
+    for command in all {
+        let [short, long] = ["-h", "--help"].map(|help| folder.trueup(&format!("{command} {help}")).ok());
+        // One of them is `--help`.
+        let [shown, total] = [&short, &long].map(|help| flag.find_iter(help).count().saturating_sub(1));
+        assert!(shown <= 12 && shown >= total.min(5), "{command} -h shows {shown} of {total} flags");
+        assert_eq!(short.contains("--help shows all"), shown < total, "{command}");
+    }
+    assert_has(&folder.trueup("render -h").ok(), "--target");
+    assert_has(&folder.trueup("render --help").ok(), "--kube-tls-server-name");
+}
