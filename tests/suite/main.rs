@@ -36,6 +36,7 @@ mod repeated_calls;
 mod rules;
 mod schema_shortcut;
 mod settings;
+mod shipping;
 mod snapshot;
 mod streams;
 mod support;

@@ -6,7 +6,11 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value as Json;
 
-pub const TRUEUP: &str = env!("CARGO_BIN_EXE_trueup");
+/// The binary of this build, unless the tests are compiled for another one, such as the one that is shipped.
+pub const TRUEUP: &str = match option_env!("TRUEUP_UNDER_TEST") {
+    Some(other) => other,
+    None => env!("CARGO_BIN_EXE_trueup"),
+};
 
 pub struct Folder(tempfile::TempDir);
 
