@@ -6,8 +6,8 @@ use serde_json::Value as Json;
 
 use super::Pair;
 use crate::encoding::decode_base64;
-use crate::manifest::{Fields, leaves, names_credential};
-use crate::rules::holds_private_key;
+use crate::manifest::{Fields, leaves};
+use crate::secrets::credential::{holds_private_key, names_credential};
 
 const HIDDEN: &str = "***";
 /// Shorter texts stand in other objects by chance.

@@ -11,6 +11,11 @@ pub trait Host {
         Ok(None)
     }
 
+    /// Whether a function that fails gives an empty text, and the template goes on.
+    fn forgives(&self) -> bool {
+        false
+    }
+
     /// A template may have been handed what a generator made in an earlier file.
     fn recall(&mut self) {}
 

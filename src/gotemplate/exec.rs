@@ -10,7 +10,7 @@ use super::memo::Memo;
 use super::output::{NO_VALUE, Output};
 use super::syntax::{Arguments, Expr, Kind, Loop, Node, Span};
 use super::templates::{Template, Templates};
-use super::{Context, Error, IntType, Str, Value, format, types, with_stack};
+use super::{Context, Effects, Error, IntType, Str, Value, format, types, with_stack};
 use crate::limits;
 
 /// Blocks and function calls that may stand around each nested template.
@@ -56,6 +56,18 @@ impl<'a> Executor<'a> {
             depth: 0,
             memo: Memo::default(),
         }
+    }
+
+    /// Renders a file, and tells what it has changed in the maps that it shares with others.
+    pub fn render_with_effects(&mut self, name: &[u8], data: Value) -> Result<(Output, Effects), Error> {
+        let mark = self.context.journal.mark();
+        let output = self.render(name, data)?;
+        Ok((output, self.context.journal.effects_since(mark)))
+    }
+
+    pub fn replay(&mut self, effects: &Effects) {
+        self.context.journal.replay(effects);
+        self.memo.catch_up(&self.context);
     }
 
     pub fn render(&mut self, name: &[u8], data: Value) -> Result<Output, Error> {
@@ -325,7 +337,11 @@ impl<'a> Executor<'a> {
                 }
                 .into()
             }
-            _ => function.call(&mut self.context, &self.arguments[start..]).map_err(error)?,
+            _ => match function.call(&mut self.context, &self.arguments[start..]) {
+                Ok(result) => result,
+                Err(_) if self.context.host.forgives() => "".into(),
+                Err(message) => return Err(error(message)),
+            },
         };
         self.arguments.truncate(start);
         self.depth -= 1;

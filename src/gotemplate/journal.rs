@@ -16,7 +16,25 @@ struct Change {
     before: Option<Value>,
 }
 
+/// What one file has changed, to be done again without evaluating it.
+pub struct Effects(Vec<(Map, Str, Option<Value>)>);
+
 impl Journal {
+    pub(super) fn effects_since(&self, mark: usize) -> Effects {
+        let effect = |change: &Change| {
+            let map = Map(change.map.upgrade()?);
+            let value = map.entries_mut().get(&change.key).cloned();
+            Some((map, change.key.clone(), value))
+        };
+        Effects(self.changes[mark..].iter().filter_map(effect).collect())
+    }
+
+    pub(super) fn replay(&mut self, effects: &Effects) {
+        for (map, key, value) in &effects.0 {
+            self.write(map, key, value.clone());
+        }
+    }
+
     /// Sets a key, or removes it.
     pub fn write(&mut self, map: &Map, key: &Str, value: Option<Value>) {
         let before = match value {

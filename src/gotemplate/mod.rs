@@ -26,7 +26,7 @@ pub use convert::{to_json_text, to_json_tree, to_json_value};
 pub use error::{Error, Frame};
 pub use exec::{Executor, method};
 pub use format::text_of;
-pub use journal::Journal;
+pub use journal::{Effects, Journal};
 pub use map::Map;
 pub use output::{Output, SourceMap};
 pub use parse::parse;

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use json_patch::jsonptr::{PointerBuf, Token};
-use json_patch::{AddOperation, PatchOperation, RemoveOperation};
+use json_patch::{AddOperation, PatchOperation, RemoveOperation, ReplaceOperation};
 use serde_json::Value as Json;
 
 pub trait Fields {
@@ -63,6 +63,10 @@ fn parsed(pointer: &str) -> PointerBuf {
 
 pub fn add(pointer: &str, value: impl Into<Json>) -> PatchOperation {
     PatchOperation::Add(AddOperation { path: parsed(pointer), value: value.into() })
+}
+
+pub fn replace(pointer: &str, value: impl Into<Json>) -> PatchOperation {
+    PatchOperation::Replace(ReplaceOperation { path: parsed(pointer), value: value.into() })
 }
 
 pub fn remove(pointer: &str) -> PatchOperation {

@@ -1,5 +1,6 @@
 use std::borrow::Cow;
 use std::cell::LazyCell;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
@@ -8,7 +9,7 @@ use json_patch::jsonptr::Pointer;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::{Fields, add, child, remove};
+use super::{Fields, GivenField, Provenance, add, child, remove};
 use crate::error::{Doing, Result};
 use crate::secrets::recipe::Expr;
 use crate::yaml;
@@ -28,6 +29,11 @@ pub struct Object {
     pub origin: Origin,
     /// The fields that differ from run to run, and how each is made.
     pub generated: Vec<(String, Expr)>,
+    pub given: Vec<GivenField>,
+    /// In a Secret, by key. A key that is not here counts as given.
+    pub provenance: BTreeMap<String, Provenance>,
+    /// For a Secret that trueup has added, the object that its content was moved out of.
+    pub moved_from: Option<String>,
     /// The fields that depend on what `lookup` returned from a Secret.
     pub looked_up: Vec<String>,
     /// The `List` that it came in, which is printed as it was while none of its items changes.
@@ -111,7 +117,17 @@ impl fmt::Display for Identity {
 
 impl Object {
     pub fn new(text: String, body: Json, origin: Origin) -> Self {
-        Self { text, body, origin, generated: Vec::new(), looked_up: Vec::new(), list: None }
+        Self {
+            text,
+            body,
+            origin,
+            generated: Vec::new(),
+            given: Vec::new(),
+            provenance: BTreeMap::new(),
+            moved_from: None,
+            looked_up: Vec::new(),
+            list: None,
+        }
     }
 
     /// An object that trueup adds.

@@ -4,6 +4,8 @@ use foldhash::HashMap;
 use serde_json::Value as Json;
 
 use super::{Fields, Identity, Object};
+use crate::error::Error;
+use crate::secrets::credential::Credential;
 use crate::secrets::recipe::Step;
 
 /// The objects that have each key. It is built when it is first asked.
@@ -26,7 +28,11 @@ pub struct Release {
     /// Each key that `lookup` returned from a Secret, and its content.
     pub looked_up: Vec<(String, String)>,
     /// Each patch of a kustomization or a post-renderer whose selector matched nothing.
-    pub unmatched: Vec<crate::error::Error>,
+    pub unmatched: Vec<Error>,
+    /// The given credentials, with their real texts.
+    pub credentials: Vec<Credential>,
+    /// Why it cannot be printed, where no object is to blame.
+    pub refusals: Vec<Error>,
     indexes: Indexes,
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::{Fields, Object, Release, child, group_of, is_built_in};
+use super::{Fields, Object, Provenance, Release, child, group_of, is_built_in};
 use crate::encoding::decode_base64;
 use crate::secrets::recipe::{Class, Expr};
 
@@ -12,6 +12,7 @@ pub struct SecretKey<'a> {
     /// Decoded. Where the key varies, this holds stand-ins.
     pub content: Vec<u8>,
     pub class: Class,
+    pub provenance: Provenance,
     /// How the decoded content is made, where it varies.
     pub expr: Option<&'a Expr>,
     /// False under `data` for what is not base64, which the API server rejects.
@@ -21,10 +22,15 @@ pub struct SecretKey<'a> {
 /// On a Secret: who writes its content. Its volumes are optional if that is the `operator`.
 pub const FILLED_BY: &str = "trueup/filled-by";
 
-/// Whether a key's name says that it holds a password, a token or a secret.
-pub fn names_credential(key: &str) -> bool {
-    let key = key.to_lowercase();
-    ["passw", "token", "secret"].iter().any(|word| key.contains(word))
+/// Each key of a Secret with its decoded content, or with the text itself where that is not base64.
+pub fn secret_contents(secret: &Json) -> impl Iterator<Item = (&str, Vec<u8>)> {
+    let encoded = secret["data"].entries().filter(|(key, _)| secret["stringData"].get(key).is_none());
+    let decoded = encoded.map(|(key, value)| {
+        let text = value.scalar();
+        (key.as_str(), decode_base64(text.as_bytes()).unwrap_or(text.into_bytes()))
+    });
+    decoded
+        .chain(secret["stringData"].entries().map(|(key, value)| (key.as_str(), value.scalar().into_bytes())))
 }
 
 impl SecretKey<'_> {
@@ -89,7 +95,8 @@ impl Release {
                     None if content.is_empty() => Class::Empty,
                     None => Class::Static,
                 };
-                keys.insert(name, SecretKey { name, pointer, content, class, expr, is_valid });
+                let provenance = secret.provenance.get(name).copied().unwrap_or_default();
+                keys.insert(name, SecretKey { name, pointer, content, class, provenance, expr, is_valid });
             }
         }
         keys.into_values().collect()

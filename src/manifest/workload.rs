@@ -60,6 +60,13 @@ impl<'a> Pod<'a> {
         ["initContainers", "containers"].into_iter().flat_map(|field| self.spec[field].items())
     }
 
+    pub fn containers_with_pointers(self) -> impl Iterator<Item = (String, &'a Json)> {
+        ["initContainers", "containers"].into_iter().flat_map(move |list| {
+            let containers = self.spec[list].items().iter().enumerate();
+            containers.map(move |(at, container)| (format!("{}/{list}/{at}", self.pointer), container))
+        })
+    }
+
     pub fn service_account(self) -> &'a str {
         let mut given =
             ["serviceAccountName", "serviceAccount"].into_iter().map(|field| self.spec[field].text());

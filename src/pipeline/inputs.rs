@@ -12,9 +12,10 @@ use crate::fetch::{RemoteOptions, confine};
 use crate::fleet::Shape;
 use crate::manifest::Release;
 use crate::rewrite;
+use crate::secrets::delivery::Destination;
 use crate::secrets::sops::WithoutKey;
 use crate::settings::{AnswerSource, Input, ReleaseSpec};
-use crate::source::{self, Cluster, World};
+use crate::source::{self, Cluster, Following, World};
 
 /// What a command line says for all of its releases.
 #[derive(Clone, Copy)]
@@ -80,6 +81,11 @@ impl Inputs {
             .or_else(of_context)
             .unwrap_or("default".to_owned());
         request.remote = invocation.remote.for_release(&request.remote);
+        request.following = match (spec.policy.routes.destination, purpose) {
+            (Destination::Git, _) => Following::ToConceal,
+            (Destination::Cluster, Purpose::Review | Purpose::AsPrinted) => Following::ToMask,
+            _ => Following::Not,
+        };
         request.is_last = invocation.shape == Shape::Single;
         if let Some(source) = capabilities {
             request.cluster = request.cluster.clone().over(inputs.capabilities(source)?);
@@ -133,7 +139,13 @@ impl Inputs {
             Input::Absent => return Ok(Release::new(&request.name, &request.namespace, Vec::new())),
         };
         encrypted::settle(&mut release, spec, purpose, &mut self.world.decrypted)?;
-        let release = rewrite::apply(release, &spec.request.patches)?;
+        let mut release = rewrite::apply(release, &spec.request.patches)?;
+        release.credentials.extend(spec.request.credentials.texts.iter().cloned());
+        rewrite::settle_credentials(&mut release, &spec.policy)?;
+        match purpose {
+            Purpose::AsPrinted => rewrite::reveal(&mut release)?,
+            _ => rewrite::relocate(&mut release, &spec.policy)?,
+        }
         encrypted::check_no_stray(&release)?;
         Ok(release)
     }

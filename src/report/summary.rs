@@ -65,17 +65,11 @@ pub fn refusals(release: &Release, findings: &[(&'static Rule, Finding)]) -> Vec
         let field = if pointer.is_empty() { object.to_string() } else { format!("{object}:{pointer}") };
         let error = Error::new(format!("{field} {} [{}]", finding.message, rule.id))
             .at(&object.origin.path, object.line(pointer));
-        let error = error.note(match rule.id {
-            "generated-value" => "most charts take this from a value or an existing Secret instead: set that",
-            _ => "have the chart read it from a Secret; or, if this output never goes to Git, pass --render-sensitive",
-        });
-        match pointer.is_empty()
-            || finding.message.contains("credential")
-            || finding.message.contains("keys or items")
-        {
-            true => error,
-            false => error.note(format!("if the field is no secret: --harmless {}", shell_word(&field))),
-        }
+        let harmless = finding.may_be_harmless && !pointer.is_empty();
+        let harmless =
+            harmless.then(|| format!("if the field is no secret: --harmless {}", shell_word(&field)));
+        finding.notes.iter().cloned().chain(harmless).fold(error, Error::note)
     };
-    findings.iter().filter(|(_, finding)| matches!(finding.fix, Fix::Refuse)).map(refusal).collect()
+    let of_objects = findings.iter().filter(|(_, finding)| matches!(finding.fix, Fix::Refuse)).map(refusal);
+    release.refusals.iter().cloned().chain(of_objects).collect()
 }

@@ -1,179 +1,180 @@
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
 
-use data_encoding::BASE64;
 use serde_json::Value as Json;
 
 use super::{Finding, Fix, Level, Role, Rule, Subject};
-use crate::encoding::decode_base64;
-use crate::manifest::{Fields, LAST_APPLIED, Object, SecretKey, child, leaves, names_credential};
+use crate::manifest::{Fields, GivenField, Object, child, is_content, is_secret, secret_contents};
+use crate::secrets::credential::{Search, holds_private_key, is_placeholder};
 use crate::secrets::delivery::Destination;
-use crate::secrets::recipe::Class;
 
 pub const RULE: Rule = Rule {
     id: "exposed-credential",
     level: Level::Error,
     role: Role::Render("found a credential in"),
-    summary: "A private key or a withheld credential stands in another object",
-    risk: "Withholding a Secret is of no use if its content is printed elsewhere, so the render is refused. \
-        A credential is eight characters or more under a key that names a password, token or secret.",
-    remedy: "Refer to the Secret.",
+    summary: "A credential or a private key stands outside a Secret",
+    risk: "Whoever reads the output has it. A render moves it to a Secret where it stands in a container's \
+        environment, arguments or command, or in a ConfigMap that pods use. Anywhere else the render is refused.",
+    remedy: "Refer to a Secret. If the value is no secret, declare it in `publicValues`.",
     before: "kind: Secret
 metadata: {name: db}
-stringData: {password: correct-horse}
+stringData: {password: {{ .Values.password }} }
 ---
 kind: ConfigMap
 metadata: {name: app}
-data: {url: postgres://app:correct-horse@db}",
+data: {url: postgres://app:{{ .Values.password }}@db}",
     after: "kind: ConfigMap
 metadata: {name: app}
 data: {url: postgres://app@db, passwordFile: /secrets/password}",
     check,
 };
 
-const SHORTEST: usize = 8;
-
-/// Endings of keys that say where a credential is, or how it is used, and do not hold it.
-const ABOUT_A_CREDENTIAL: [&str; 12] =
-    ["name", "ref", "file", "path", "url", "uri", "endpoint", "type", "method", "namespace", "header", "id"];
-
-/// The credential in a key, if it holds one that is the same on every run.
-pub fn static_credential<'a>(key: &'a SecretKey<'_>) -> Option<&'a str> {
-    let name = key.name.to_lowercase();
-    let holds = key.class == Class::Static
-        && names_credential(&name)
-        && !ABOUT_A_CREDENTIAL.iter().any(|ending| name.ends_with(ending));
-    str::from_utf8(&key.content).ok().map(str::trim).filter(|_| holds)
-}
-
-struct Credential {
-    /// The Secret and the key that it is from.
-    source: String,
-    spellings: [String; 2],
-}
+const USE_A_SECRET: &str =
+    "have the chart read it from a Secret; or, if this output never goes to Git, pass --render-sensitive";
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     if subject.policy.routes.destination != Destination::Git {
         return Vec::new();
     }
-    let credentials = credentials(subject);
-    let spellings = credentials.iter().flat_map(|credential| &credential.spellings);
-    let finder = (!credentials.is_empty()).then(|| aho_corasick::AhoCorasick::new(spellings).ok()).flatten();
-    let repeated = |text: &str| {
-        let is_word = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
-        let stands_alone = |found: &aho_corasick::Match| {
-            // Within a longer word, only a plain word can be a coincidence.
-            !text[found.range()].bytes().all(|byte| byte.is_ascii_lowercase())
-                || !(is_word(text.as_bytes()[..found.start()].last())
-                    || is_word(text.as_bytes().get(found.end())))
-        };
-        let found = finder.as_ref()?.find_overlapping_iter(text).find(stands_alone)?;
-        Some(format!("repeats the content of {}", credentials[found.pattern().as_usize() / 2].source))
-    };
-    let fault = |text: &str| {
-        let decoded = || String::from_utf8(decode_if_base64(text)?).ok();
-        let direct = |text: &str| {
-            holds_private_key(text).then(|| "holds a private key".to_owned()).or_else(|| repeated(text))
-        };
-        (text.len() >= SHORTEST).then(|| direct(text).or_else(|| direct(&decoded()?)))?
-    };
-    let mut findings = Vec::new();
-    for withheld in subject.withheld.iter().filter(|_| subject.policy.routes.has_jobs()) {
-        let labels = ["labels", "annotations"]
-            .map(|field| withheld.secret.body["metadata"][field].entries().map(move |entry| (field, entry)));
-        for (field, (key, value)) in labels.into_iter().flatten().filter(|(_, (key, _))| *key != LAST_APPLIED)
-        {
-            let pointer = child(&child("/metadata", field), key);
-            findings.extend(
-                fault(&value_text(value))
-                    .map(|message| Finding::new(withheld.index, pointer, message).fixed_by(Fix::Refuse)),
-            );
+    let mut findings = repeated_passwords(subject);
+    for (index, object) in subject.release.each().filter(|(_, object)| !subject.policy.drops(object)) {
+        let exposed = object.given.iter().filter(|field| !field.is_hashed);
+        let exposed = exposed.filter(|field| !subject.policy.is_harmless(object, &field.pointer));
+        findings.extend(exposed.map(|field| exposure(index, object, field)));
+        if object.is_secret() || object.is("CustomResourceDefinition") || object.is_encrypted() {
+            continue;
         }
-    }
-    for (index, object) in subject.printed() {
-        let fields = leaves(&object.body, &|value| !value.is_null() && fault(&value_text(value)).is_some());
-        let is_public = |pointer: &String| {
-            let text = object.body.pointer(pointer).map_or("", Json::text);
-            let is_hash =
-                subject.release.digests.iter().any(|(hash, _)| text.len() >= 8 && hash.starts_with(text));
-            is_hash
-                || (pointer.ends_with("/caBundle") && !holds_private_key(text))
-                || subject.policy.is_harmless(object, pointer)
-        };
-        let derived =
-            object.looked_up.iter().filter(|pointer| !is_public(pointer) && !fields.contains(pointer));
-        findings.extend(derived.map(|pointer| {
-            Finding::new(index, pointer, "is made from a Secret that lookup returned").fixed_by(Fix::Refuse)
-        }));
-        let in_comment = if fields.is_empty() { unseen_text(object).and_then(&fault) } else { None };
-        findings.extend(in_comment.map(|message| {
-            Finding::new(index, "", message + ", in a comment or a key").fixed_by(Fix::Refuse)
-        }));
-        for pointer in fields.into_iter().filter(|pointer| {
-            !subject.policy.is_harmless(object, pointer) && object.expr_at(pointer).is_none()
-        }) {
-            let message = object.body.pointer(&pointer).and_then(|value| fault(&value_text(value)));
-            findings
-                .extend(message.map(|message| Finding::new(index, pointer, message).fixed_by(Fix::Refuse)));
+        let wrapped = wrapped_secrets(object).into_iter();
+        for (pointer, message) in wrapped.filter(|(pointer, _)| !subject.policy.is_harmless(object, pointer))
+        {
+            findings.push(Finding::new(index, pointer, message).fixed_by(Fix::Refuse).noting(USE_A_SECRET));
+        }
+        if object.given.is_empty() && object.generated.is_empty() && holds_private_key(&object.text) {
+            let finding = Finding::new(index, "", "holds a private key, in a comment or a key");
+            findings.push(finding.fixed_by(Fix::Refuse).noting(USE_A_SECRET));
         }
     }
     findings
 }
 
-fn value_text(value: &Json) -> std::borrow::Cow<'_, str> {
-    value.as_str().map_or_else(|| value.scalar().into(), Into::into)
-}
-
-/// The text of an object, for what stands in it outside its values. A CRD's is documentation.
-fn unseen_text(object: &Object) -> Option<&str> {
-    (!object.is("CustomResourceDefinition")).then_some(&object.text)
-}
-
-fn credentials(subject: &Subject<'_>) -> Vec<Credential> {
-    let looked_up = subject
-        .release
-        .looked_up
-        .iter()
-        .filter(|(_, text)| text.trim().len() >= SHORTEST && !text.contains("BEGIN CERTIFICATE"));
-    let credential = |(source, text): &(String, String)| Credential {
-        source: source.clone(),
-        spellings: [text.trim().to_owned(), BASE64.encode(text.as_bytes())],
+fn exposure(index: usize, object: &Object, field: &GivenField) -> Finding {
+    let (pointer, source) = (&field.pointer, field.source.as_deref().unwrap_or("a credential"));
+    let is_within = |parts: &[&str]| parts.iter().any(|part| pointer.contains(part));
+    let obstacle = if !object.is_built_in() {
+        ", and a custom resource cannot be pointed at a Secret"
+    } else if is_within(&["Probe/", "/lifecycle/"]) {
+        ", and a probe or a lifecycle hook cannot read a Secret"
+    } else if object.is("ConfigMap") && is_content(pointer) {
+        ", and only a ConfigMap that nothing but pods can read moves to a Secret"
+    } else {
+        ""
     };
-    let mut found: Vec<Credential> =
-        looked_up.filter(|(_, text)| subject.release.named(text).next().is_none()).map(credential).collect();
-    for withheld in &subject.withheld {
-        for key in withheld.keys.iter().filter(|key| !subject.policy.routes.keeps(withheld.secret, key)) {
-            // The name of a key or an object stands everywhere for other reasons.
-            let is_name = |text: &str| {
-                text == "password"
-                    || withheld.keys.iter().any(|key| key.name == text)
-                    || subject.release.named(text).next().is_some()
-            };
-            if let Some(text) = static_credential(key).filter(|text| text.len() >= SHORTEST && !is_name(text))
-            {
-                let spellings = [text.to_owned(), BASE64.encode(text.as_bytes())];
-                found.push(Credential {
-                    source: format!("the key {} of {}", key.name, withheld.secret),
-                    spellings,
-                });
-            }
+    let message = match &field.real {
+        _ if pointer.is_empty() => "is printed or not depending on the content of a credential".to_owned(),
+        Json::Array(_) | Json::Object(_) => format!("has keys or items that depend on {source}"),
+        _ => format!("holds {source}{obstacle}"),
+    };
+    let finding = Finding::new(index, pointer, message).fixed_by(Fix::Refuse).noting(USE_A_SECRET);
+    match source.strip_prefix("the value ") {
+        Some(path) => finding.noting(format!(
+            "if that value is no secret: --public-value {}",
+            crate::report::shell_word(path)
+        )),
+        None => finding.offering_harmless(),
+    }
+}
+
+/// One finding for each credential whose text is still printed. It is the app's name, or stands in a comment.
+fn repeated_passwords(subject: &Subject<'_>) -> Vec<Finding> {
+    let Some(search) = Search::new(&subject.release.credentials) else { return Vec::new() };
+    let mut places = BTreeMap::<&str, (usize, usize)>::new();
+    for (index, object) in subject.printed().filter(|(_, object)| !object.is_secret()) {
+        let is_revealed = object.given.iter().any(|field| subject.policy.is_harmless(object, &field.pointer));
+        if is_revealed || object.is("CustomResourceDefinition") {
+            continue;
+        }
+        for (_, credential) in search.find(&object.text) {
+            places.entry(&credential.name).or_insert((index, 0)).1 += 1;
         }
     }
+    let finding = |(name, (index, count)): (&str, (usize, usize))| {
+        let others = if count > 1 { format!(" and in {} more places", count - 1) } else { String::new() };
+        Finding::new(
+            index,
+            "",
+            format!("shows the text of {name}, here{others}, so that password is no secret"),
+        )
+        .fixed_by(Fix::Refuse)
+        .noting("it is the same as a name, a label, an image or a comment; choose another password")
+    };
+    places.into_iter().map(finding).collect()
+}
+
+/// The pointer of each Secret that is part of another object, and what to say about it.
+fn wrapped_secrets(object: &Object) -> Vec<(String, &'static str)> {
+    let mut found = Vec::new();
+    if memchr::memmem::find(object.text.as_bytes(), b"Secret").is_none() {
+        return found;
+    }
+    let is_kind_line = |line: &str| {
+        line.strip_prefix("kind:").is_some_and(|kind| kind.trim().trim_matches(['"', '\'']) == "Secret")
+    };
+    let mut kinds = memchr::memmem::find_iter(object.text.as_bytes(), b"kind:");
+    let starts_line = |at: &usize| *at == 0 || object.text.as_bytes()[at - 1] == b'\n';
+    if kinds.any(|at| starts_line(&at) && object.text[at..].lines().next().is_some_and(is_kind_line)) {
+        found.push((String::new(), "has a Secret in the same document; put a line of --- between them"));
+    }
+    let mut pointers = Vec::new();
+    add_nested(&object.body, &mut Vec::new(), &mut pointers);
+    // Content that is marked has a finding of its own.
+    let is_marked = |pointer: &String| {
+        let given = object.given.iter().map(|field| &field.pointer);
+        given.chain(object.generated.iter().map(|(at, _)| at)).any(|at| at.starts_with(pointer))
+    };
+    found.extend(
+        pointers
+            .into_iter()
+            .filter(|pointer| !is_marked(pointer))
+            .map(|pointer| (pointer, "holds a Secret with its content")),
+    );
     found
 }
 
-fn decode_if_base64(text: &str) -> Option<Vec<u8>> {
-    let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte);
-    (text.len() >= 16 && text.bytes().all(is_base64)).then(|| decode_base64(text.as_bytes()))?
+fn add_nested<'a>(tree: &'a Json, path: &mut Vec<Step<'a>>, pointers: &mut Vec<String>) {
+    let holds = match tree {
+        Json::String(text) if text.contains("kind: Secret") => {
+            let documents = crate::yaml::split_documents(text).into_iter();
+            documents
+                .filter_map(|chunk| crate::yaml::read_first(chunk.text).ok())
+                .any(|root| has_content(&root.into_json()))
+        }
+        other => other.field("kind") == "Secret" && has_content(other),
+    };
+    if holds {
+        pointers.push(path.iter().fold(String::new(), |pointer, step| {
+            step.either(|key| child(&pointer, key), |at| child(&pointer, at))
+        }));
+        return;
+    }
+    let entries = tree.entries().map(|(key, value)| (Step::Left(key.as_str()), value));
+    for (step, inner) in
+        entries.chain(tree.items().iter().enumerate().map(|(at, item)| (Step::Right(at), item)))
+    {
+        path.push(step);
+        add_nested(inner, path, pointers);
+        path.pop();
+    }
 }
 
-/// The header alone also stands in scripts and examples, so a body must follow it.
-pub fn holds_private_key(text: &str) -> bool {
-    static KEY: LazyLock<regex_lite::Regex> = LazyLock::new(|| {
-        let headers = r"(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*(?:\s|\\[nr])+)*";
-        regex_lite::Regex::new(&format!(
-            r"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[nr])*{headers}[A-Za-z0-9+/]{{40}}"
-        ))
-        .expect("a fixed pattern")
-    });
-    text.len() > 40 && text.contains("PRIVATE KEY") && KEY.is_match(text)
+/// A key or an index.
+type Step<'a> = either::Either<&'a str, usize>;
+
+/// A policy or an operator's template has variables or patterns where a Secret has content.
+fn has_content(body: &Json) -> bool {
+    let is_content = |content: Vec<u8>| {
+        let text = String::from_utf8_lossy(&content);
+        text.len() >= 4
+            && !is_placeholder(&text)
+            && !["{{", "${", "$("].iter().any(|mark| text.contains(mark))
+    };
+    is_secret(body) && secret_contents(body).any(|(_, content)| is_content(content))
 }

@@ -35,6 +35,10 @@ pub struct Finding {
     /// What a render's summary adds to the object's name, if it names the object at all.
     pub brief: Option<String>,
     pub fix: Fix,
+    /// What a refusal tells the user to do.
+    pub notes: Vec<String>,
+    /// Whether `--harmless` would lift the refusal.
+    pub may_be_harmless: bool,
 }
 
 impl Finding {
@@ -48,11 +52,22 @@ impl Finding {
             level: None,
             brief: Some(String::new()),
             fix: Fix::None,
+            notes: Vec::new(),
+            may_be_harmless: false,
         }
     }
 
     pub(super) fn fixed_by(self, fix: Fix) -> Self {
         Self { fix, ..self }
+    }
+
+    pub(super) fn noting(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    pub(super) fn offering_harmless(self) -> Self {
+        Self { may_be_harmless: true, ..self }
     }
 
     pub(super) fn at_level(self, level: Level) -> Self {

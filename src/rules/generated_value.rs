@@ -1,7 +1,11 @@
 use std::collections::BTreeSet;
 
+use foldhash::HashSet;
+
 use super::{Finding, Fix, Level, Role, Rule, Subject};
-use crate::manifest::{Fields, Object, names_credential};
+use crate::manifest::{Fields, GeneratedNames, Object, is_content, is_name, metadata_key};
+use crate::rewrite::is_trigger;
+use crate::secrets::credential::{mentions_credential, names_credential, names_trigger};
 use crate::secrets::delivery::Destination;
 use crate::secrets::recipe::{Expr, Generator};
 
@@ -10,8 +14,9 @@ pub const RULE: Rule = Rule {
     level: Level::Error,
     role: Role::Render("printed a fixed value in place of a random one in"),
     summary: "A random value stands outside a Secret",
-    risk: "The field changes at each sync. A render prints a fixed stand-in in a name, label or annotation, \
-        which is only a warning. Anyone can compute a stand-in, so anywhere else the render is refused.",
+    risk: "The field changes at each sync. In a name, label or annotation, a render prints a fixed stand-in, \
+        which is only a warning. In a container's environment, arguments or command, or in a ConfigMap that pods \
+        use, it moves the value to a Secret. Anyone can compute a stand-in, so anywhere else the render is refused.",
     remedy: "Move a credential into a Secret, and take anything else from a value. If the field is no secret, \
         declare it `harmless`.",
     before: "kind: ConfigMap
@@ -27,32 +32,23 @@ data:
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let release = subject.release;
-    if subject.policy.routes.destination == Destination::HelmRelease {
+    if subject.policy.routes.destination == Destination::HelmRelease || release.steps.is_empty() {
         return Vec::new();
     }
-    let keys = subject.withheld.iter().flat_map(|withheld| &withheld.keys);
-    let in_secrets: BTreeSet<usize> =
-        keys.filter_map(|key| key.expr).flat_map(|expr| expr.steps(&release.steps)).collect();
-    let names = release
-        .objects
-        .iter()
-        .filter_map(|object| Some((object.name(), object.expr_at("/metadata/name")?.steps(&release.steps))));
-    let judge = Judge { subject, in_secrets, names: names.collect() };
-    let mut findings = Vec::new();
+    let (judge, mut findings) = (Judge::new(subject), Vec::new());
     for (index, object) in
         release.each().filter(|(_, object)| !object.generated.is_empty() && !subject.policy.drops(object))
     {
-        let bundles: Vec<String> = object.clients().iter().map(|client| client.bundle_pointer()).collect();
-        let is_secret_key = |pointer: &str| {
-            object.is_secret() && (pointer.starts_with("/data/") || pointer.starts_with("/stringData/"))
-        };
-        for (pointer, expr) in object
-            .generated
-            .iter()
-            .filter(|(pointer, _)| !bundles.contains(pointer) && !is_secret_key(pointer))
-        {
+        let bundles: HashSet<String> =
+            object.clients().iter().map(|client| client.bundle_pointer()).collect();
+        let is_secret_key =
+            |pointer: &str| object.is_secret() && is_content(pointer) && pointer.matches('/').count() > 1;
+        for (pointer, expr) in &object.generated {
+            if bundles.contains(pointer) || is_secret_key(pointer) {
+                continue;
+            }
             findings.push(match judge.objection(object, pointer, expr) {
-                Some(objection) => Finding::new(index, pointer, objection).fixed_by(Fix::Refuse),
+                Some(objection) => objection.refusal(index, pointer),
                 None => Finding::new(index, pointer, "has a field that changes on every run of Helm")
                     .at_level(Level::Warning),
             });
@@ -61,84 +57,105 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
     findings
 }
 
+enum Objection {
+    Structure,
+    Credential,
+    Time,
+    Guessable,
+}
+
+impl Objection {
+    fn refusal(&self, index: usize, pointer: &str) -> Finding {
+        let message = match self {
+            Self::Structure => "has keys or items that depend on a generated value",
+            Self::Credential => "holds a generated credential, which belongs only in a Secret",
+            Self::Time => "holds the time, and a render that is the same on every run knows none",
+            Self::Guessable => {
+                "holds a generated value, for which trueup could print only one that anyone can guess"
+            }
+        };
+        let finding = Finding::new(index, pointer, message).fixed_by(Fix::Refuse);
+        let from_a_value = "most charts take this from a value or an existing Secret instead: set that";
+        match self {
+            Self::Structure | Self::Credential => finding.noting(from_a_value),
+            Self::Time => finding.noting("to render it for a time of your choice, set SOURCE_DATE_EPOCH"),
+            Self::Guessable => finding.noting(from_a_value).offering_harmless(),
+        }
+    }
+}
+
 struct Judge<'a> {
     subject: &'a Subject<'a>,
     /// The steps that withheld Secrets are made from.
     in_secrets: BTreeSet<usize>,
-    /// Each generated name, and its steps.
-    names: Vec<(&'a str, BTreeSet<usize>)>,
+    /// Each hash that a withheld Secret holds, as its expression prints.
+    hashes_in_secrets: HashSet<String>,
+    /// The stand-ins of the keys whose making is not known.
+    unexplained: Vec<String>,
+    names: GeneratedNames<'a>,
+    has_credential_step: bool,
 }
 
-impl Judge<'_> {
-    fn objection(&self, object: &Object, pointer: &str, expr: &Expr) -> Option<&'static str> {
+impl<'a> Judge<'a> {
+    fn new(subject: &'a Subject<'a>) -> Self {
+        let steps = &subject.release.steps;
+        let mut judge = Self {
+            subject,
+            in_secrets: BTreeSet::new(),
+            hashes_in_secrets: HashSet::default(),
+            unexplained: Vec::new(),
+            names: GeneratedNames::of(subject.release),
+            has_credential_step: steps.iter().any(|step| step.generator.makes_credential()),
+        };
+        for key in subject.withheld.iter().flat_map(|withheld| &withheld.keys) {
+            let Some(expr) = key.expr else { continue };
+            judge.in_secrets.extend(expr.steps(steps));
+            judge.hashes_in_secrets.extend(hashes(expr).into_iter().map(|hash| format!("{hash:?}")));
+            if !expr.is_known() && key.content.len() >= 8 {
+                judge.unexplained.push(String::from_utf8_lossy(&key.content).into_owned());
+            }
+        }
+        judge
+    }
+
+    fn objection(&self, object: &Object, pointer: &str, expr: &Expr) -> Option<Objection> {
         let steps = &self.subject.release.steps;
         let Some(value) =
             object.body.pointer(pointer).filter(|value| !value.is_object() && !value.is_array())
         else {
-            return Some("has keys or items that depend on a generated value");
+            return Some(Objection::Structure);
         };
         let shown = expr.steps_shown(steps);
-        let is_secret = |step: &usize| {
-            steps[*step].generator != Generator::Now
-                && (self.in_secrets.contains(step) || steps[*step].generator.makes_credential())
+        let is_secret = |step: &usize| match steps[*step].generator {
+            Generator::Now => false,
+            Generator::SecretKey => true,
+            generator => generator.makes_credential() || self.in_secrets.contains(step),
         };
-        if shown.as_ref().is_some_and(|shown| shown.iter().any(is_secret))
-            || self.repeats_hashed_key(&value.scalar(), expr)
-        {
-            return Some("holds a generated credential, which belongs only in a Secret");
+        if shown.iter().flatten().any(is_secret) || self.repeats_hashed_key(&value.scalar(), expr) {
+            return Some(Objection::Credential);
         }
-        if self.subject.policy.is_harmless(object, pointer) {
+        if self.subject.policy.is_harmless(object, pointer) || self.names.is_reference(value.text(), expr) {
             return None;
         }
-        let named = self.names.iter().filter(|(name, _)| value.text().contains(name));
-        let of_names: BTreeSet<usize> = named.flat_map(|(_, steps)| steps).copied().collect();
-        let refers_to_name =
-            expr.is_known() && !of_names.is_empty() && expr.steps(steps).is_subset(&of_names);
-        let is_safe = match pointer
-            .rsplit_once("/metadata/")
-            .map(|(_, field)| field.split_once('/').unwrap_or((field, "")))
-        {
-            _ if refers_to_name => true,
-            Some(("name" | "generateName" | "labels" | "annotations", key)) => match shown {
-                Some(shown) => {
-                    !sounds_secret(key) || shown.iter().all(|step| steps[*step].generator == Generator::Now)
-                }
-                None => {
-                    self.in_secrets.is_empty()
-                        && !sounds_secret(key)
-                        && !steps.iter().any(|step| step.generator.makes_credential())
-                }
-            },
-            _ => false,
-        };
-        (!is_safe)
-            .then_some("holds a generated value, for which trueup could print only one that anyone can guess")
+        if expr.follows_clock(steps) && hashes(expr).is_empty() {
+            return (!is_trigger(object, pointer, expr, steps)).then_some(Objection::Time);
+        }
+        let key = metadata_key(pointer).or(is_name(pointer).then_some(""));
+        let sounds_secret =
+            |key: &str| (mentions_credential(key) || names_credential(key)) && !names_trigger(key);
+        let may_be_credential = shown.is_none() && (!self.in_secrets.is_empty() || self.has_credential_step);
+        (key.is_none_or(sounds_secret) || may_be_credential).then_some(Objection::Guessable)
     }
 
-    /// A hash hides what it was taken of, unless the hash is itself what the Secret holds.
+    /// A hash hides what it was taken of, unless the hash is itself what a Secret holds.
     fn repeats_hashed_key(&self, text: &str, expr: &Expr) -> bool {
-        let keys = self.subject.withheld.iter().flat_map(|withheld| &withheld.keys);
-        let mut hashed = keys.filter(|key| {
-            key.expr
-                .is_some_and(|made| shares_hash(made, expr) || (key.content.len() >= 8 && !made.is_known()))
-        });
-        hashed.any(|key| {
-            key.expr.is_some_and(Expr::is_known) || text.contains(&*String::from_utf8_lossy(&key.content))
-        })
+        let is_in_secret =
+            |hash: &&Expr| hash.is_known() && self.hashes_in_secrets.contains(&format!("{hash:?}"));
+        (!self.hashes_in_secrets.is_empty() && hashes(expr).iter().any(is_in_secret))
+            || (!expr.is_known() && self.unexplained.iter().any(|content| text.contains(content)))
     }
 }
 
 fn hashes(expr: &Expr) -> Vec<&Expr> {
     if expr.is_hash() { vec![expr] } else { expr.parts().iter().flat_map(hashes).collect() }
-}
-
-fn shares_hash(first: &Expr, second: &Expr) -> bool {
-    hashes(first).iter().any(|hash| hash.is_known() && hashes(second).contains(hash))
-}
-
-fn sounds_secret(key: &str) -> bool {
-    let key = key.to_lowercase();
-    let is_trigger =
-        ["checksum", "hash", "sha", "roll", "restart", "revision"].iter().any(|word| key.contains(word));
-    (names_credential(&key) || key.ends_with("key")) && !is_trigger
 }

@@ -6,7 +6,6 @@ mod policy;
 mod subject;
 
 pub use ca_bundle::{BundleSource, bundle_source};
-pub use exposed_credential::holds_private_key;
 pub use finding::{Finding, Fix, Level, Mark, Stage};
 pub use large_object::is_too_large;
 pub use lint::{Exception, Fault, Judge};
@@ -26,7 +25,9 @@ register! {
     secret,
     generated_value,
     exposed_credential,
+    moved_credential,
     credential_checksum,
+    default_password,
     ca_bundle,
     deferred_conversion,
     optional_volume,

@@ -1,5 +1,6 @@
 use super::{Finding, Fix, Level, OptionalVolumes, Role, Rule, Subject, Withheld};
-use crate::manifest::{FILLED_BY, SecretKey, add, names_credential};
+use crate::manifest::{FILLED_BY, SecretKey, add};
+use crate::secrets::credential::mentions_credential;
 use crate::secrets::delivery::{Delivery, Writer};
 use crate::secrets::recipe::Class;
 
@@ -37,7 +38,8 @@ fn can_start_without(withheld: &Withheld<'_>) -> bool {
     let keys = &withheld.keys;
     withheld.secret.annotations()[FILLED_BY] == "operator"
         || withheld.delivery == Delivery::Elsewhere(Writer::Operator)
-        || !keys.iter().any(|key| names_credential(key.name))
+        || withheld.secret.moved_from.is_none()
+            && !keys.iter().any(|key| mentions_credential(key.name))
             && (keys.iter().all(|key| key.class == Class::Empty)
                 || keys.iter().any(SecretKey::is_certificate_part))
 }

@@ -1,5 +1,6 @@
 //! What is secret, how it is made, and how it reaches the cluster.
 
+pub mod credential;
 pub mod delivery;
 pub mod recipe;
 pub mod sops;

@@ -105,6 +105,12 @@ pub struct Overrides {
     /// Which volumes of withheld Secrets become optional [default: auto]
     #[arg(long, value_name = "WHICH", help_heading = "Safety")]
     pub optional_volumes: Option<OptionalVolumes>,
+    /// Treat this value, and all below it, as a credential whatever its name
+    #[arg(long = "secret-value", value_name = "PATH", help_heading = "Safety")]
+    pub secret_values: Vec<String>,
+    /// Say that this value, and all below it, is no credential
+    #[arg(long = "public-value", value_name = "PATH", help_heading = "Safety")]
+    pub public_values: Vec<String>,
     /// Print a field that would be refused, as it is no secret
     #[arg(long, value_name = "KIND/NAME:/POINTER", help_heading = "Safety")]
     pub harmless: Vec<FieldName>,

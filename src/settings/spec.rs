@@ -12,6 +12,7 @@ use crate::fetch::RemoteOptions;
 use crate::kustomize::{self, SecretNames};
 use crate::manifest::Object;
 use crate::rules::{Exception, Level, Policy};
+use crate::secrets::credential::Declared;
 use crate::secrets::delivery::{Destination, JobImage, Routes};
 use crate::source::{Cluster, Helm, Request};
 
@@ -95,6 +96,8 @@ impl From<Draft> for ReleaseSpec {
             target,
             render_sensitive,
             optional_volumes,
+            secret_values,
+            public_values,
             harmless,
             defer_conversion,
             job_image,
@@ -157,6 +160,7 @@ impl From<Draft> for ReleaseSpec {
                 source: source.unwrap_or_default(),
                 values: draft.layers,
                 drops_defaults: is_on(draft.drops_defaults),
+                credentials: Declared { secret: secret_values, public: public_values, texts: Vec::new() },
                 patches: draft.patches,
                 leaves_dependencies: is_on(draft.leaves_dependencies),
                 kustomize: kustomize::Options {

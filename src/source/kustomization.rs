@@ -103,6 +103,8 @@ impl<'a> Sources<'a> {
             remote,
             helm,
             skip_schema_validation: self.request.skip_schema_validation,
+            credentials: self.request.credentials.clone(),
+            following: self.request.following,
             ..Request::default()
         }
     }
@@ -115,6 +117,8 @@ impl<'a> Sources<'a> {
         of_steps.chain(of_fields).for_each(|expr| expr.visit_steps(&mut |step| *step += first));
         self.release.steps.append(&mut chart.steps);
         self.release.digests.append(&mut chart.digests);
+        self.release.credentials.append(&mut chart.credentials);
+        self.release.refusals.append(&mut chart.refusals);
         self.release.looked_up = chart.looked_up;
         self.release.is_templated = true;
         self.marks.learn(&objects);

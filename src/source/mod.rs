@@ -4,6 +4,7 @@ pub mod chart;
 pub mod excerpt;
 mod followed;
 mod generated;
+mod given;
 pub mod handover;
 mod jinja;
 pub mod kustomization;
@@ -19,6 +20,7 @@ mod world;
 use std::path::{Path, PathBuf};
 
 pub use chart::{Cluster, Helm, fits_common_schema, release_name};
+pub use given::{Following, MadeValue};
 pub use printed::{Manner, Printed, PrintedManifest, is_shown, not_found};
 pub use stream::{parse as parse_manifests, read_rendered};
 pub use values::{Layer, SetFlag};
@@ -27,6 +29,7 @@ pub use world::{World, answers_from};
 use crate::error::{Error, Result};
 use crate::fetch::RemoteOptions;
 use crate::manifest::{Patch, Release};
+use crate::secrets::credential::Declared;
 
 /// What to render, and for which release.
 #[derive(Clone, Default)]
@@ -38,6 +41,10 @@ pub struct Request {
     pub values: Vec<Layer>,
     /// The chart's own `values.yaml` counts only if a layer names it.
     pub drops_defaults: bool,
+    /// Values that are made in the cluster. They win over all layers.
+    pub made: Vec<MadeValue>,
+    pub credentials: Declared,
+    pub following: Following,
     pub patches: Vec<Patch>,
     /// A missing dependency is an error, for the caller to mend.
     pub leaves_dependencies: bool,
@@ -76,7 +83,7 @@ impl Request {
                 Ok(Kind::Chart)
             }
             () if jinja::is_package(&self.source) => Ok(Kind::Jinja),
-            () if self.values.is_empty() => Ok(Kind::Stream),
+            () if self.values.is_empty() && self.made.is_empty() => Ok(Kind::Stream),
             () => Err(Error::new(format!(
                 "{} is neither a chart nor a Jinja package, so it takes no values",
                 self.source.display()
@@ -98,6 +105,12 @@ pub fn load(request: &Request, world: &mut World) -> Result<Release> {
 
 /// What `helm template` prints, with real random values.
 pub fn raw(request: &Request, world: &mut World) -> Result<Printed> {
+    if let Some(value) = request.made.first() {
+        return Err(Error::new(format!(
+            "--raw cannot print the value {}, which is made in the cluster",
+            value.path
+        )));
+    }
     match request.kind()? {
         Kind::Chart => chart::raw(request, world),
         Kind::Jinja => jinja::raw(request, world),

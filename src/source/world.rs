@@ -13,11 +13,23 @@ use crate::fetch::Listener;
 use crate::gotemplate::functions::time_value;
 use crate::gotemplate::{Call, Host, Map, Value};
 use crate::manifest::{Fields, Object, Release, fold_string_data, is_secret};
+use crate::secrets::credential::{holds_private_key, stand_in};
 use crate::secrets::sops::Decrypted;
 
 /// The API version, kind, namespace and name of a `lookup`. Without a name it asks for a list.
 pub type Query = [String; 4];
 pub type Answers = Box<dyn Fn(&Query) -> Result<Option<Json>>>;
+
+/// How `lookup` hands out the content of Secrets.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Secrets {
+    #[default]
+    AsTheyAre,
+    /// With other letters and digits, to show where it lands.
+    Altered,
+    /// As stand-ins that say nothing about it. Certificates are public, and stay.
+    Concealed,
+}
 
 #[derive(Default)]
 pub struct World {
@@ -27,8 +39,7 @@ pub struct World {
     pub resolves_hosts: bool,
     pub downloads: Listener,
     pub decrypted: Decrypted,
-    /// Hands out altered Secrets, to show where their content lands.
-    pub(super) alters_secrets: bool,
+    pub(super) secrets: Secrets,
     lookups: BTreeMap<Query, Option<Json>>,
     missing_capabilities: BTreeSet<String>,
 }
@@ -104,34 +115,28 @@ impl World {
             self.lookups.insert(query.clone(), answer.flatten());
         }
         let mut answer = self.lookups[&query].clone().unwrap_or_else(|| json!({}));
-        if self.alters_secrets {
-            answer.get_mut("items").and_then(Json::as_array_mut).into_iter().flatten().for_each(alter);
-            alter(&mut answer);
+        if self.secrets != Secrets::AsTheyAre {
+            let items = answer.get_mut("items").and_then(Json::as_array_mut).into_iter().flatten();
+            items.for_each(|item| alter(item, self.secrets));
+            alter(&mut answer, self.secrets);
         }
         Ok(answer)
     }
 }
 
-/// Changes every letter and digit of a Secret's content, except in the lines that frame PEM.
-fn alter(object: &mut Json) {
+fn alter(object: &mut Json, secrets: Secrets) {
     if !is_secret(object) {
         return;
     }
-    let next = |byte: &u8| match byte {
-        b'9' | b'z' | b'Z' => byte - if *byte == b'9' { 9 } else { 25 },
-        _ => byte + u8::from(byte.is_ascii_alphanumeric()),
-    };
-    for encoded in
-        object.get_mut("data").and_then(Json::as_object_mut).into_iter().flat_map(|data| data.values_mut())
-    {
+    let name = object["metadata"]["name"].scalar();
+    for (key, encoded) in object.get_mut("data").and_then(Json::as_object_mut).into_iter().flatten() {
         let content = decode_base64(encoded.text().as_bytes()).unwrap_or_default();
-        let lines = content.split_inclusive(|byte| *byte == b'\n');
-        let altered: Vec<u8> = lines
-            .flat_map(|line| {
-                if line.starts_with(b"-----") { line.to_vec() } else { line.iter().map(next).collect() }
-            })
-            .collect();
-        *encoded = BASE64.encode(&altered).into();
+        let text = String::from_utf8_lossy(&content);
+        if secrets == Secrets::Altered {
+            *encoded = BASE64.encode(&with_next_letters(&content)).into();
+        } else if !content.is_empty() && (!text.contains("BEGIN CERTIFICATE") || holds_private_key(&text)) {
+            *encoded = BASE64.encode(stand_in(&format!("{name}/{key}")).as_bytes()).into();
+        }
     }
     if let Some(copy) = object["metadata"]
         .get_mut("annotations")
@@ -139,6 +144,20 @@ fn alter(object: &mut Json) {
     {
         *copy = "{}".into();
     }
+}
+
+/// Changes every letter and digit, except in the lines that frame PEM.
+fn with_next_letters(content: &[u8]) -> Vec<u8> {
+    let next = |byte: &u8| match byte {
+        b'9' | b'z' | b'Z' => byte - if *byte == b'9' { 9 } else { 25 },
+        _ => byte + u8::from(byte.is_ascii_alphanumeric()),
+    };
+    let lines = content.split_inclusive(|byte| *byte == b'\n');
+    lines
+        .flat_map(
+            |line| if line.starts_with(b"-----") { line.to_vec() } else { line.iter().map(next).collect() },
+        )
+        .collect()
 }
 
 /// Answers `lookup` from manifests. One that names no namespace is in `home`.

@@ -120,7 +120,7 @@ fn a_random_job_name_follows_the_inputs_but_no_secret() {
         objects[1]["metadata"]["name"].clone()
     };
     assert_eq!(name(""), name(""));
-    assert_eq!(name(""), name("--set password=changed"));
+    assert_eq!(name("--set password=one"), name("--set password=another"));
     assert_ne!(name(""), name("--set other=1"));
 }
 

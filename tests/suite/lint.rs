@@ -46,7 +46,7 @@ fn each_rule_finds_its_own_example_and_passes_the_mended_one() {
     for rule in RULES {
         let target =
             if ["switched-hook", "kept-object", "job-ttl"].contains(&rule.id) { "flux" } else { "kubectl" };
-        let folder = Folder::chart(rule.before).with("trueup.yaml", format!("defaults: {{target: {target}, rules: {{stray-hook: note, switched-hook: note, kept-object: note}}}}"));
+        let folder = Folder::chart(rule.before).with("trueup.yaml", format!("defaults: {{target: {target}, set: [password=correct-horse], rules: {{stray-hook: note, switched-hook: note, kept-object: note}}}}"));
         let finds = |flags: &str| {
             found(folder.trueup(&format!("lint app --format json {flags}")))
                 .iter()

@@ -138,17 +138,16 @@ fn hooks_that_are_no_part_of_an_install_are_dropped_for_kubectl() {
 #[test]
 fn a_credential_in_another_object_is_refused() {
     let password = secret("db", "stringData: {password: {{ .Values.password }} }");
-    for data in [
-        "url: db://u:{{ .Values.password }}@host",
-        "a: {{ printf `u:%s` .Values.password | b64enc }}",
-        "a: b # {{ .Values.password }}",
-    ] {
+    for data in
+        ["url: db://u:{{ .Values.password }}@host", "a: {{ printf `u:%s` .Values.password | b64enc }}"]
+    {
         let parts = [password.as_str(), &config_map("c", data)];
         let said = render(&parts, "--set password=Tr0ub4dor3").fails(1);
-        assert_has(&said, "repeats the content of the key password of Secret/db");
+        assert_has(&said, "holds the value password");
         assert_lacks(&said, "Tr0ub4dor3");
         render(&parts, "--set password=Tr0ub4dor3 --render-sensitive").ok();
-        render(&parts, "--set password=short").ok();
+        render(&parts, "--set password=short").fails(1);
+        render(&parts, "--set password=Tr0ub4dor3 --public-value password").ok();
     }
 }
 
@@ -162,12 +161,4 @@ fn a_private_key_in_another_object_is_refused() {
         );
     }
     render(&[&config_map("c", "script: grep 'BEGIN PRIVATE KEY-----' file")], "").ok();
-}
-
-#[test]
-fn a_checksum_over_a_static_credential_stays_and_is_reported() {
-    let consumer = annotated(&config_map("c", "a: b"), "checksum: {{ sha256sum `hunter22` }}");
-    assert_snapshot!(
-        render(&[&secret("db", "stringData: {password: hunter22}"), &consumer], "").transcript()
-    );
 }

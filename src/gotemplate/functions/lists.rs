@@ -18,11 +18,11 @@ pub const TABLE: &[Function] = &[
         Ok(a.list(0)?.split_last().map_or(Value::NilOf(&types::LIST), |(_, rest)| copy(rest)))
     }),
     moves("reverse", "a", |_, a| Ok(Value::list(a.list(0)?.iter().rev().cloned()))),
-    moves("compact", "a", |_, a| {
+    reads("compact", "a", |_, a| {
         limits::spend(a.list(0)?.len() / 8)?;
         Ok(Value::list(a.list(0)?.iter().filter(|item| item.is_true()).cloned()))
     }),
-    moves("uniq", "a", |_, a| {
+    reads("uniq", "a", |_, a| {
         let (mut kept, mut seen_texts) = (Vec::new(), foldhash::HashSet::default());
         for item in a.list(0)? {
             limits::spend(1 + item.as_str().map_or(0, |text| text.len() / 256))?;
@@ -33,7 +33,7 @@ pub const TABLE: &[Function] = &[
         }
         Ok(Value::list(kept))
     }),
-    moves("without", "aa*", |_, a| {
+    reads("without", "aa*", |_, a| {
         let mut kept = Vec::new();
         for item in a.list(0)? {
             if !holds(a.from(1), item)? {

@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -110,6 +111,62 @@ impl Expr {
 
     pub fn is_plain_output(&self, steps: &[Step]) -> bool {
         self.as_output().is_some_and(|(step, _)| steps[step].is_public(steps))
+    }
+
+    /// Whether it depends on the time. Sprig's date functions take anything that is no time for the clock.
+    pub fn follows_clock(&self, steps: &[Step]) -> bool {
+        match self {
+            Expr::Output(step, _) => steps[*step].generator == Generator::Now,
+            Expr::Call(function, _)
+                if matches!(&**function, "date" | "dateInZone" | "htmlDate" | "htmlDateInZone" | "ago") =>
+            {
+                true
+            }
+            _ => self.parts().iter().any(|part| part.follows_clock(steps)),
+        }
+    }
+
+    /// The varying parts of a text that it has made: where each stands, and how it is made.
+    pub fn spans(&self, text: &str) -> Option<Vec<(Range<usize>, Expr)>> {
+        let Expr::Join(parts) = self else { return Some(vec![(0..text.len(), self.clone())]) };
+        let (mut spans, mut start) = (Vec::new(), 0);
+        let mut runs = parts.chunk_by(|a, b| a.as_text().is_none() && b.as_text().is_none()).peekable();
+        while let Some(run) = runs.next() {
+            let rest = text.get(start..)?;
+            if let Some(literal) = run[0].as_text() {
+                start += rest.starts_with(literal).then_some(literal.len())?;
+                continue;
+            }
+            let length = match runs.peek().and_then(|next| next[0].as_text()) {
+                Some(next) if runs.clone().nth(1).is_none() => rest.strip_suffix(next)?.len(),
+                Some(next) => rest.match_indices(next).find(|(at, _)| *at > 0)?.0,
+                None => rest.len(),
+            };
+            spans.push((start..start + length, Expr::joined(run.to_vec())));
+            start += length;
+        }
+        Some(spans)
+    }
+
+    pub fn joined(mut parts: Vec<Expr>) -> Self {
+        if parts.len() == 1 { parts.remove(0) } else { Expr::Join(parts.into()) }
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        if let Expr::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// Each text that is written out in it or in the steps that it uses.
+    pub fn literals<'a>(&'a self, steps: &'a [Step]) -> Vec<&'a str> {
+        let mut open: Vec<&Expr> =
+            self.steps(steps).into_iter().flat_map(|step| &steps[step].arguments).collect();
+        open.push(self);
+        let mut found = Vec::new();
+        while let Some(expr) = open.pop() {
+            found.extend(expr.as_text());
+            open.extend(expr.parts());
+        }
+        found
     }
 
     /// The steps that it uses, directly or through other steps.

@@ -12,7 +12,9 @@ use super::scope::scopes;
 use super::syntax::Syntax;
 use crate::error::{Error, Result, line_at};
 use crate::gotemplate::functions::Patterns;
-use crate::gotemplate::{self, Bytes, Context, Executor, Host, Journal, Map, Output, Str, Templates, Value};
+use crate::gotemplate::{
+    self, Bytes, Context, Effects, Executor, Host, Journal, Map, Output, Str, Templates, Value,
+};
 use crate::manifest::{Object, Origin, Section};
 use crate::source::generated::{Program, Sampler};
 use crate::source::{Request, excerpt};
@@ -35,7 +37,10 @@ pub struct Engine {
     /// The indices of those that print something.
     printing: Vec<usize>,
     helm: Helm,
+    values: Map,
     journal: Journal,
+    /// What each printing file changed when all were last evaluated.
+    effects: Vec<Effects>,
     patterns: Patterns,
 }
 
@@ -68,27 +73,39 @@ impl Engine {
             printing: (0..all.len()).filter(|index| !is_partial(&all[*index].path)).collect(),
             files: all,
             helm,
+            values: values.clone(),
             journal: Journal::default(),
+            effects: Vec::new(),
             patterns: Patterns::default(),
         })
     }
 
+    /// The files in between are not evaluated. What they changed in the values is only done again.
     fn documents_of(&mut self, chosen: &[usize], host: &mut dyn Host) -> Result<Vec<Vec<Document>>> {
         self.journal.undo();
         let mut executor =
             Executor::new(&self.templates, Context::new(host, &mut self.journal, &mut self.patterns));
-        let render = |index: &usize| {
+        let is_whole = chosen.len() == self.printing.len();
+        if is_whole {
+            self.effects.clear();
+        }
+        let (mut documents, mut next) = (Vec::new(), 0);
+        for index in chosen {
+            self.effects.iter().take(*index).skip(next).for_each(|effects| executor.replay(effects));
+            next = index + 1;
             let file = &self.files[self.printing[*index]];
             let about = Map::from_iter([
                 ("Name", file.name.clone().into()),
                 ("BasePath", file.base_path.clone().into()),
             ]);
             file.data.insert("Template", Value::Map(about, self.helm.values_type));
-            let output = executor.render(&file.name, Value::Map(file.data.clone(), self.helm.values_type));
-            let output = output.map_err(|error| explain(error, &self.files))?;
-            read_output(file, file.source.read()?, output, self.helm)
-        };
-        chosen.iter().map(render).collect()
+            let data = Value::Map(file.data.clone(), self.helm.values_type);
+            let rendered = executor.render_with_effects(&file.name, data);
+            let (output, effects) = rendered.map_err(|error| explain(error, &self.files))?;
+            self.effects.extend(is_whole.then_some(effects));
+            documents.push(read_output(file, file.source.read()?, output, self.helm)?);
+        }
+        Ok(documents)
     }
 
     /// Every document, with real random values.
@@ -100,6 +117,16 @@ impl Engine {
 impl Program for Engine {
     fn file_count(&self) -> usize {
         self.printing.len()
+    }
+
+    fn path(&self, file: usize) -> &str {
+        &self.files[self.printing[file]].path
+    }
+
+    fn change_values(&mut self, change: &mut dyn FnMut(&Map)) -> Result<()> {
+        self.journal.undo();
+        change(&self.values);
+        Ok(())
     }
 
     fn evaluate(&mut self, files: &[usize], sampler: &mut Sampler<'_>) -> Result<Vec<Vec<Object>>> {

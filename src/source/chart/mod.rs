@@ -30,7 +30,7 @@ pub use schema::fits_common_schema;
 pub(super) use schema::validate;
 pub(super) use unpack::Unpacker;
 
-use super::generated::analyse;
+use super::given::{self, Origins};
 use super::redact::redact;
 use super::{Printed, Request, World};
 use crate::error::{Error, Result, line_at};
@@ -40,15 +40,11 @@ use crate::manifest::{self, Object, Origin, Release, Section};
 use crate::semver::Constraint;
 
 pub fn release(request: &Request, world: &mut World) -> Result<Release> {
-    with_engine(request, world, |chart, engine, world| {
-        let analysis = analyse(engine, &request.patches, world)?;
+    with_engine(request, world, |chart, origins, engine, world| {
         let files = if request.include_crds { chart.definitions() } else { Vec::new() };
         let definitions = files.into_iter().map(read_definitions).collect::<Result<Vec<_>>>()?;
-        analysis.into_release(
-            definitions.into_iter().flatten().flat_map(Object::flatten).collect(),
-            request,
-            world,
-        )
+        let definitions = definitions.into_iter().flatten().flat_map(Object::flatten).collect();
+        given::release(engine, origins, definitions, request, world)
     })
 }
 
@@ -66,7 +62,7 @@ fn read_definitions(file: Definition) -> Result<Vec<Object>> {
 }
 
 pub fn raw(request: &Request, world: &mut World) -> Result<Printed> {
-    with_engine(request, world, |chart, engine, world| {
+    with_engine(request, world, |chart, _, engine, world| {
         let definitions = if request.include_crds { chart.definitions() } else { Vec::new() };
         order::print_as_helm(&definitions, engine.documents(world)?, request)
     })
@@ -79,7 +75,7 @@ pub(super) fn copy_values(values: &Map) -> Map {
 fn with_engine<T>(
     request: &Request,
     world: &mut World,
-    render: impl FnOnce(&Chart, &mut Engine, &mut World) -> Result<T>,
+    render: impl FnOnce(&Chart, &Origins, &mut Engine, &mut World) -> Result<T>,
 ) -> Result<T> {
     let (name, _budget) = (super::text::display(&request.source), Budget::open());
     let mut chart = match request.is_remote() {
@@ -91,12 +87,15 @@ fn with_engine<T>(
     };
     let given =
         super::values::read(request, &mut world.decrypted, &|name, parse| chart.values_in(name, parse))?;
+    given::plant_made(&given, &request.made)?;
     if request.drops_defaults {
         chart.values = Map::default();
     }
     missing::fetch(&mut chart, request, world, 0)?;
     check(&chart, request)?;
-    let rendered = run(&mut chart, &given, request, |chart, engine| render(chart, engine, world));
+    let rendered = run(&mut chart, &given, request, |chart, engine| {
+        render(chart, &origins(chart, &given), engine, world)
+    });
     let rendered = rendered.map_err(|error| {
         let is_public = |text: &str| {
             chart
@@ -105,10 +104,21 @@ fn with_engine<T>(
                 .flat_map(|chart| &chart.templates)
                 .any(|(_, source)| source.read().is_ok_and(|source| source.contains_str(text)))
         };
-        redact(error, &given, &chart.values, world, is_public)
+        redact(error, &origins(&chart, &given), request, world, is_public)
     });
     discard(request.is_last, chart);
     rendered
+}
+
+fn origins(chart: &Chart, given: &Map) -> Origins {
+    let (mut defaults, mut open) = (Vec::new(), vec![(Vec::new(), chart)]);
+    while let Some((path, chart)) = open.pop() {
+        for subchart in chart.subcharts.iter().filter(|subchart| !subchart.is_library()) {
+            open.push(([&path[..], std::slice::from_ref(&subchart.metadata.name)].concat(), subchart));
+        }
+        defaults.push((path, chart.values.clone()));
+    }
+    Origins { given: given.clone(), defaults }
 }
 
 /// Freeing a chart piece by piece takes a tenth of its render.

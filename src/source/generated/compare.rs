@@ -1,52 +1,53 @@
-//! Marks the fields in which two runs of a file differ.
+//! Marks the fields in which the runs of a file differ.
 
 use serde_json::Value as Json;
 
+use super::Runs;
 use super::explain::Explainer;
 use crate::error::{Error, Result};
-use crate::manifest::{Fields, Object, child};
+use crate::manifest::{Fields, Object, child, is_name, metadata_key};
 use crate::secrets::recipe::Expr;
 
-/// Without an explainer, a field that is newly found to differ is marked as unknown.
-pub fn mark(objects: &mut [Object], others: &[Object], explainer: Option<&Explainer>) -> Result<()> {
-    if objects.len() != others.len() {
+/// `others` has the file's objects in each later run. Returns how many runs it takes to be sure of the marks.
+pub(super) fn mark(objects: &mut [Object], others: &[&[Object]], explainer: &Explainer<'_>) -> Result<Runs> {
+    if let Some(other) = others.iter().find(|other| other.len() != objects.len()) {
         let Some(first) = objects.first_mut() else {
             let error = Error::new(
                 "a generated value decides whether this template prints anything, so no two renders would agree",
             );
-            return Err(error.at(&others[0].origin.path, others[0].line("")));
+            return Err(error.at(&other[0].origin.path, other[0].line("")));
         };
         first.generated = vec![(String::new(), Expr::Unknown)];
-        return Ok(());
+        return Ok(Runs::Pair);
     }
-    for (object, other) in objects.iter_mut().zip(others).filter(|(object, other)| object.text != other.text)
-    {
-        let (mut found, first, second) = (Vec::new(), object.whole()?, other.whole()?);
-        differences(&first, &second, "", &mut found);
-        let is_encoded = |pointer: &str| {
-            (object.is_secret() && pointer.starts_with("/data/")) || pointer.ends_with("/caBundle")
-        };
-        let explain = |(pointer, first, second): (String, &Json, &Json)| {
-            let is_scalar = [first, second].iter().all(|value| !value.is_object() && !value.is_array());
-            let expr = match explainer {
-                Some(explainer) if is_scalar && is_encoded(&pointer) => {
-                    explainer.encoded(&first.scalar(), &second.scalar())
-                }
-                Some(explainer) if is_scalar => {
-                    explainer.text(first.scalar().as_bytes(), second.scalar().as_bytes())
-                }
-                _ => Expr::Unknown,
-            };
-            (pointer, expr)
-        };
-        let new: Vec<_> = found
-            .into_iter()
-            .filter(|(pointer, ..)| object.expr_at(pointer).is_none())
-            .map(explain)
-            .collect();
-        object.generated.extend(new);
+    let mut needs = Runs::Pair;
+    for (index, object) in objects.iter_mut().enumerate() {
+        if others.iter().all(|other| other[index].text == object.text) {
+            continue;
+        }
+        let twins = [&*object].into_iter().chain(others.iter().map(|other| &other[index]));
+        let bodies = twins.map(Object::whole).collect::<Result<Vec<_>>>()?;
+        let mut marks = Vec::new();
+        for (pointer, values) in differences(bodies.iter().map(AsRef::as_ref).collect()) {
+            if values.iter().any(|value| value.is_object() || value.is_array()) {
+                marks.push((pointer, Expr::Unknown));
+                continue;
+            }
+            let texts = Vec::from_iter(values.iter().map(|value| value.scalar()));
+            let is_encoded = (object.is_secret() && pointer.starts_with("/data/"))
+                || pointer.starts_with("/binaryData/")
+                || pointer.ends_with("/caBundle");
+            let made = if is_encoded { explainer.encoded(&texts) } else { explainer.text(&texts) };
+            // Nothing is ever made from the expression of a name or an annotation.
+            if metadata_key(&pointer).is_none() && !is_name(&pointer) {
+                needs = needs.max(made.needs);
+            }
+            marks.push((pointer, made.expr));
+        }
+        drop(bodies);
+        object.generated = marks;
     }
-    Ok(())
+    Ok(needs)
 }
 
 /// `others` were rendered with altered answers from `lookup`.
@@ -59,34 +60,44 @@ pub fn mark_looked_up(objects: &mut [Object], others: &[Object]) -> Result<()> {
             others.iter().find(|other| other.to_string() == object.to_string())
         };
         if let Some(other) = twin.filter(|other| other.text != object.text) {
-            let (mut found, first, second) = (Vec::new(), object.whole()?, other.whole()?);
-            differences(&first, &second, "", &mut found);
-            object.looked_up = found.into_iter().map(|(pointer, ..)| pointer).collect();
+            let (first, second) = (object.whole()?, other.whole()?);
+            let pointers =
+                differences(vec![&first, &second]).into_iter().map(|(pointer, _)| pointer).collect();
+            object.looked_up = pointers;
         }
     }
     Ok(())
 }
 
-fn differences<'a>(
-    first: &'a Json,
-    second: &'a Json,
-    pointer: &str,
-    found: &mut Vec<(String, &'a Json, &'a Json)>,
-) {
-    match (first, second) {
-        (Json::Object(a), Json::Object(b))
-            if a.len() == b.len() && a.keys().all(|key| b.contains_key(key)) =>
-        {
-            for (key, value) in a.iter().filter(|(key, value)| **value != b[*key]) {
-                differences(value, &b[key], &child(pointer, key), found);
-            }
+/// The pointer of each smallest part in which some trees differ, and that part of each.
+pub fn differences(trees: Vec<&Json>) -> Vec<(String, Vec<&Json>)> {
+    let mut found = Vec::new();
+    if trees.iter().any(|tree| *tree != trees[0]) {
+        add_differences(trees, String::new(), &mut found);
+    }
+    found
+}
+
+fn add_differences<'a>(trees: Vec<&'a Json>, pointer: String, found: &mut Vec<(String, Vec<&'a Json>)>) {
+    let has_shape_of_first = |other: &&Json| match (trees[0], other) {
+        (Json::Object(first), Json::Object(other)) => {
+            first.len() == other.len() && first.keys().all(|key| other.contains_key(key))
         }
-        (Json::Array(a), Json::Array(b)) if a.len() == b.len() => {
-            for (index, (a, b)) in a.iter().zip(b).enumerate().filter(|(_, (a, b))| a != b) {
-                differences(a, b, &child(pointer, index), found);
-            }
+        (Json::Array(first), Json::Array(other)) => first.len() == other.len(),
+        _ => false,
+    };
+    if !trees[1..].iter().all(has_shape_of_first) {
+        found.push((pointer, trees));
+        return;
+    }
+    for (key, first) in trees[0].entries() {
+        if trees[1..].iter().any(|tree| tree[key] != *first) {
+            add_differences(trees.iter().map(|tree| &tree[key]).collect(), child(&pointer, key), found);
         }
-        _ if first != second => found.push((pointer.to_owned(), first, second)),
-        _ => {}
+    }
+    for (at, first) in trees[0].items().iter().enumerate() {
+        if trees[1..].iter().any(|tree| tree[at] != *first) {
+            add_differences(trees.iter().map(|tree| &tree[at]).collect(), child(&pointer, at), found);
+        }
     }
 }

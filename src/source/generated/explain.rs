@@ -1,266 +1,412 @@
-//! Works out how a value was made, from what it is in two runs.
+//! Works out how a value was made, from what it is in each run.
 
 use data_encoding::BASE64;
 
-use super::sampler::{Event, SHORT_KEY};
-use crate::gotemplate::{Str, Value, Walk, text_of, types};
+use super::Runs;
+use super::pieces::{Explained, Pieces};
+use super::sampler::{Event, SHORT_KEY, Trace};
+use super::transparent::is_transparent;
+use crate::error::Error;
+use crate::gotemplate::{Map, Str, Value, Walk, text_of, to_json_value, types};
 use crate::secrets::recipe::{Expr, Generator, Part, Step};
 
 /// A chart that feeds its results back into themselves makes expressions that double at each turn.
 const LARGEST_EXPR: usize = 1 << 20;
 
+/// A shorter text could be taken for another by chance.
 const SHORTEST_PIECE: usize = 4;
 
-/// A value that differs between the runs, and whose making is known.
+/// One call, as each run made it.
+struct Calls<'e>(Vec<&'e Event>);
+
+/// A value that is no text, differs between the runs, and whose making is known.
 struct Known {
-    values: [Value; 2],
-    expr: Expr,
+    values: Vec<Value>,
+    made: Explained,
 }
 
-/// A known value as it shows in text.
-struct Piece {
-    texts: [Str; 2],
-    /// How many bytes the two start with alike.
-    shared: usize,
-    expr: Expr,
+/// An input that a template tests, and whose stand-in says nothing about the real one.
+pub enum Tested {
+    Clock,
+    /// The name of a Secret and of its key.
+    SecretKey(String),
 }
 
-#[derive(Default)]
-pub struct Explainer {
-    pub steps: Vec<Step>,
-    pub sites: Vec<u64>,
-    /// Some call gave one result for different arguments, so more runs may differ where these two do not.
-    pub saw_narrowing: bool,
-    pub saw_short_value: bool,
-    /// Some value that differs is no long text, so a template could tell the runs apart by it.
-    saw_choice: bool,
+pub struct Explainer<'a> {
+    steps: &'a mut Vec<Step>,
+    wanted: Runs,
+    saw_short_value: bool,
+    picked_by_short_key: bool,
+    /// Whether it has seen the clock or a Secret's key.
+    has_opaque_input: bool,
     /// By their numbers, where they are such.
-    others: foldhash::HashMap<[Option<i64>; 2], Vec<Known>>,
-    /// By their first bytes that differ.
-    pieces: foldhash::HashMap<[Option<u8>; 2], Vec<Piece>>,
+    others: foldhash::HashMap<Vec<Option<i64>>, Vec<Known>>,
+    pieces: Pieces,
 }
 
 fn same(first: &Value, second: &Value) -> bool {
     first.deep_equal(second, &mut Walk::default()).unwrap_or(false)
 }
 
-fn number(value: &Value) -> Option<i64> {
-    if let Value::Int(number, _) = value { Some(*number) } else { None }
+fn all_same(values: &[&Value]) -> bool {
+    values[1..].iter().all(|other| same(values[0], other))
 }
 
-fn shared_prefix(first: &[u8], second: &[u8]) -> usize {
-    first.iter().zip(second).take_while(|(a, b)| a == b).count()
+fn numbers(values: &[&Value]) -> Vec<Option<i64>> {
+    values.iter().map(|value| if let Value::Int(number, _) = value { Some(*number) } else { None }).collect()
 }
 
-impl Explainer {
+fn texts(values: &[&Value]) -> Option<Vec<Str>> {
+    values.iter().map(|value| text_of(value).ok()).collect()
+}
+
+fn slices(texts: &[Str]) -> Vec<&[u8]> {
+    texts.iter().map(|text| &**text).collect()
+}
+
+impl<'e> Calls<'e> {
+    fn function(&self) -> &'static str {
+        self.0[0].function
+    }
+
+    fn results(&self) -> Vec<&'e Value> {
+        self.0.iter().map(|event| &event.result).collect()
+    }
+
+    /// Each argument, as each run gave it.
+    fn arguments(&self) -> impl Iterator<Item = Vec<&'e Value>> {
+        (0..self.0[0].arguments.len()).map(|at| self.0.iter().map(|event| &event.arguments[at]).collect())
+    }
+
+    /// Whether further runs may give results that differ, where these agree.
+    fn may_agree_by_chance(&self) -> bool {
+        let given = &self.0[0].arguments;
+        let is_long =
+            |value: &Value| value.as_record().is_some() || value.as_str().is_some_and(|text| text.len() >= 6);
+        let mut differing = self.arguments().filter(|values| !all_same(values)).map(|values| values[0]);
+        match self.function() {
+            "eq" | "ne" | "deepEqual" | "has" => {
+                !given.iter().any(is_empty) && differing.any(|value| !is_long(value))
+            }
+            // No generator makes braces or line breaks, and none of these runs would hit on a long text.
+            "contains" | "hasPrefix" | "hasSuffix" => {
+                let is_likely =
+                    |needle: &Str| needle.len() < 3 && needle.iter().all(u8::is_ascii_alphanumeric);
+                given[0].as_str().is_some_and(is_likely) && differing.next().is_some()
+            }
+            _ => differing.next().is_some(),
+        }
+    }
+}
+
+fn is_empty(value: &Value) -> bool {
+    value.is_nil() || value.as_str().is_some_and(|text| text.is_empty())
+}
+
+/// The calls that all runs made alike, and whether those are all of them. A generated value that chooses a branch
+/// ends that, except for the calls at the end and the generators' own.
+fn in_step<'e>(traces: &[&'e Trace]) -> (Vec<Calls<'e>>, bool) {
+    let alike = |events: &Vec<&Event>| {
+        let shape = |event: &Event| (event.function, event.site, event.arguments.len());
+        events.iter().all(|event| shape(event) == shape(events[0]))
+    };
+    let shortest = traces.iter().map(|trace| trace.events.len()).min().unwrap_or_default();
+    let from_start = (0..shortest).map(|at| Vec::from_iter(traces.iter().map(|trace| &trace.events[at])));
+    let mut calls: Vec<Calls<'_>> = from_start.take_while(alike).map(Calls).collect();
+    let start = calls.len();
+    if traces.iter().all(|trace| trace.events.len() == start) {
+        return (calls, true);
+    }
+    let back = |at: usize| Vec::from_iter(traces.iter().map(|trace| &trace.events[trace.events.len() - at]));
+    let end: Vec<Calls<'_>> = (1..=shortest - start).map(back).take_while(alike).map(Calls).collect();
+    let between = |trace: &'e Trace| &trace.events[start..trace.events.len() - end.len()];
+    let by_site = |trace: &&'e Trace| -> foldhash::HashMap<u64, &'e Event> {
+        between(trace).iter().filter_map(|event| Some((event.site?, event))).collect()
+    };
+    let by_site: Vec<_> = traces.iter().map(by_site).collect();
+    for site in between(traces[0]).iter().filter_map(|event| event.site) {
+        let events: Option<Vec<&Event>> = by_site.iter().map(|events| events.get(&site).copied()).collect();
+        calls.extend(events.filter(alike).map(Calls));
+    }
+    calls.extend(end.into_iter().rev());
+    (calls, false)
+}
+
+impl Tested {
+    pub fn refusal(&self, path: &str) -> Error {
+        match self {
+            Self::Clock => {
+                Error::new(format!("{path} tests the time, so its result depends on when it is rendered"))
+                    .note("to render it for a time of your choice, set SOURCE_DATE_EPOCH")
+            }
+            Self::SecretKey(name) => Error::new(format!(
+                "{path} tests the content of {name}, which a render never sees"
+            ))
+            .note("give that value in an encrypted file, or use the chart's setting for an existing Secret"),
+        }
+    }
+}
+
+impl<'a> Explainer<'a> {
+    pub fn new(steps: &'a mut Vec<Step>) -> Self {
+        Self {
+            steps,
+            wanted: Runs::Pair,
+            saw_short_value: false,
+            picked_by_short_key: false,
+            has_opaque_input: false,
+            others: Default::default(),
+            pieces: Pieces::default(),
+        }
+    }
+
+    /// How many runs it takes to see every field that may differ.
+    pub(super) fn wanted(&self) -> Runs {
+        if self.saw_short_value && self.picked_by_short_key { Runs::Many } else { self.wanted }
+    }
+
     /// Whether a generated value may have decided what the templates do.
     pub fn may_branch(&self) -> bool {
-        self.saw_narrowing || self.saw_choice
+        self.wanted > Runs::Pair
     }
 
-    /// Takes in the calls of one file in both runs.
-    pub fn learn(&mut self, first: &[Event], second: &[Event]) {
-        let in_step = first
-            .iter()
-            .zip(second)
-            .take_while(|(a, b)| a.function == b.function && a.site == b.site)
-            .count();
-        // A generated value chose a branch. Calls no longer pair up, except the generators' own.
-        self.saw_narrowing |= in_step < first.len().max(second.len());
-        let by_site: foldhash::HashMap<u64, &Event> =
-            second[in_step..].iter().filter_map(|event| Some((event.site?, event))).collect();
-        let later = first[in_step..].iter().filter_map(|event| Some((event, *by_site.get(&event.site?)?)));
-        for (a, b) in first.iter().zip(second).take(in_step).chain(later) {
-            let is_opaque = |value: &Value| {
-                value.as_record().is_some() || value.as_str().is_some_and(|text| text.len() >= SHORTEST_PIECE)
-            };
-            self.saw_choice |= !(is_opaque(&a.result) && is_opaque(&b.result) || same(&a.result, &b.result));
-            match a.site {
-                Some(site) => self.learn_step(site, a, b),
-                None if same(&a.result, &b.result) => self.saw_narrowing |= may_agree_by_chance(a, b),
-                None => self.learn_call(a, b),
+    fn want(&mut self, runs: Runs) {
+        self.wanted = self.wanted.max(runs);
+    }
+
+    /// Takes in the calls of one file in each run.
+    pub fn learn(&mut self, traces: &[&Trace]) -> Option<Tested> {
+        self.picked_by_short_key |= traces[0].picked_by_short_key;
+        let (calls, is_whole) = in_step(traces);
+        if !is_whole {
+            self.want(Runs::Many);
+        }
+        let mut tested = None;
+        for call in calls {
+            let results = call.results();
+            if self.has_opaque_input && matches!(results[0], Value::Bool(_)) {
+                tested = tested.or_else(|| self.tested_by(&call));
+            }
+            if call.0[0].site.is_some() {
+                self.learn_step(&call);
+            } else if !all_same(&results) {
+                self.learn_call(&call);
+            } else if call.may_agree_by_chance() {
+                self.want(Runs::Many);
             }
         }
+        tested
     }
 
-    fn arguments(&self, a: &Event, b: &Event) -> Vec<Expr> {
-        a.arguments.iter().zip(&b.arguments).map(|(first, second)| self.value(first, second)).collect()
-    }
-
-    fn learn_step(&mut self, site: u64, a: &Event, b: &Event) {
-        let step = self.steps.len();
-        let Some(generator) = Generator::named(a.function) else { return };
-        self.steps.push(Step { generator, arguments: self.arguments(a, b) });
-        self.sites.push(site);
-        self.remember([a.result.clone(), b.result.clone()], Expr::Output(step, Part::Whole));
-        let given_key = generator.takes_key();
-        for (field, part) in [("Cert", Part::Certificate), ("Key", Part::Key)] {
-            let of = |event: &Event| event.result.as_record()?.get(field).cloned();
-            if let (Some(first), Some(second), false) = (of(a), of(b), given_key && part == Part::Key) {
-                self.remember([first, second], Expr::Output(step, part));
-            }
-        }
-    }
-
-    fn learn_call(&mut self, a: &Event, b: &Event) {
-        let arguments = self.arguments(a, b);
-        // A character or two could match any earlier piece by chance, so their making is followed call by call.
-        let is_short = |value: &Value| text_of(value).is_ok_and(|text| text.len() < SHORTEST_PIECE);
-        let is_join = a.function == "print" && a.arguments.iter().all(|argument| argument.as_str().is_some());
-        let is_ambiguous = is_short(&a.result) || (is_join && a.arguments.iter().any(is_short));
-        let flatten = |part: Expr| if let Expr::Join(parts) = part { parts.to_vec() } else { vec![part] };
-        let call = if is_join {
-            Expr::Join(arguments.into_iter().flat_map(flatten).collect())
-        } else {
-            Expr::Call(a.function.into(), arguments.into())
-        };
-        // Stand-ins have no symbols, so a call that removes them seems to do nothing.
-        let has_symbols =
-            |step: &usize| matches!(self.steps[*step].generator, Generator::RandAscii | Generator::RandBytes);
-        let may_matter = ["replace", "regexReplace", "urlquery", "nospace"]
+    fn tested_by(&self, call: &Calls<'_>) -> Option<Tested> {
+        let (constants, varying): (Vec<_>, Vec<_>) = call.arguments().partition(|values| all_same(values));
+        let constants = Vec::from_iter(constants.iter().map(|values| values[0]));
+        // Charts ask whether a value is set, and whether it is a template.
+        if constants
             .iter()
-            .any(|name| a.function.starts_with(name))
-            && call.steps(&self.steps).iter().any(has_symbols);
-        if may_matter || is_ambiguous || !self.value(&a.result, &b.result).is_known() {
-            let expr = if call.size() <= LARGEST_EXPR { call } else { Expr::call(a.function, Expr::Unknown) };
-            self.remember([a.result.clone(), b.result.clone()], expr);
-        }
-    }
-
-    fn remember(&mut self, values: [Value; 2], expr: Expr) {
-        if let [Ok(first), Ok(second)] = values.each_ref().map(text_of)
-            && first != second
+            .any(|value| is_empty(value) || value.as_str().is_some_and(|text| &**text == b"{{"))
         {
-            self.saw_short_value |= first.len() <= SHORT_KEY;
-            // A block scalar may drop the newline at the end of a PEM text.
-            if first.ends_with(b"\n") && second.ends_with(b"\n") && matches!(expr, Expr::Output(..)) {
-                self.add_piece(
-                    [first.trim_ascii().into(), second.trim_ascii().into()],
-                    Expr::call("trim", expr.clone()),
-                );
+            return None;
+        }
+        let is_punctuation =
+            |value: &&Value| value.as_str().is_some_and(|text| !text.iter().any(u8::is_ascii_alphanumeric));
+        for made in varying.iter().map(|values| self.value(values).expr) {
+            let mut used = made.steps(self.steps).into_iter().map(|step| &self.steps[step]);
+            if let Some(read) = used.find(|step| step.generator == Generator::SecretKey)
+                && let [Expr::Text(secret), Expr::Text(key)] = &read.arguments[..]
+            {
+                return Some(Tested::SecretKey(format!("the key {key} of Secret/{secret}")));
             }
-            self.add_piece([first, second], expr.clone());
+            if made.follows_clock(self.steps) && !constants.iter().any(is_punctuation) {
+                return Some(Tested::Clock);
+            }
+        }
+        None
+    }
+
+    fn learn_step(&mut self, call: &Calls<'_>) {
+        let Some(generator) = Generator::named(call.function()) else { return };
+        let Explained { expr, needs } =
+            Explained::from_parts(call.arguments().map(|values| self.value(&values)), |all| {
+                Expr::List(all.into())
+            });
+        let (step, results) = (self.steps.len(), call.results());
+        self.steps.push(Step { generator, arguments: expr.parts().to_vec() });
+        self.has_opaque_input |= matches!(generator, Generator::Now | Generator::SecretKey);
+        // Two draws of a character or a small number can be alike in every run so far.
+        let is_taken = !all_same(&results) && self.value(&results).expr.is_known();
+        let needs = if is_taken { needs.max(Runs::WholeAlphabet) } else { needs };
+        self.remember(&results, Explained { expr: Expr::Output(step, Part::Whole), needs });
+        for (field, part) in [("Cert", Part::Certificate), ("Key", Part::Key)] {
+            let halves: Option<Vec<&Value>> =
+                results.iter().map(|pair| pair.as_record()?.get(field)).collect();
+            if let Some(halves) = halves.filter(|_| !(generator.takes_key() && part == Part::Key)) {
+                self.remember(&halves, Explained { expr: Expr::Output(step, part), needs });
+            }
+        }
+    }
+
+    fn learn_call(&mut self, call: &Calls<'_>) {
+        let (function, results) = (call.function(), call.results());
+        if matches!(results[0], Value::Bool(_)) {
+            self.want(Runs::Many);
+        }
+        let mut made = Explained::call(function, call.arguments().map(|values| self.value(&values)));
+        let without_call = self.value(&results).expr;
+        if without_call.is_known() {
+            if without_call == made.expr || self.passes_on(call, made.expr.parts(), &without_call) {
+                return;
+            }
+            made.needs = Runs::WholeAlphabet;
+        }
+        if made.expr.size() > LARGEST_EXPR {
+            made.expr = Expr::call(function, Expr::Unknown);
+        }
+        self.remember(&results, made);
+    }
+
+    /// Whether a call that has left the stand-ins as they were does so for every draw.
+    fn passes_on(&self, call: &Calls<'_>, arguments: &[Expr], result: &Expr) -> bool {
+        if let [Expr::Call(inner, inner_arguments)] = arguments
+            && matches!([call.function(), inner], ["b64dec", "b64enc"] | ["b64enc", "b64dec"])
+        {
+            return inner_arguments[0] == *result;
+        }
+        // A list that a call has made may have other items for other draws.
+        let is_made =
+            |(given, expr): (&Value, &Expr)| given.as_list().is_some() && matches!(expr, Expr::Call(..));
+        !call.0[0].arguments.iter().zip(arguments).any(is_made)
+            && is_transparent(call.function(), arguments, self.steps)
+    }
+
+    fn remember(&mut self, values: &[&Value], made: Explained) {
+        if all_same(values) {
+            return;
+        }
+        let is_long_text = |value: &&Value| value.as_str().is_some_and(|text| text.len() >= SHORTEST_PIECE);
+        if !values.iter().all(|value| value.as_record().is_some() || is_long_text(value)) {
+            self.want(Runs::Few);
+        }
+        if let Some(texts) = texts(values) {
+            self.remember_text(texts, values[0].as_str().is_some(), &made);
         }
         // `split` gives a map, whose fields a template reads without any call.
-        if let [Value::Map(first, _), Value::Map(second, _)] = &values {
-            for (key, part) in first.snapshot() {
-                let field = Expr::Call("index".into(), [expr.clone(), Expr::literal(&key)].into());
-                let parts = [part, second.get(&*key).unwrap_or_default()];
-                if !self.value(&parts[0], &parts[1]).is_known() {
-                    self.remember(parts, field);
+        if let Some(maps) = values.iter().map(|value| value.as_map()).collect::<Option<Vec<_>>>() {
+            for (key, _) in maps[0].snapshot() {
+                let parts = Vec::from_iter(maps.iter().map(|map| map.get(&*key).unwrap_or_default()));
+                let parts = Vec::from_iter(&parts);
+                if !self.value(&parts).expr.is_known() {
+                    self.remember(
+                        &parts,
+                        Explained::call("index", [made.clone(), Expr::literal(&key).into()]),
+                    );
                 }
             }
         }
         if values[0].as_str().is_none() {
-            self.others.entry(values.each_ref().map(number)).or_default().push(Known { values, expr });
+            let known = Known { values: values.iter().copied().cloned().collect(), made };
+            self.others.entry(numbers(values)).or_default().push(known);
         }
     }
 
-    fn add_piece(&mut self, texts: [Str; 2], expr: Expr) {
-        let shared = shared_prefix(&texts[0], &texts[1]);
-        self.pieces.entry(texts.each_ref().map(|text| text.get(shared).copied())).or_default().push(Piece {
-            texts,
-            shared,
-            expr,
-        });
+    fn remember_text(&mut self, texts: Vec<Str>, is_text: bool, made: &Explained) {
+        self.saw_short_value |= texts[0].len() <= SHORT_KEY;
+        // A block scalar may drop the newline at the end of a PEM text.
+        if texts.iter().all(|text| text.ends_with(b"\n")) && matches!(made.expr, Expr::Output(..)) {
+            let trimmed = texts.iter().map(|text| text.trim_ascii().into()).collect();
+            self.pieces.add(trimmed, Explained::call("trim", [made.clone()]));
+        }
+        // A number prints as the digits that it was read from, unless those start with a zero.
+        let is_taken = !is_text && self.pieces.cut(slices(&texts)).expr.is_known();
+        let needs = if is_taken { Runs::WholeAlphabet } else { made.needs };
+        self.pieces.add(texts, Explained { expr: made.expr.clone(), needs });
     }
 
-    fn value(&self, first: &Value, second: &Value) -> Expr {
-        let known = || {
-            let candidates =
-                self.others.get(&[first, second].map(number)).filter(|_| !same(first, second))?;
-            candidates.iter().rfind(|known| same(&known.values[0], first) && same(&known.values[1], second))
-        };
-        match (first, second) {
-            (Value::Str(first), Value::Str(second)) => self.text(first, second),
-            _ if let Some(known) = known() => known.expr.clone(),
-            _ if let (Some(first), Some(second)) = (first.as_list(), second.as_list()) => {
-                match first.len() == second.len() {
-                    true => Expr::List(first.iter().zip(second).map(|(a, b)| self.value(a, b)).collect()),
-                    false => Expr::Unknown,
-                }
-            }
-            (Value::Record(a), Value::Record(b)) if a.of.is(&types::CERTIFICATE) => {
-                let halves = a
-                    .fields
-                    .iter()
-                    .zip(&b.fields)
-                    .map(|(a, b)| Expr::call("b64enc", self.value(&a.value, &b.value)));
-                Expr::Call("buildCustomCert".into(), halves.collect())
-            }
-            _ if !same(first, second) => Expr::Unknown,
-            (Value::Int(number, _), _) => Expr::Int(*number),
-            (Value::Float(number), _) => Expr::Float(*number),
-            (Value::Bool(truth), _) => Expr::Bool(*truth),
+    /// `values` has one value for each run.
+    fn value(&self, values: &[&Value]) -> Explained {
+        if let Some(texts) = values.iter().map(|value| Some(&**value.as_str()?)).collect() {
+            return self.pieces.cut(texts);
+        }
+        let is_constant = all_same(values);
+        let is_alike = |known: &&Known| known.values.iter().zip(values).all(|(own, value)| same(own, value));
+        let candidates = self.others.get(&numbers(values)).filter(|_| !is_constant);
+        if let Some(known) = candidates.into_iter().flatten().rfind(is_alike) {
+            return known.made.clone();
+        }
+        if let Some(lists) = values.iter().map(|value| value.as_list()).collect::<Option<Vec<_>>>() {
+            return self.list(&lists);
+        }
+        let expr = match values[0] {
+            Value::Record(record) if record.of.is(&types::CERTIFICATE) => return self.certificate(values),
+            Value::Map(..) if is_constant => constant(values[0]),
+            Value::Map(..) => return self.map(values).unwrap_or(Expr::Unknown.into()),
+            _ if !is_constant => Expr::Unknown,
+            Value::Int(number, _) => Expr::Int(*number),
+            Value::Float(number) => Expr::Float(*number),
+            Value::Bool(truth) => Expr::Bool(*truth),
             // The only nil that a generator takes is an empty list of names.
-            _ if first.is_nil() => Expr::List([].into()),
+            nil if nil.is_nil() => Expr::List([].into()),
             _ => Expr::Unknown,
-        }
+        };
+        expr.into()
     }
 
-    /// Cuts two texts into what they share and the known pieces in between.
-    pub fn text(&self, mut first: &[u8], mut second: &[u8]) -> Expr {
-        let mut parts = Vec::new();
-        while first != second {
-            let shared = shared_prefix(first, second);
-            let fits = |piece: &&Piece| {
-                shared.checked_sub(piece.shared).is_some_and(|start| {
-                    first[start..].starts_with(&piece.texts[0])
-                        && second[start..].starts_with(&piece.texts[1])
-                })
-            };
-            let candidates = self.pieces.get(&[first, second].map(|text| text.get(shared).copied()));
-            // Of equals the last is taken, which has been through the most calls.
-            let Some(piece) =
-                candidates.into_iter().flatten().filter(fits).max_by_key(|piece| piece.texts[0].len())
-            else {
-                return Expr::Unknown;
-            };
-            let start = shared - piece.shared;
-            parts.extend((start > 0).then(|| Expr::literal(&first[..start])));
-            parts.push(piece.expr.clone());
-            (first, second) =
-                (&first[start + piece.texts[0].len()..], &second[start + piece.texts[1].len()..]);
+    fn list(&self, lists: &[&[Value]]) -> Explained {
+        if lists.iter().any(|list| list.len() != lists[0].len()) {
+            return Expr::Unknown.into();
         }
-        if !first.is_empty() || parts.is_empty() {
-            parts.push(Expr::literal(first));
+        let items =
+            (0..lists[0].len()).map(|at| self.value(&Vec::from_iter(lists.iter().map(|list| &list[at]))));
+        Explained::from_parts(items, |items| Expr::List(items.into()))
+    }
+
+    fn map(&self, values: &[&Value]) -> Option<Explained> {
+        let maps: Vec<&Map> = values.iter().map(|value| value.as_map()).collect::<Option<_>>()?;
+        let (entries, mut arguments) = (maps[0].snapshot(), Vec::new());
+        if maps.iter().any(|map| map.entries().len() != entries.len()) {
+            return None;
         }
-        if parts.len() == 1 { parts.remove(0) } else { Expr::Join(parts.into()) }
+        for (key, first) in &entries {
+            let items: Vec<Value> = maps.iter().map(|map| map.get(&**key)).collect::<Option<_>>()?;
+            let items = Vec::from_iter(&items);
+            let is_constant = first.as_str().is_none() && all_same(&items);
+            arguments.push(Expr::literal(key).into());
+            arguments.push(if is_constant { constant(first).into() } else { self.value(&items) });
+        }
+        Some(Explained::call("dict", arguments))
+    }
+
+    fn certificate(&self, values: &[&Value]) -> Explained {
+        let half = |field: &str| {
+            let texts: Option<Vec<&Value>> =
+                values.iter().map(|value| value.as_record()?.get(field)).collect();
+            Explained::call("b64enc", [texts.map_or(Expr::Unknown.into(), |texts| self.value(&texts))])
+        };
+        Explained::call("buildCustomCert", [half("Cert"), half("Key")])
+    }
+
+    /// How a field is made, from its text in each run.
+    pub(super) fn text(&self, texts: &[String]) -> Explained {
+        self.pieces.cut(texts.iter().map(String::as_bytes).collect())
     }
 
     /// How the content of a base64 field is made.
-    pub fn encoded(&self, first: &str, second: &str) -> Expr {
-        let decoded = [first, second].map(|text| BASE64.decode(text.as_bytes()).ok());
-        match self.text(first.as_bytes(), second.as_bytes()) {
-            Expr::Call(function, arguments) if &*function == "b64enc" => arguments[0].clone(),
-            _ if let [Some(first), Some(second)] = &decoded
-                && let inner = self.text(first, second)
-                && inner.is_known() =>
-            {
-                inner
-            }
-            whole => Expr::call("b64dec", whole),
+    pub(super) fn encoded(&self, texts: &[String]) -> Explained {
+        let whole = self.text(texts);
+        if let Expr::Call(function, arguments) = &whole.expr
+            && &**function == "b64enc"
+        {
+            return Explained { expr: arguments[0].clone(), ..whole };
         }
+        let decoded: Option<Vec<Vec<u8>>> =
+            texts.iter().map(|text| BASE64.decode(text.as_bytes()).ok()).collect();
+        let inner = decoded.map(|decoded| self.pieces.cut(decoded.iter().map(Vec::as_slice).collect()));
+        inner.filter(|inner| inner.expr.is_known()).unwrap_or_else(|| Explained::call("b64dec", [whole]))
     }
 }
 
-fn may_agree_by_chance(a: &Event, b: &Event) -> bool {
-    let differing = a.arguments.iter().zip(&b.arguments).filter(|(first, second)| !same(first, second));
-    let is_long =
-        |value: &Value| value.as_record().is_some() || value.as_str().is_some_and(|text| text.len() >= 6);
-    let is_empty = |value: &Value| value.is_nil() || value.as_str().is_some_and(|text| text.is_empty());
-    let mut differing = differing.map(|(first, _)| first);
-    match a.function {
-        "eq" | "ne" | "deepEqual" | "has" => {
-            !a.arguments.iter().any(is_empty) && differing.any(|value| !is_long(value))
-        }
-        // No generator makes braces or line breaks, and none of these runs would hit on a long text.
-        "contains" | "hasPrefix" | "hasSuffix" => {
-            let needle = a.arguments[0]
-                .as_str()
-                .filter(|needle| needle.len() < 3 && needle.iter().all(u8::is_ascii_alphanumeric));
-            needle.is_some() && differing.next().is_some()
-        }
-        _ => differing.next().is_some(),
-    }
+/// A part of a map that is the same in each run.
+fn constant(value: &Value) -> Expr {
+    to_json_value(value)
+        .map_or(Expr::Unknown, |json| Expr::call("mustFromJson", Expr::Text(json.to_string())))
 }

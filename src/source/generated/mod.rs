@@ -1,35 +1,86 @@
 //! Finds the fields that differ from run to run, without making any real key or password.
 //!
 //! Generators return fixed stand-ins. If one ran, the files that it touched are evaluated again with other
-//! stand-ins. What differs is generated, and the calls seen in both runs tell how it was made.
+//! stand-ins. What differs is generated, and the calls seen in all runs tell how it was made. Two runs mostly settle
+//! that. Where they leave a doubt, more follow, until each generator has drawn its whole alphabet.
 
 mod compare;
 mod explain;
+mod pieces;
 mod sampler;
 mod stand_in;
+mod transparent;
 
-use std::collections::BTreeSet;
-
-use sha2::{Digest, Sha256};
-
+pub use compare::differences;
+use explain::Explainer;
 pub use sampler::Sampler;
-use sampler::{Reach, Salt, Trace};
+use sampler::{Reach, Trace};
 
-use super::{Request, World};
-use crate::error::Result;
-use crate::gotemplate::Str;
-use crate::manifest::{Object, Patch, Release};
+use super::World;
+use super::given::{MadeValue, Swaps};
+use crate::error::{Error, Result};
+use crate::gotemplate::{Map, Str};
+use crate::manifest::{Object, Patch};
 use crate::secrets::recipe::Step;
 
-/// Two runs can agree by chance once a value has been cut down to a character or a branch.
-const SAMPLES_WHEN_NARROWED: u32 = 32;
+/// How many runs it takes to settle a doubt.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Runs {
+    #[default]
+    Pair = 2,
+    /// A short text or a number could be taken for another.
+    Few = 8,
+    /// Runs can agree by chance once a value has been cut down to a character or a branch.
+    Many = 32,
+    /// A call has changed nothing so far, but might for some character.
+    WholeAlphabet = 8 + 95,
+}
 
 /// Templates that can be evaluated more than once.
 pub trait Program {
     fn file_count(&self) -> usize;
 
+    /// A file as the user can find it.
+    fn path(&self, file: usize) -> &str;
+
     /// The objects of each of these files, evaluated in order from the release's first state.
     fn evaluate(&mut self, files: &[usize], sampler: &mut Sampler<'_>) -> Result<Vec<Vec<Object>>>;
+
+    /// Changes the values that the following evaluations start from.
+    fn change_values(&mut self, change: &mut dyn FnMut(&Map)) -> Result<()>;
+
+    /// Whether it may filter a text by calls that the sampler does not see.
+    fn hides_calls(&self) -> bool {
+        false
+    }
+}
+
+/// A program, and all that its evaluations have in common.
+pub struct Evaluator<'a> {
+    program: &'a mut dyn Program,
+    pub world: &'a mut World,
+    /// The user's patches are part of each evaluation, so that a value is found wherever they put it.
+    patches: &'a [Patch],
+    /// For each patch, whether it changed a template's object.
+    pub has_matched: Vec<bool>,
+    made: &'a [MadeValue],
+    made_swaps: Swaps,
+}
+
+/// One evaluation of some files.
+pub struct Run {
+    pub files: Vec<Vec<Object>>,
+    traces: Vec<Trace>,
+    /// Each hash that the templates took, with its input.
+    pub digests: Vec<(String, Str)>,
+}
+
+/// What becomes of a call that fails.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Faults {
+    Stop,
+    /// The values hold stand-ins for credentials, which a chart's own checks would reject.
+    Forgive,
 }
 
 pub struct Analysis {
@@ -37,125 +88,142 @@ pub struct Analysis {
     pub files: Vec<Vec<Object>>,
     pub steps: Vec<Step>,
     pub digests: Vec<(String, Str)>,
-    /// For each step, the call that it came from.
-    sites: Vec<u64>,
-    /// For each of the user's patches, whether it changed a template's object.
-    has_matched: Vec<bool>,
+    pub refusals: Vec<Error>,
 }
 
-impl Analysis {
-    /// `definitions` go before the objects of the templates.
-    pub fn into_release(
-        self,
-        mut definitions: Vec<Object>,
-        request: &Request,
-        world: &World,
-    ) -> Result<Release> {
-        definitions.extend(super::chart::arrange_objects(self.files, request)?);
-        let mut release = Release::new(&request.name, &request.namespace, definitions);
-        (release.steps, release.digests, release.looked_up) = (self.steps, self.digests, world.looked_up());
-        release.is_templated = true;
-        release.matched_patches = self.has_matched;
-        Ok(release)
-    }
-}
-
-/// The user's patches are part of each evaluation, so that a generated value is found wherever they put it.
-struct Patched<'a, P> {
-    program: &'a mut P,
-    patches: &'a [Patch],
-    has_matched: Vec<bool>,
-}
-
-impl<P: Program> Program for Patched<'_, P> {
-    fn file_count(&self) -> usize {
-        self.program.file_count()
+impl<'a> Evaluator<'a> {
+    pub fn new(
+        program: &'a mut dyn Program,
+        world: &'a mut World,
+        patches: &'a [Patch],
+        made: &'a [MadeValue],
+    ) -> Self {
+        let has_matched = vec![false; patches.len()];
+        Self { program, world, patches, has_matched, made, made_swaps: Swaps::default() }
     }
 
-    fn evaluate(&mut self, files: &[usize], sampler: &mut Sampler<'_>) -> Result<Vec<Vec<Object>>> {
-        let mut objects = self.program.evaluate(files, sampler)?;
+    pub fn change_values(&mut self, change: &mut dyn FnMut(&Map)) -> Result<()> {
+        self.program.change_values(&mut |values| {
+            self.made_swaps.undo();
+            change(values);
+        })
+    }
+
+    /// All files once more, with the stand-ins of the first run.
+    pub fn repeat(&mut self, faults: Faults) -> Result<Run> {
+        self.run(&Vec::from_iter(0..self.program.file_count()), 0, Reach::Readers, faults)
+    }
+
+    fn run(&mut self, files: &[usize], number: u32, reach: Reach, faults: Faults) -> Result<Run> {
+        let mut sampler = Sampler::new(self.world, number, reach, faults);
+        if !self.made.is_empty() {
+            let draws = self.made.iter().map(|made| sampler.draw_value(made));
+            let draws = draws.collect::<Result<Vec<_>, _>>()?;
+            self.program.change_values(&mut |values| self.made_swaps.fill_made(values, &draws))?;
+        }
+        let mut objects = self.program.evaluate(files, &mut sampler)?;
         for (patch, has_matched) in self.patches.iter().zip(&mut self.has_matched) {
             *has_matched |= patch.apply(&mut objects)?;
         }
-        Ok(objects)
+        Ok(Run { files: objects, traces: sampler.traces, digests: sampler.digests })
     }
-}
 
-pub fn analyse(program: &mut impl Program, patches: &[Patch], world: &mut World) -> Result<Analysis> {
-    let program = &mut Patched { program, patches, has_matched: vec![false; patches.len()] };
-    let mut analysis = sample(program, world, &Salt::default(), Reach::Readers)?;
-    // A Job cannot be updated, so a chart gives it a random name to have it run again. That name must follow the inputs.
-    let names = analysis
-        .files
-        .iter()
-        .flatten()
-        .filter(|object| object.runs_once())
-        .filter_map(|job| job.expr_at("/metadata/name"));
-    let sites: BTreeSet<u64> =
-        names.flat_map(|name| name.steps(&analysis.steps)).map(|step| analysis.sites[step]).collect();
-    let mut salt = Salt::default();
-    if !sites.is_empty() {
-        salt = Salt { sites, digest: public_digest(&analysis) };
-        analysis = sample(program, world, &salt, Reach::Readers)?;
-    }
-    if !world.looked_up().is_empty() {
-        world.alters_secrets = true;
-        let altered = program.evaluate(
-            &Vec::from_iter(0..program.file_count()),
-            &mut Sampler::new(world, 0, &salt, Reach::Readers),
-        );
-        world.alters_secrets = false;
-        // A chart that parses what it looked up may choke on the altered content. The search for that content remains.
-        for (objects, others) in analysis.files.iter_mut().zip(altered.unwrap_or_default()) {
-            compare::mark_looked_up(objects, &others)?;
+    pub fn analyse(&mut self) -> Result<Analysis> {
+        if let Some(analysis) = self.sample(Reach::Readers)? {
+            return Ok(analysis);
         }
+        Ok(self.sample(Reach::Everywhere)?.expect("no file lies beyond this reach"))
     }
-    Ok(Analysis { has_matched: std::mem::take(&mut program.has_matched), ..analysis })
-}
 
-fn sample(program: &mut impl Program, world: &mut World, salt: &Salt, reach: Reach) -> Result<Analysis> {
-    let all = Vec::from_iter(0..program.file_count());
-    let mut run = |files: &[usize], number: u32| -> Result<_> {
-        let mut sampler = Sampler::new(world, number, salt, reach);
-        let objects = program.evaluate(files, &mut sampler)?;
-        Ok((objects, sampler.traces, sampler.digests))
-    };
-    let (mut files, traces, digests) = run(&all, 0)?;
-    let mut explainer = explain::Explainer::default();
-    if let Some(last) = traces.iter().rposition(Trace::may_vary) {
-        let again: Vec<usize> = (0..=last)
-            .filter(|file| traces[*file].may_vary() || traces[*file].changed_shared_values)
-            .collect();
-        let (others, other_traces, _) = run(&again, 1)?;
-        for (file, other) in again.iter().zip(&other_traces) {
-            explainer.learn(&traces[*file].events, &other.events);
+    /// `None` where a generated value may have reached further than `reach` follows it.
+    fn sample(&mut self, reach: Reach) -> Result<Option<Analysis>> {
+        let all = Vec::from_iter(0..self.program.file_count());
+        let Run { files, traces, digests } = self.run(&all, 0, reach, Faults::Stop)?;
+        let mut analysis = Analysis { files, steps: Vec::new(), digests, refusals: Vec::new() };
+        let varying: Vec<usize> = all.into_iter().filter(|file| traces[*file].may_vary()).collect();
+        if varying.is_empty() {
+            return Ok(Some(analysis));
         }
-        let has_spread = traces.iter().any(|trace| trace.may_vary() && trace.changed_shared_values);
-        if reach == Reach::Readers && has_spread && explainer.may_branch() {
-            return sample(program, world, salt, Reach::Everywhere);
-        }
-        for (file, other) in again.iter().zip(&others) {
-            compare::mark(&mut files[*file], other, Some(&explainer))?;
-        }
-        let may_pick = explainer.saw_short_value && traces.iter().any(|trace| trace.picked_by_short_key);
-        for number in (2..SAMPLES_WHEN_NARROWED).filter(|_| explainer.saw_narrowing || may_pick) {
-            for (file, other) in again.iter().zip(run(&again, number)?.0) {
-                compare::mark(&mut files[*file], &other, None)?;
+        let second = self.run(&varying, 1, reach, Faults::Stop)?;
+        let mut second = second.files.into_iter().zip(second.traces);
+        let has_spread =
+            !self.made.is_empty() || varying.iter().any(|file| traces[*file].changed_shared_values);
+        // Files that hand nothing on are settled one by one, so that a doubt in one costs the others nothing.
+        for group in varying.chunks(if has_spread { varying.len() } else { 1 }) {
+            let (files, traces_of_second) = second.by_ref().take(group.len()).unzip();
+            let later = Run { files, traces: traces_of_second, digests: Vec::new() };
+            let first = Vec::from_iter(group.iter().map(|file| &traces[*file]));
+            let may_branch = self.settle(group, &first, later, reach, &mut analysis)?;
+            if may_branch && has_spread && reach == Reach::Readers && self.made.is_empty() {
+                return Ok(None);
             }
         }
+        Ok(Some(analysis))
     }
-    Ok(Analysis { files, steps: explainer.steps, digests, sites: explainer.sites, has_matched: Vec::new() })
+
+    /// Marks the generated fields of some files. Returns whether a generated value may have decided what they do.
+    fn settle(
+        &mut self,
+        group: &[usize],
+        first: &[&Trace],
+        second: Run,
+        reach: Reach,
+        analysis: &mut Analysis,
+    ) -> Result<bool> {
+        let (mut later, mut tried, known_steps) = (vec![second], Runs::Pair, analysis.steps.len());
+        loop {
+            analysis.steps.truncate(known_steps);
+            let (mut explainer, mut refusals) = (Explainer::new(&mut analysis.steps), Vec::new());
+            for (at, file) in group.iter().enumerate() {
+                let traces = later.iter().map(|run| &run.traces[at]);
+                let tested = explainer.learn(&Vec::from_iter([first[at]].into_iter().chain(traces)));
+                let path = self.program.path(*file);
+                refusals
+                    .extend(tested.filter(|_| !path.ends_with("NOTES.txt")).map(|input| input.refusal(path)));
+            }
+            let mut wanted = explainer.wanted();
+            for (at, file) in group.iter().enumerate() {
+                let others = Vec::from_iter(later.iter().map(|run| &run.files[at][..]));
+                wanted = wanted.max(compare::mark(&mut analysis.files[*file], &others, &explainer)?);
+            }
+            if self.program.hides_calls() {
+                wanted = Runs::WholeAlphabet;
+            }
+            if wanted <= tried || !refusals.is_empty() {
+                analysis.refusals.extend(refusals);
+                return Ok(explainer.may_branch());
+            }
+            let next = tried.next();
+            for number in tried as u32..next as u32 {
+                // Helm fails for such a draw too, so there is nothing to match.
+                later.extend(self.run(group, number, reach, Faults::Stop).ok());
+            }
+            tried = next;
+        }
+    }
+
+    /// Marks the fields that depend on what `lookup` returned from a Secret.
+    pub fn mark_looked_up(&mut self, files: &mut [Vec<Object>]) -> Result<()> {
+        if self.world.looked_up().is_empty() {
+            return Ok(());
+        }
+        self.world.secrets = super::world::Secrets::Altered;
+        let altered = self.repeat(Faults::Forgive);
+        self.world.secrets = super::world::Secrets::AsTheyAre;
+        // A chart that parses what it looked up may choke on the altered content. The search for that content remains.
+        for (objects, others) in files.iter_mut().zip(altered.map(|run| run.files).unwrap_or_default()) {
+            compare::mark_looked_up(objects, &others)?;
+        }
+        Ok(())
+    }
 }
 
-/// A digest of all that is printed, less the lines that hold a hash, which may be one of a Secret.
-fn public_digest(analysis: &Analysis) -> [u8; 32] {
-    let holds_hash = |line: &str| {
-        !line.contains("@sha256:")
-            && line.split(|character: char| !character.is_ascii_hexdigit()).any(|run| run.len() >= 32)
-    };
-    let hashes: Vec<&str> = analysis.digests.iter().map(|(hash, _)| hash.get(..8).unwrap_or(hash)).collect();
-    let public = analysis.files.iter().flatten().filter(|object| !object.is_secret());
-    let lines = public.flat_map(|object| object.text.split_inclusive('\n'));
-    let lines = lines.filter(|line| !holds_hash(line) && !hashes.iter().any(|hash| line.contains(hash)));
-    lines.fold(Sha256::new(), Sha256::chain_update).finalize().into()
+impl Runs {
+    fn next(self) -> Self {
+        match self {
+            Self::Pair => Self::Few,
+            Self::Few => Self::Many,
+            Self::Many | Self::WholeAlphabet => Self::WholeAlphabet,
+        }
+    }
 }

@@ -1,21 +1,15 @@
 //! The host of one evaluation: hands out stand-ins, and writes down what is done with them.
 
-use std::collections::BTreeSet;
-
 use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 
+use super::Faults;
 use super::stand_in::{self, Seed};
 use crate::gotemplate::functions::Function;
-use crate::gotemplate::{Call, Host, Str, Value, text_of};
+use crate::gotemplate::{Call, Host, Str, Value, Walk, text_of};
+use crate::secrets::recipe::{Expr, Generator};
 use crate::source::World;
-
-/// The calls whose stand-ins follow the release's inputs, and a digest of those inputs.
-#[derive(Default)]
-pub struct Salt {
-    pub sites: BTreeSet<u64>,
-    pub digest: [u8; 32],
-}
+use crate::source::given::MadeValue;
 
 /// A generated text of this length has so few values that a map may have them as keys.
 pub const SHORT_KEY: usize = 2;
@@ -55,38 +49,27 @@ impl Trace {
 
 pub struct Sampler<'a> {
     world: &'a mut World,
+    /// Which run this is, from 0.
     number: u32,
-    salt: &'a Salt,
+    faults: Faults,
     current: Trace,
     reach: Reach,
     /// A generated value may have been stored where a later file can read it.
     spread: bool,
     calls: HashMap<[u8; 32], u32>,
-    later_seeds: Seed,
     pub(super) traces: Vec<Trace>,
     pub(super) digests: Vec<(String, Str)>,
 }
 
 impl<'a> Sampler<'a> {
-    pub(super) fn new(world: &'a mut World, number: u32, salt: &'a Salt, reach: Reach) -> Self {
+    pub(super) fn new(world: &'a mut World, number: u32, reach: Reach, faults: Faults) -> Self {
         let (current, calls, traces, digests) = Default::default();
-        Self {
-            world,
-            number,
-            salt,
-            current,
-            reach,
-            spread: false,
-            calls,
-            later_seeds: Seed::of(&[&number.to_le_bytes()]),
-            traces,
-            digests,
-        }
+        Self { world, number, faults, current, reach, spread: false, calls, traces, digests }
     }
 
     /// Names a call by where it stands and how often that place has run, so that edits elsewhere leave it alone.
-    fn site(&mut self, call: &Call<'_>) -> u64 {
-        let names = call.stack.iter().map(|name| &**name).chain([call.function.name.as_bytes()]);
+    fn site(&mut self, stack: &[Str], generator: Generator) -> u64 {
+        let names = stack.iter().map(|name| &**name).chain([generator.name().as_bytes()]);
         let place: [u8; 32] = names
             .fold(Sha256::new(), |hash, name| hash.chain_update(name).chain_update([0]))
             .finalize()
@@ -95,6 +78,35 @@ impl<'a> Sampler<'a> {
         *count += 1;
         Seed::of(&[&place, &count.to_le_bytes()]).next()
     }
+
+    fn draw(
+        &mut self,
+        generator: Generator,
+        arguments: &[Value],
+        stack: &[Str],
+    ) -> Result<Option<Value>, String> {
+        let site = self.site(stack, generator);
+        let spelled = text_of(&Value::list(arguments.iter().cloned()))?;
+        let seed = Seed::of(&[&site.to_le_bytes(), &spelled, &stand_in::series(self.number).to_le_bytes()]);
+        let Some(result) = stand_in::make(generator, arguments, seed, self.number)? else { return Ok(None) };
+        self.current.watching = true;
+        let (function, arguments) = (generator.name(), arguments.to_vec());
+        self.current.events.push(Event { function, arguments, result: result.clone(), site: Some(site) });
+        Ok(Some(result))
+    }
+
+    /// The stand-in for one of the values, which any file may read.
+    pub(super) fn draw_value(&mut self, made: &MadeValue) -> Result<Value, String> {
+        let argument = |expr: &Expr| match expr {
+            Expr::Int(number) => Value::int(*number),
+            Expr::Text(text) => text.as_str().into(),
+            _ => Value::Nil,
+        };
+        (self.spread, self.reach) = (true, Reach::Everywhere);
+        let arguments = Vec::from_iter(made.step.arguments.iter().map(argument));
+        let drawn = self.draw(made.step.generator, &arguments, &[made.path.as_str().into()])?;
+        drawn.ok_or_else(|| format!("the value {} cannot be made", made.path))
+    }
 }
 
 impl Host for Sampler<'_> {
@@ -102,20 +114,9 @@ impl Host for Sampler<'_> {
         if let Some(fixed) = self.world.generate(call)? {
             return Ok(Some(fixed));
         }
-        if self.number >= 2 {
-            // These runs only show which fields vary.
-            return stand_in::make(call, self.later_seeds.fork(), self.number);
-        }
-        let site = self.site(call);
-        let salt: &[u8] = if self.salt.sites.contains(&site) { &self.salt.digest } else { &[] };
-        let arguments = text_of(&Value::list(call.arguments.iter().cloned()))?;
-        // The first two runs share a seed, from which they are made to differ in every character.
-        let seed = Seed::of(&[&site.to_le_bytes(), salt, &arguments, &1u32.to_le_bytes()]);
-        let Some(result) = stand_in::make(call, seed, self.number)? else { return Ok(None) };
-        self.current.watching = true;
-        let (function, arguments) = (call.function.name, call.arguments.to_vec());
-        self.current.events.push(Event { function, arguments, result: result.clone(), site: Some(site) });
-        Ok(Some(result))
+        let name = call.function.name;
+        let generator = Generator::named(name).ok_or_else(|| format!("there is no stand-in for {name}"))?;
+        self.draw(generator, call.arguments, call.stack)
     }
 
     fn observe(&mut self, function: &'static Function, arguments: &[Value], result: &Value) {
@@ -125,21 +126,26 @@ impl Host for Sampler<'_> {
         {
             self.digests.push((hash.text().into_owned(), input.clone()));
         }
-        if !self.current.watching || self.number >= 2 {
+        if !self.current.watching {
             return;
         }
-        // A map may have changed by the time the event is read.
-        if arguments.iter().any(|argument| argument.as_map().is_some()) {
+        let kept = if arguments.iter().all(|argument| argument.as_map().is_none()) {
+            Some(arguments.to_vec())
+        } else if super::transparent::serialises(function.name) {
+            // The map may have changed by the time the event is read.
+            arguments.iter().map(|argument| argument.deep_copy(&mut Walk::default()).ok()).collect()
+        } else {
             self.current.picked_by_short_key |=
                 arguments.iter().filter_map(Value::as_str).any(|key| (1..=SHORT_KEY).contains(&key.len()));
-        } else {
-            self.current.events.push(Event {
-                function: function.name,
-                arguments: arguments.to_vec(),
-                result: result.clone(),
-                site: None,
-            });
-        }
+            None
+        };
+        let event =
+            |arguments| Event { function: function.name, arguments, result: result.clone(), site: None };
+        self.current.events.extend(kept.map(event));
+    }
+
+    fn forgives(&self) -> bool {
+        self.faults == Faults::Forgive
     }
 
     fn recall(&mut self) {

@@ -4,10 +4,21 @@ use data_encoding::BASE64;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
+use crate::gotemplate::Value;
 use crate::gotemplate::functions::{Alphabet, Args, certificate_value, leaf_request, time_value, uuid_text};
-use crate::gotemplate::{Call, Value};
 use crate::limits;
 use crate::pki::{Pair, to_pem};
+use crate::secrets::recipe::Generator;
+
+/// The run that draws what templates most often treat specially: the least number, and symbols.
+const EXTREME_RUN: u32 = 2;
+const SYMBOLS: &[u8] = b" \"\\&'<>%/#:+=@?$";
+
+/// Runs of one series share their seeds, and each draws the character after that of the run before. So the first two
+/// differ everywhere, and the long series at the end puts each character of an alphabet in each place.
+pub fn series(run: u32) -> u32 {
+    if (EXTREME_RUN..super::Runs::Few as u32).contains(&run) { run } else { 1 }
+}
 
 /// SplitMix64. It is spelled out because printed names and checksums must not change with a library's version.
 pub struct Seed(u64);
@@ -18,10 +29,6 @@ impl Seed {
         Self(u64::from_le_bytes(std::array::from_fn(|index| digest[index])))
     }
 
-    pub fn fork(&mut self) -> Self {
-        Self(self.next())
-    }
-
     pub fn next(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -30,12 +37,12 @@ impl Seed {
     }
 }
 
-struct Maker {
+struct Dice {
     seed: Seed,
     run: u32,
 }
 
-impl Maker {
+impl Dice {
     fn below(&mut self, bound: u64) -> u64 {
         (self.seed.next() % bound + u64::from(self.run)) % bound
     }
@@ -56,8 +63,33 @@ impl Maker {
         text
     }
 
+    /// The first two runs have no symbols, so that they render wherever a chart puts the text.
+    fn ascii(&mut self, length: usize) -> Vec<u8> {
+        match self.run {
+            0 | 1 => self.text(Alphabet::ALPHANUMERIC, length),
+            EXTREME_RUN => {
+                let mut text = self.text(Alphabet::ALPHANUMERIC, length);
+                text.iter_mut().zip(SYMBOLS).for_each(|(character, symbol)| *character = *symbol);
+                text
+            }
+            _ => self.text(&Vec::from_iter(b' '..=b'~'), length),
+        }
+    }
+
+    fn shuffle(&mut self, text: &str) -> String {
+        let mut characters: Vec<char> = text.chars().collect();
+        for last in (1..characters.len()).rev() {
+            characters.swap(last, (self.seed.next() % (last as u64 + 1)) as usize);
+        }
+        let turn = (self.run as usize).checked_rem(characters.len()).unwrap_or(0);
+        characters.rotate_left(turn);
+        characters.into_iter().collect()
+    }
+
     fn bytes(&mut self, length: usize) -> Vec<u8> {
-        (0..length).map(|_| self.seed.next() as u8 ^ if self.run == 1 { 0xff } else { 0 }).collect()
+        (0..length)
+            .map(|_| (self.seed.next() as u8).wrapping_add((self.run as u8).wrapping_mul(0x95)))
+            .collect()
     }
 
     fn pem(&mut self, label: &str) -> String {
@@ -70,60 +102,67 @@ impl Maker {
 }
 
 /// `None` where the real function gives a fixed result or an error for these arguments.
-pub fn make(call: &Call<'_>, seed: Seed, run: u32) -> Result<Option<Value>, String> {
-    let (a, mut maker) = (Args(call.arguments), Maker { seed, run });
+pub fn make(
+    generator: Generator,
+    arguments: &[Value],
+    seed: Seed,
+    run: u32,
+) -> Result<Option<Value>, String> {
+    let (a, mut dice) = (Args(arguments), Dice { seed, run });
     let length =
         || usize::try_from(a.int(0)).ok().filter(|length| *length > 0 && limits::spend(length / 2).is_ok());
-    Ok(match call.function.name {
-        "randAlphaNum" | "randAscii" => {
-            length().map(|length| maker.text(Alphabet::ALPHANUMERIC, length).into())
-        }
-        "randAlpha" => length().map(|length| maker.text(Alphabet::LETTERS, length).into()),
-        "randNumeric" => length().map(|length| maker.text(Alphabet::DIGITS, length).into()),
-        "randBytes" => length().map(|length| BASE64.encode(&maker.bytes(length)).into()),
-        "randInt" => (a.int(0) < a.int(1)).then(|| match run {
-            2 => Value::int(a.int(0)),
+    Ok(match generator {
+        Generator::RandAlphaNum => length().map(|length| dice.text(Alphabet::ALPHANUMERIC, length).into()),
+        Generator::RandAscii => length().map(|length| dice.ascii(length).into()),
+        Generator::RandAlpha => length().map(|length| dice.text(Alphabet::LETTERS, length).into()),
+        Generator::RandNumeric => length().map(|length| dice.text(Alphabet::DIGITS, length).into()),
+        Generator::RandBytes => length().map(|length| BASE64.encode(&dice.bytes(length)).into()),
+        Generator::RandInt => (a.int(0) < a.int(1)).then(|| match run {
+            EXTREME_RUN => Value::int(a.int(0)),
             3 => Value::int(a.int(1) - 1),
-            _ => Value::int(a.int(0).wrapping_add_unsigned(maker.below(a.int(1).abs_diff(a.int(0))))),
+            _ => Value::int(a.int(0).wrapping_add_unsigned(dice.below(a.int(1).abs_diff(a.int(0))))),
         }),
-        "uuidv4" => maker.bytes(16).try_into().ok().map(|bytes| uuid_text(bytes).into()),
-        "shuffle" => {
-            let mut characters: Vec<char> = a.text(0).chars().collect();
-            let turn = (run as usize + 1).checked_rem(characters.len()).unwrap_or(0);
-            characters.rotate_left(turn);
-            Some(String::from_iter(characters).into())
+        Generator::Uuid => dice.bytes(16).try_into().ok().map(|bytes| uuid_text(bytes).into()),
+        Generator::Shuffle => Some(dice.shuffle(&a.text(0)).into()),
+        Generator::Bcrypt => Some(dice.bcrypt().into()),
+        Generator::Htpasswd => {
+            (!a.str(0).contains(&b':')).then(|| format!("{}:{}", a.text(0), dice.bcrypt()).into())
         }
-        "bcrypt" => Some(maker.bcrypt().into()),
-        "htpasswd" => (!a.str(0).contains(&b':')).then(|| format!("{}:{}", a.text(0), maker.bcrypt()).into()),
-        "encryptAES" => {
-            (!a.str(1).is_empty()).then(|| BASE64.encode(&maker.bytes(a.str(1).len() / 16 * 16 + 32)).into())
+        Generator::EncryptAes => {
+            (!a.str(1).is_empty()).then(|| BASE64.encode(&dice.bytes(a.str(1).len() / 16 * 16 + 32)).into())
         }
-        "genPrivateKey" => match a.str(0) {
-            b"" | b"rsa" => Some(maker.pem("RSA PRIVATE KEY").into()),
-            b"ecdsa" => Some(maker.pem("EC PRIVATE KEY").into()),
-            b"ed25519" => Some(maker.pem("PRIVATE KEY").into()),
+        Generator::PrivateKey => match a.str(0) {
+            b"" | b"rsa" => Some(dice.pem("RSA PRIVATE KEY").into()),
+            b"ecdsa" => Some(dice.pem("EC PRIVATE KEY").into()),
+            b"ed25519" => Some(dice.pem("PRIVATE KEY").into()),
             _ => None,
         },
-        "now" => Some(time_value(moment(&mut maker))),
-        name => {
-            if !name.starts_with("genCA") {
+        Generator::Now => Some(time_value(moment(&mut dice))),
+        // Its length is not known either. A multiple of four is base64 too.
+        Generator::SecretKey => Some(dice.ascii([32, 36, 40, 24, 128, 8, 16, 64][run as usize % 8]).into()),
+        Generator::Authority
+        | Generator::AuthorityWithKey
+        | Generator::SelfSigned
+        | Generator::SelfSignedWithKey
+        | Generator::Signed
+        | Generator::SignedWithKey => {
+            if !generator.makes_authority() {
                 leaf_request(a)?;
             }
-            let key = if name.ends_with("WithKey") {
-                a.text(a.0.len() - 1).into_owned()
-            } else {
-                maker.pem("RSA PRIVATE KEY")
+            let key = match generator.takes_key() {
+                true => a.text(a.0.len() - 1).into_owned(),
+                false => dice.pem("RSA PRIVATE KEY"),
             };
-            Some(certificate_value(Pair { certificate: maker.pem("CERTIFICATE"), key }))
+            Some(certificate_value(Pair { certificate: dice.pem("CERTIFICATE"), key }))
         }
     })
 }
 
 /// A moment early in the century. The second run differs from the first in every field, AM and PM too.
-fn moment(maker: &mut Maker) -> Timestamp {
+fn moment(dice: &mut Dice) -> Timestamp {
     const YEAR_2001: i64 = 978_307_200;
     const DAY: i64 = 86_400;
     let step = (365 * 11 + 40) * DAY + 12 * 3600 + 3600 + 11 * 60 + 11;
-    let seconds = YEAR_2001 + (maker.seed.next() % (365 * DAY as u64)) as i64 + step * i64::from(maker.run);
-    Timestamp::new(seconds, 111_111_111 * (maker.run % 8 + 1) as i32).unwrap_or_default()
+    let seconds = YEAR_2001 + (dice.seed.next() % (365 * DAY as u64)) as i64 + step * i64::from(dice.run);
+    Timestamp::new(seconds, 111_111_111 * (dice.run % 8 + 1) as i32).unwrap_or_default()
 }

@@ -102,6 +102,7 @@ impl Calls for Maker<'_> {
     }
 
     fn end_file(&mut self) {
-        self.context.host.end_file(false);
+        // What was made under a name is there for every later file.
+        self.context.host.end_file(true);
     }
 }

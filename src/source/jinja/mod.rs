@@ -14,7 +14,8 @@ use minijinja::Environment;
 use serde_json::json;
 
 use super::chart::{self, Unpacker};
-use super::generated::{Program, Sampler, analyse};
+use super::generated::{Program, Sampler};
+use super::given::{self, Origins};
 use super::redact::redact;
 use super::{Printed, Request, World, text, values};
 use crate::error::{Error, Result};
@@ -45,16 +46,17 @@ struct Package<'a> {
     printing: Vec<usize>,
     environment: Environment<'a>,
     holes: Holes,
+    values: Map,
 }
 
 pub fn release(request: &Request, world: &mut World) -> Result<Release> {
-    with_package(request, world, |package, world| {
-        analyse(package, &request.patches, world)?.into_release(Vec::new(), request, world)
+    with_package(request, world, |package, origins, world| {
+        given::release(package, origins, Vec::new(), request, world)
     })
 }
 
 pub fn raw(request: &Request, world: &mut World) -> Result<Printed> {
-    with_package(request, world, |package, world| {
+    with_package(request, world, |package, _, world| {
         let files = package.render(&Vec::from_iter(0..package.printing.len()), world)?;
         Ok(Printed::of(&chart::arrange_objects(files, request)?))
     })
@@ -63,7 +65,7 @@ pub fn raw(request: &Request, world: &mut World) -> Result<Printed> {
 fn with_package<T>(
     request: &Request,
     world: &mut World,
-    work: impl FnOnce(&mut Package<'_>, &mut World) -> Result<T>,
+    work: impl FnOnce(&mut Package<'_>, &Origins, &mut World) -> Result<T>,
 ) -> Result<T> {
     let _budget = Budget::open();
     let (root, given) = (&request.source, values::read(request, &mut world.decrypted, &|_, _| Ok(None))?);
@@ -74,6 +76,7 @@ fn with_package<T>(
         &text::display(&root.join(DEFAULTS)),
         request.helm,
     )?;
+    given::plant_made(&given, &request.made)?;
     let values = Map::default();
     [&defaults, &given]
         .into_iter()
@@ -92,7 +95,7 @@ fn with_package<T>(
         "capabilities": { "kube_version": kube.normalized[1..], "api_versions": request.cluster.all_api_versions(request.helm) },
     });
     // `json!` would copy them.
-    context["values"] = to_json_value(&values.into())?;
+    context["values"] = to_json_value(&values.clone().into())?;
     let printing: Vec<usize> = (0..templates.len()).filter(|index| prints(&templates[*index].name)).collect();
     if printing.is_empty() {
         return Err(Error::new(format!(
@@ -100,16 +103,16 @@ fn with_package<T>(
             root.display()
         )));
     }
-    let holes = Holes::default();
+    let (holes, origins) = (Holes::default(), Origins { given, defaults: vec![(Vec::new(), defaults)] });
     let environment = environment(&templates, &context, &holes).map_err(|error| explain(&error, &templates));
     let rendered = environment.and_then(|environment| {
-        let mut package = Package { templates: &templates, printing, environment, holes };
-        let rendered = work(&mut package, world);
+        let mut package = Package { templates: &templates, printing, environment, holes, values };
+        let rendered = work(&mut package, &origins, world);
         chart::discard(request.is_last, package);
         rendered
     });
     rendered.map_err(|error| {
-        redact(error, &given, &defaults, world, |text| {
+        redact(error, &origins, request, world, |text| {
             templates.iter().any(|template| template.source.contains(text))
         })
     })
@@ -160,6 +163,23 @@ impl Package<'_> {
 impl Program for Package<'_> {
     fn file_count(&self) -> usize {
         self.printing.len()
+    }
+
+    fn path(&self, file: usize) -> &str {
+        &self.templates[self.printing[file]].path
+    }
+
+    fn change_values(&mut self, change: &mut dyn FnMut(&Map)) -> Result<()> {
+        change(&self.values);
+        let values = to_json_value(&self.values.clone().into())?;
+        self.environment.add_global("values", functions::from_json(&values));
+        Ok(())
+    }
+
+    /// Jinja's own filters do not report their calls. These can change a text for some draws only.
+    fn hides_calls(&self) -> bool {
+        let filters = ["replace", "select", "reject", "unique", "split", "trim(", "urlencode", "tojson"];
+        self.templates.iter().any(|template| filters.iter().any(|filter| template.source.contains(filter)))
     }
 
     fn evaluate(&mut self, files: &[usize], sampler: &mut Sampler<'_>) -> Result<Vec<Vec<Object>>> {

@@ -1,0 +1,144 @@
+//! Finds credentials by their text, where their origin cannot be followed: in streams, and where a value was repeated.
+
+use std::ops::Range;
+
+use data_encoding::BASE64;
+use foldhash::HashSet;
+use serde_json::Value as Json;
+
+use crate::error::Result;
+use crate::manifest::{Fields, GivenField, Object, Provenance, Release, leaves, metadata_key};
+use crate::rules::Policy;
+use crate::secrets::credential::{self, Credential, Search, holds_private_key};
+use crate::secrets::recipe::Class;
+
+/// Adds the credential keys of the Secrets, and what `lookup` returned, to the release's credentials.
+pub fn complete_credentials(release: &mut Release, policy: &Policy) {
+    let mut found = Vec::new();
+    for (name, text) in &release.looked_up {
+        if !text.contains("BEGIN CERTIFICATE") && release.named(text).next().is_none() {
+            found.push(Credential { name: name.clone(), text: text.clone() });
+        }
+    }
+    for (_, secret) in release.secrets().filter(|(_, secret)| !policy.drops(secret) && !secret.is_encrypted())
+    {
+        let keys = release.keys_of(secret);
+        for key in keys.iter().filter(|key| key.class == Class::Static && key.provenance == Provenance::Given)
+        {
+            let Ok(text) = str::from_utf8(&key.content) else { continue };
+            let is_name = || keys.iter().any(|key| key.name == text) || release.named(text).next().is_some();
+            let is_credential = credential::is_credential(key.name, text)
+                || (credential::names_credential(key.name)
+                    && !credential::is_placeholder(text)
+                    && !is_name());
+            let secret_part =
+                if is_credential { Some(0..text.len()) } else { credential::url_password(text) };
+            if let Some(part) = secret_part.filter(|_| !policy.routes.keeps(secret, key)) {
+                found.push(Credential {
+                    name: format!("the key {} of {secret}", key.name),
+                    text: text[part].to_owned(),
+                });
+            }
+        }
+    }
+    let mut known: HashSet<String> = release.credentials.iter().map(|known| known.text.clone()).collect();
+    release.credentials.extend(found.into_iter().filter(|credential| known.insert(credential.text.clone())));
+}
+
+/// Puts a stand-in in each place where a credential or a private key stands, and marks the field.
+pub fn mark(release: &mut Release, policy: &Policy) -> Result<()> {
+    let weak = weak_passwords(release);
+    let unused = Vec::from_iter(weak.iter().filter(|text| !is_in_use(release, text)).cloned());
+    release.credentials.retain(|credential| !unused.contains(&credential.text));
+    // A password that is also the app's name cannot be hidden, and is refused as a whole.
+    let strong =
+        Vec::from_iter(release.credentials.iter().filter(|known| !weak.contains(&known.text)).cloned());
+    let search = Search::new(&strong);
+    for at in 0..release.objects.len() {
+        let object = &release.objects[at];
+        if object.is_encrypted() || policy.drops(object) {
+            continue;
+        }
+        let fields = copies_in(object, search.as_ref());
+        if !fields.is_empty() {
+            replace_copies(&mut release.objects_mut()[at], fields)?;
+        }
+    }
+    Ok(())
+}
+
+fn weak_passwords(release: &Release) -> HashSet<String> {
+    let mut weak = HashSet::default();
+    let Some(search) = Search::new(&release.credentials) else { return weak };
+    for object in &release.objects {
+        let images = object
+            .pod()
+            .into_iter()
+            .flat_map(|pod| pod.containers())
+            .map(|container| container["image"].text());
+        let labels = object.labels().entries().map(|(_, value)| value.text());
+        for text in [object.name(), &object.origin.name].into_iter().chain(labels).chain(images) {
+            weak.extend(search.find(text).into_iter().map(|(_, credential)| credential.text.clone()));
+        }
+    }
+    weak
+}
+
+/// Whether the templates made anything of a credential. The feature that it is for may be switched off.
+fn is_in_use(release: &Release, text: &str) -> bool {
+    let holds = |content: &str| content.contains(text) || content.contains(&BASE64.encode(text.as_bytes()));
+    let mut keys = release.secrets().flat_map(|(_, secret)| release.keys_of(secret));
+    let mut fields = release.objects.iter().flat_map(|object| &object.given);
+    keys.any(|key| key.provenance == Provenance::Given && holds(&String::from_utf8_lossy(&key.content)))
+        || fields.any(|field| holds(&field.real.scalar()))
+        || !release.is_templated
+}
+
+fn copies_in(object: &Object, search: Option<&Search<'_>>) -> Vec<GivenField> {
+    let holds_copy = |value: &Json| match value {
+        Json::String(text) => {
+            holds_private_key(text) || search.is_some_and(|search| !search.find(text).is_empty())
+        }
+        Json::Number(number) => search.is_some_and(|search| !search.find(&number.to_string()).is_empty()),
+        _ => false,
+    };
+    let is_secret = object.is_secret();
+    let mut pointers = leaves(if is_secret { &object.body["metadata"] } else { &object.body }, &holds_copy);
+    if is_secret {
+        pointers.iter_mut().for_each(|pointer| pointer.insert_str(0, "/metadata"));
+        pointers.retain(|pointer| metadata_key(pointer).is_some_and(|key| !key.contains("last-applied")));
+    }
+    let mut fields = Vec::new();
+    for pointer in pointers {
+        let real = object.body.pointer(&pointer).cloned().unwrap_or_default();
+        let mut text = real.scalar();
+        let found = search.map(|search| search.find(&text)).unwrap_or_default();
+        let source = found.first().map(|(_, credential)| credential.name.clone());
+        let mut places: Vec<Range<usize>> = found.into_iter().map(|(place, _)| place).collect();
+        if holds_private_key(&text) {
+            if object.expr_at(&pointer).is_some() && places.is_empty() {
+                continue;
+            }
+            places = Vec::from_iter(Some(0..text.len()));
+        }
+        for place in places.into_iter().rev() {
+            text.replace_range(place, &credential::stand_in(&pointer));
+        }
+        let source = source.or(Some("a private key".to_owned()));
+        fields.push(GivenField { pointer, real, public: text.into(), source, is_hashed: false });
+    }
+    fields
+}
+
+fn replace_copies(object: &mut Object, fields: Vec<GivenField>) -> Result<()> {
+    let edits = Vec::from_iter(
+        fields.iter().map(|field| crate::manifest::replace(&field.pointer, field.public.clone())),
+    );
+    for field in fields {
+        match object.given.iter_mut().find(|known| known.pointer == field.pointer) {
+            Some(known) => (known.public, known.is_hashed) = (field.public, false),
+            None => object.given.push(field),
+        }
+    }
+    object.patch(&edits)
+}

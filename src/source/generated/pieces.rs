@@ -1,0 +1,97 @@
+//! Cuts a text into what all runs share and the pieces whose making is known.
+
+use super::Runs;
+use crate::gotemplate::Str;
+use crate::secrets::recipe::Expr;
+
+/// How a value is made, and how many runs it takes to be sure of that.
+#[derive(Clone)]
+pub struct Explained {
+    pub expr: Expr,
+    pub needs: Runs,
+}
+
+/// A known value as it shows in the text of each run.
+struct Piece {
+    texts: Vec<Str>,
+    /// How many bytes all of them start with alike.
+    shared: usize,
+    made: Explained,
+}
+
+/// By the byte of each run at the first place where any of them differ.
+#[derive(Default)]
+pub struct Pieces(foldhash::HashMap<Vec<Option<u8>>, Vec<Piece>>);
+
+impl From<Expr> for Explained {
+    fn from(expr: Expr) -> Self {
+        Self { expr, needs: Runs::Pair }
+    }
+}
+
+impl Explained {
+    pub fn from_parts(
+        parts: impl IntoIterator<Item = Explained>,
+        whole: impl FnOnce(Vec<Expr>) -> Expr,
+    ) -> Self {
+        let (exprs, needs): (Vec<_>, Vec<_>) = parts.into_iter().map(|part| (part.expr, part.needs)).unzip();
+        Self { expr: whole(exprs), needs: needs.into_iter().max().unwrap_or_default() }
+    }
+
+    pub fn call(function: &str, arguments: impl IntoIterator<Item = Explained>) -> Self {
+        Self::from_parts(arguments, |arguments| Expr::Call(function.into(), arguments.into()))
+    }
+}
+
+/// How many bytes the texts start with alike, or `None` if they are the same.
+fn shared_prefix<T: std::ops::Deref<Target = [u8]>>(texts: &[T]) -> Option<usize> {
+    let (first, mut shared) = (&*texts[0], None);
+    for other in &texts[1..] {
+        let within = shared.unwrap_or(first.len());
+        let alike = first[..within].iter().zip(other.iter()).take_while(|(a, b)| a == b).count();
+        if alike < within || (shared.is_none() && other.len() > first.len()) {
+            shared = Some(alike);
+        }
+    }
+    shared
+}
+
+impl Pieces {
+    pub fn add(&mut self, texts: Vec<Str>, made: Explained) {
+        let Some(shared) = shared_prefix(&texts) else { return };
+        let key = texts.iter().map(|text| text.get(shared).copied()).collect();
+        self.0.entry(key).or_default().push(Piece { texts, shared, made });
+    }
+
+    /// `texts` has one text for each run.
+    pub fn cut(&self, mut texts: Vec<&[u8]>) -> Explained {
+        let mut parts = Vec::new();
+        while let Some(shared) = shared_prefix(&texts) {
+            let fits = |piece: &&Piece| {
+                let Some(start) = shared.checked_sub(piece.shared) else { return false };
+                texts.iter().zip(&piece.texts).all(|(text, own)| text[start..].starts_with(own))
+            };
+            let key = Vec::from_iter(texts.iter().map(|text| text.get(shared).copied()));
+            // Of equals the last is taken, which has been through the most calls.
+            let candidates = self.0.get(&key).into_iter().flatten();
+            let Some(piece) = candidates.filter(fits).max_by_key(|piece| piece.texts[0].len()) else {
+                return Expr::Unknown.into();
+            };
+            let start = shared - piece.shared;
+            if start > 0 {
+                parts.push(Expr::literal(&texts[0][..start]).into());
+            }
+            parts.push(piece.made.clone());
+            for (text, own) in texts.iter_mut().zip(&piece.texts) {
+                *text = &text[start + own.len()..];
+            }
+        }
+        if !texts[0].is_empty() || parts.is_empty() {
+            parts.push(Expr::literal(texts[0]).into());
+        }
+        if parts.len() == 1 {
+            return parts.remove(0);
+        }
+        Explained::from_parts(parts, |parts| Expr::Join(parts.into()))
+    }
+}

@@ -1,0 +1,219 @@
+//! Which of a release's values the user gave, and which of those are credentials.
+
+use std::ops::Range;
+
+use data_encoding::BASE64;
+
+use super::swap::made_number;
+use crate::glob::matches_glob;
+use crate::gotemplate::{Map, Value, text_of};
+use crate::manifest::{Object, secret_contents};
+use crate::secrets::credential::{self, Credential, Declared, SHORTEST_SEARCHED};
+
+/// The values of a release, before they are merged.
+pub struct Origins {
+    pub given: Map,
+    /// The defaults of each chart, after the path at which its values start. The root chart comes first.
+    pub defaults: Vec<(Vec<String>, Map)>,
+}
+
+/// A text or a number among the values.
+pub struct Leaf {
+    pub path: Vec<String>,
+    pub text: String,
+    is_number: bool,
+    /// What names it: its key, or the `name` beside a `value`.
+    name: String,
+}
+
+/// A given value that is or holds a credential.
+pub struct GivenValue {
+    pub leaf: Leaf,
+    /// The part of its text that is secret.
+    pub part: Range<usize>,
+    /// It is a credential whatever the templates use it for.
+    pub is_certain: bool,
+}
+
+impl GivenValue {
+    fn whole(leaf: Leaf) -> Self {
+        Self { part: 0..leaf.text.len(), leaf, is_certain: false }
+    }
+
+    pub fn path(&self) -> String {
+        self.leaf.path.join(".")
+    }
+
+    pub fn credential(&self) -> Credential {
+        Credential {
+            name: format!("the value {}", self.path()),
+            text: self.leaf.text[self.part.clone()].to_owned(),
+        }
+    }
+}
+
+impl Leaf {
+    /// Whether its path says that it is a credential.
+    pub fn is_named_credential(&self) -> bool {
+        let is_credential = match self.is_number {
+            true => self.text.len() >= 4 && credential::names_password(&self.name),
+            false => credential::is_credential(&self.name, &self.text),
+        };
+        is_credential
+            && !self.path[..self.path.len() - 1].iter().any(|step| credential::names_directory(step))
+    }
+
+    /// Whether it is at or below one of these paths, in which `*` stands for any characters.
+    pub fn is_under(&self, paths: &[String]) -> bool {
+        let is_above = |glob: &String| {
+            let glob = glob.replace('[', ".").replace(']', "");
+            (1..=self.path.len())
+                .any(|length| matches_glob(&glob, &self.path[..length].join(".").replace('/', "_")))
+                || (1..=self.path.len()).any(|length| glob == self.path[..length].join("."))
+        };
+        paths.iter().any(is_above)
+    }
+}
+
+fn add_leaves(value: &Value, path: &mut Vec<String>, name: &str, leaves: &mut Vec<Leaf>) {
+    match value {
+        Value::Map(map, _) => {
+            let entries = map.entries();
+            for (key, inner) in entries.iter() {
+                let key = key.text();
+                let sibling = entries.get(b"name").and_then(Value::as_str).map(|name| name.text());
+                let inner_name = if key == "value" { sibling.as_deref().unwrap_or(name) } else { &key };
+                path.push(key.to_string());
+                add_leaves(inner, path, inner_name, leaves);
+                path.pop();
+            }
+        }
+        Value::List(items, _) => {
+            for (at, item) in items.iter().enumerate() {
+                path.push(at.to_string());
+                add_leaves(item, path, name, leaves);
+                path.pop();
+            }
+        }
+        Value::Str(text) if text.is_empty() || made_number(text).is_some() => {}
+        Value::Str(_) | Value::Int(..) | Value::Float(_) => {
+            let text = text_of(value).map(|text| text.text().into_owned()).unwrap_or_default();
+            leaves.push(Leaf {
+                path: path.clone(),
+                text,
+                is_number: value.as_str().is_none(),
+                name: name.to_owned(),
+            });
+        }
+        _ => {}
+    }
+}
+
+impl Origins {
+    /// What the user gave, less what only repeats a chart's own default.
+    pub fn given_leaves(&self) -> Vec<Leaf> {
+        let mut leaves = Vec::new();
+        add_leaves(&self.given.clone().into(), &mut Vec::new(), "", &mut leaves);
+        leaves.retain(|leaf| !self.is_own_default(leaf));
+        leaves
+    }
+
+    pub fn default_leaves(&self) -> Vec<Leaf> {
+        let mut leaves = Vec::new();
+        for (_, values) in &self.defaults {
+            add_leaves(&values.clone().into(), &mut Vec::new(), "", &mut leaves);
+        }
+        leaves
+    }
+
+    /// What charts give to their subcharts.
+    fn inherited_leaves(&self) -> Vec<Leaf> {
+        let (mut leaves, mut parents) = (Vec::new(), Vec::new());
+        for (start, _) in &self.defaults[1..] {
+            for (above, values) in self.defaults.iter().filter(|(above, _)| is_above(above, start)) {
+                let section = value_at(values, &start[above.len()..]).unwrap_or_default();
+                add_leaves(&section, &mut start.clone(), "", &mut leaves);
+                if !parents.contains(&above) {
+                    parents.push(above);
+                    let mut path = [&above[..], &["global".to_owned()]].concat();
+                    add_leaves(&values.get("global").unwrap_or_default(), &mut path, "", &mut leaves);
+                }
+            }
+        }
+        leaves.retain(|leaf| leaf.path.contains(&"global".to_owned()) || !self.is_own_default(leaf));
+        leaves
+    }
+
+    fn is_own_default(&self, leaf: &Leaf) -> bool {
+        let owners = self.defaults.iter().filter(|(start, _)| leaf.path.starts_with(start));
+        let Some((start, values)) = owners.max_by_key(|(start, _)| start.len()) else { return false };
+        let default = value_at(values, &leaf.path[start.len()..]).filter(|value| value.as_map().is_none());
+        default.is_some_and(|default| text_of(&default).is_ok_and(|text| *text == *leaf.text.as_bytes()))
+    }
+
+    /// The given credentials, as far as they can be told before anything is rendered, and then by `files`.
+    pub fn credentials(
+        &self,
+        declared: &Declared,
+        decrypted: &[Vec<String>],
+        files: &[Vec<Object>],
+    ) -> Vec<GivenValue> {
+        let mut leaves = self.given_leaves();
+        leaves.extend(self.inherited_leaves());
+        leaves.retain(|leaf| !leaf.is_under(&declared.public));
+        if leaves.is_empty() {
+            return Vec::new();
+        }
+        let decrypted: foldhash::HashSet<&Vec<String>> = decrypted.iter().collect();
+        let in_secrets = credential_contents(files);
+        let (mut found, mut others) = (Vec::new(), Vec::new());
+        for leaf in leaves {
+            let is_decrypted = decrypted.contains(&leaf.path) && !leaf.is_number;
+            let is_in_secret = leaf.text.len() >= 4 && in_secrets.contains(leaf.text.trim());
+            if is_decrypted || leaf.is_under(&declared.secret) || credential::holds_private_key(&leaf.text) {
+                found.push(GivenValue { is_certain: true, ..GivenValue::whole(leaf) });
+            } else if is_in_secret || leaf.is_named_credential() {
+                found.push(GivenValue::whole(leaf));
+            } else if let Some(part) = credential::url_password(&leaf.text) {
+                found.push(GivenValue { leaf, part, is_certain: true });
+            } else {
+                others.push(leaf);
+            }
+        }
+        // A value that spells out a credential, as a connection string does, holds one too.
+        let known =
+            Vec::from_iter(found.iter().map(GivenValue::credential).chain(declared.texts.iter().cloned()));
+        let Some(search) = credential::Search::new(&known) else { return found };
+        for leaf in others.into_iter().filter(|leaf| leaf.text.len() >= SHORTEST_SEARCHED) {
+            let places = search.find(&leaf.text);
+            if let (Some((first, _)), Some((last, _))) = (places.first(), places.last()) {
+                found.push(GivenValue { part: first.start..last.end, leaf, is_certain: false });
+            }
+        }
+        found
+    }
+}
+
+fn is_above(above: &[String], path: &[String]) -> bool {
+    above.len() < path.len() && path.starts_with(above)
+}
+
+fn value_at(values: &Map, path: &[String]) -> Option<Value> {
+    path.iter().try_fold(Value::from(values.clone()), |reached, step| match reached.as_list() {
+        Some(items) => items.get(step.parse::<usize>().ok()?).cloned(),
+        None => reached.as_map()?.get(step),
+    })
+}
+
+/// What the credential keys of the Secrets hold, as it is and as base64.
+fn credential_contents(files: &[Vec<Object>]) -> foldhash::HashSet<String> {
+    let mut contents = foldhash::HashSet::default();
+    for secret in files.iter().flatten().filter(|object| object.is_secret()) {
+        for (_, content) in secret_contents(&secret.body).filter(|(key, _)| credential::names_credential(key))
+        {
+            contents.insert(BASE64.encode(&content));
+            contents.insert(String::from_utf8_lossy(content.trim_ascii()).into_owned());
+        }
+    }
+    contents
+}
