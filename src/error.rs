@@ -107,6 +107,10 @@ impl Failure {
         if failures.is_empty() { Ok(()) } else { Err(Failure::Several(failures)) }
     }
 
+    pub fn if_refused(reasons: Vec<Error>) -> Result<(), Failure> {
+        if reasons.is_empty() { Ok(()) } else { Err(Failure::Refused(reasons)) }
+    }
+
     pub fn noting(self, note: &str) -> Self {
         match self {
             Failure::Refused(reasons) => {

@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Read the cluster, and print each live caBundle that would otherwise be missing or cleared
     #[arg(long, conflicts_with = "raw")]
     live: bool,
+    /// Encrypt every sealed Secret anew, though the output folder has it
+    #[arg(long, help_heading = "Secrets")]
+    reseal: bool,
     #[command(flatten)]
     release: ReleaseArguments,
     #[command(flatten)]
@@ -106,7 +109,7 @@ impl Arguments {
 
     fn safely(
         &self,
-        spec: ReleaseSpec,
+        mut spec: ReleaseSpec,
         invocation: &Invocation<'_>,
         folder: Option<&Path>,
     ) -> Result<Output, Failure> {
@@ -119,6 +122,8 @@ impl Arguments {
         if let (Some(path), Shape::List) = (&mut flux.flux_path, invocation.shape) {
             *path = format!("{}/{}", path.trim_end_matches('/'), spec.id);
         }
+        spec.sealing.output = folder.map(Path::to_owned);
+        spec.sealing.reseals = self.reseal;
         let mut plan = pipeline::plan(spec, invocation, Purpose::Apply)?;
         if let Some(path) = folder {
             write(&plan, path, &flux)?;

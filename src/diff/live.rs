@@ -104,6 +104,7 @@ pub fn against_cluster(
     let pruned = tracking.pruned(&comparer.recorded, &comparer.discovery, &mut comparison)?;
     compare_withheld(api, rendered, &pruned, &mut comparison)?;
     comparison.pairs.extend(pruned);
+    comparison.unseal_against_cluster(api, rendered)?;
     add_context(api, &mut comparison)?;
     Ok(comparison)
 }

@@ -9,11 +9,13 @@ mod merge;
 mod offline;
 mod predict;
 mod prune;
+mod sealed;
 
 pub use ignore::Ignore;
 pub use live::{LiveOptions, against_cluster};
 pub use offline::against_render;
 pub use predict::Apply;
+pub use sealed::Sealed;
 use serde::Serialize;
 use serde_json::Value as Json;
 
@@ -27,6 +29,7 @@ pub struct Rendered {
     pub recipe: Recipe,
     /// The withheld Secrets that a Job will make, by namespace and name. `None` where there is no Job.
     pub delivered: Option<Vec<(String, String)>>,
+    pub sealed: Sealed,
 }
 
 /// An object before and after the sync, with its Secret content still in it.

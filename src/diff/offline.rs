@@ -75,6 +75,7 @@ pub fn against_render(old: &Rendered, new: &Rendered, target: Target, is_whole: 
             .into_iter()
             .map(|(identity, before)| Pair::new(identity, Some(before), None, Role::Withheld)),
     );
+    comparison.unseal_against_render(old, new, is_whole);
     Ok(comparison)
 }
 

@@ -22,6 +22,7 @@ use crate::manifest::Object;
 use crate::rules;
 use crate::secrets::delivery::Carrier;
 use crate::secrets::recipe::Recipe;
+use crate::secrets::seal;
 
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const RECIPE_FOLDER: &str = "/var/run/trueup";
@@ -60,6 +61,8 @@ pub struct Jobs {
     pub image: String,
     pub recipe: Recipe,
     pub carrier: Carrier,
+    /// Where the recipe goes to Git sealed: what stands for its text in any digest.
+    pub sealed_revision: Option<String>,
     pub settings: JobSettings,
 }
 
@@ -83,10 +86,12 @@ impl Jobs {
     /// `None` where there is no image for them.
     pub fn of(subject: &rules::Subject<'_>, target: Target) -> Option<Self> {
         let image = subject.policy.routes.image()?.to_owned();
+        let is_sealed = carrier(subject) == Carrier::Secret && subject.policy.routes.seal.is_some();
         Some(Self {
             image,
             recipe: recipe(subject, target, Follower::Job),
             carrier: carrier(subject),
+            sealed_revision: is_sealed.then(|| seal::PLACEHOLDER.to_owned()),
             settings: subject.policy.job.clone(),
         })
     }
@@ -201,7 +206,8 @@ impl Jobs {
 
     pub fn job(&self, task: Task, target: Target) -> Object {
         let name = self.name(task);
-        let digest = short_digest(&format!("{}{}{}", self.recipe_text(), self.image, json!(self.settings)));
+        let recipe = self.sealed_revision.clone().unwrap_or_else(|| self.recipe_text());
+        let digest = short_digest(&format!("{recipe}{}{}", self.image, json!(self.settings)));
         let mut pod_metadata = self.metadata(task, "", "");
         // A mesh's sidecar would keep the Job from ever finishing.
         let mut annotations =

@@ -10,6 +10,7 @@ mod job_settings;
 mod jobs;
 mod recipe;
 mod repair;
+mod secret_order;
 
 use std::collections::BTreeSet;
 
@@ -21,11 +22,11 @@ pub use flux::{
 };
 pub use helm_release::{Controller, OUR_PATCH, PostRender};
 pub use job_settings::JobSettings;
-use jobs::Task;
-pub use jobs::{Jobs, fitted, short_digest};
+pub use jobs::{Jobs, Task, fitted, short_digest};
 pub use recipe::{Follower, recipe};
+pub use secret_order::order_secrets;
 
-use crate::error::Result;
+use crate::error::{Failure, Result};
 use crate::manifest::{Identity, Object, Release, add, needed_by_backends};
 use crate::rules::{Finding, Fix, Mark, Rule, Stage, Subject};
 
@@ -136,6 +137,16 @@ impl Arrangement {
 
     /// The objects that remain once the fixes are applied, in the order in which they are printed.
     pub fn apply(self, release: Release, findings: &[(&Rule, Finding)]) -> Result<Vec<Placed>> {
+        self.apply_sealing(release, findings, |_| Ok(())).map_err(Failure::into_error)
+    }
+
+    /// The same, with the Secrets encrypted by `seal` before a target can take a digest of their text.
+    pub fn apply_sealing(
+        self,
+        release: Release,
+        findings: &[(&Rule, Finding)],
+        seal: impl FnOnce(&mut [Placed]) -> Result<(), Failure>,
+    ) -> Result<Vec<Placed>, Failure> {
         let mut fixes = vec![Vec::new(); release.objects.len()];
         findings.iter().for_each(|(_, finding)| fixes[finding.object].push(&finding.fix));
         let first_wave = match self.target {
@@ -165,6 +176,7 @@ impl Arrangement {
         if let Some(jobs) = &self.jobs {
             add_jobs(&mut placed, jobs, self.target);
         }
+        seal(&mut placed)?;
         if self.target.ignores_hooks() {
             name_the_nameless(&mut placed)?;
         }

@@ -7,6 +7,7 @@ use crate::manifest::{Client, Fields, LAST_APPLIED, Object, Phase};
 use crate::rules::{BundleSource, Subject, Withheld, bundle_source, gets_ca_late};
 use crate::secrets::delivery::{Carrier, Delivery};
 use crate::secrets::recipe::{Bundle, Call, Caller, CallerKind, Expr, Key, Recipe, SecretRecipe, Service};
+use crate::secrets::seal::{Method, TAKE_OVER};
 
 use super::Target;
 
@@ -49,11 +50,22 @@ pub fn recipe(subject: &Subject<'_>, target: Target, follower: Follower) -> Reci
         .withheld
         .iter()
         .rev()
+        // Flux applies a SOPS file like any other object.
+        .filter(|withheld| {
+            follower == Follower::Command
+                || withheld.delivery != Delivery::Sealed
+                || is_taken_over(subject, withheld)
+        })
         .filter(|withheld| seen.insert((release.namespace_of(withheld.secret), withheld.secret.name())));
     recipe.secrets = last.map(|withheld| secret(subject, withheld, follower)).collect();
     recipe.secrets.reverse();
     recipe.drop_unused_steps();
     recipe
+}
+
+/// Whether the Sealed Secrets controller is to write it.
+fn is_taken_over(subject: &Subject<'_>, withheld: &Withheld<'_>) -> bool {
+    withheld.delivery == Delivery::Sealed && subject.policy.routes.seal == Some(Method::SealedSecrets)
 }
 
 fn secret(subject: &Subject<'_>, withheld: &Withheld<'_>, follower: Follower) -> SecretRecipe {
@@ -89,6 +101,10 @@ fn secret(subject: &Subject<'_>, withheld: &Withheld<'_>, follower: Follower) ->
         name: object.name().to_owned(),
         shell: is_covered.then_some(shell),
         keys: withheld.keys.iter().filter(|_| is_covered).map(key).collect(),
+        marks: is_taken_over(subject, withheld)
+            .then(|| (TAKE_OVER.0.to_owned(), TAKE_OVER.1.to_owned()))
+            .into_iter()
+            .collect(),
         ..SecretRecipe::default()
     }
 }

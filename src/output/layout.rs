@@ -44,6 +44,8 @@ pub fn object_files(placed: &[Placed], home: &str) -> Files {
         let number = match placed.stage {
             _ if placed.object.is("Namespace") => 0,
             _ if placed.object.is_webhook_configuration() => 90,
+            Stage::Sources => 1,
+            Stage::Sealed => 3,
             Stage::Bootstrap => 1 + usize::from(placed.object.is("Job")),
             _ => install_rank(placed.object.kind()).map_or(70, |rank| 10 + rank),
         };

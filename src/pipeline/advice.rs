@@ -1,6 +1,6 @@
 //! Why a release cannot be printed, or what the user has to do once it is.
 
-use super::{Invocation, Purpose};
+use super::{Invocation, Purpose, borrowed};
 use crate::engine::Target;
 use crate::error::{Error, Failure};
 use crate::manifest::Object;
@@ -25,7 +25,8 @@ pub fn check_safe(
     if !matches!(purpose, Purpose::Review) {
         refusals.extend(undeliverable(subject, spec, invocation));
     }
-    if refusals.is_empty() { Ok(()) } else { Err(Failure::Refused(refusals)) }
+    refusals.extend(borrowed::refusals(subject));
+    Failure::if_refused(refusals)
 }
 
 fn undeliverable(subject: &Subject<'_>, spec: &ReleaseSpec, invocation: &Invocation<'_>) -> Option<Error> {
@@ -92,7 +93,7 @@ fn gets_bundle_later(subject: &Subject<'_>, object: &Object, target: Target) -> 
 }
 
 /// A word in angle brackets is for the user to fill in.
-fn command(verb: &str, spec: &ReleaseSpec, invocation: &Invocation<'_>) -> String {
+pub fn command(verb: &str, spec: &ReleaseSpec, invocation: &Invocation<'_>) -> String {
     let mut line = format!("trueup {verb}");
     for word in invocation.words.naming(spec, invocation.shape) {
         line.push(' ');

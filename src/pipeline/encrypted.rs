@@ -65,7 +65,10 @@ fn flux_decrypts(object: &Object) -> bool {
 
 fn check_has_route(object: &Object, spec: &ReleaseSpec, purpose: Purpose<'_>) -> Result<(), Failure> {
     let routes = &spec.policy.routes;
-    if routes.destination == Destination::Cluster || routes.is_manual || matches!(purpose, Purpose::Bootstrap)
+    if routes.destination == Destination::Cluster
+        || routes.seal.is_some()
+        || routes.is_manual
+        || matches!(purpose, Purpose::Bootstrap)
     {
         return Ok(());
     }
@@ -76,7 +79,10 @@ fn check_has_route(object: &Object, spec: &ReleaseSpec, purpose: Purpose<'_>) ->
         Target::Flux => refusal(object, "Flux cannot read its kind or name")
             .note("encrypt only its content: sops encrypt --encrypted-regex '^(data|stringData)$' FILE"),
         other => refusal(object, &format!("{} would apply the ciphertext", other.name()))
-            .note("Flux decrypts it in the cluster: --target flux"),
+            .note("Flux decrypts it in the cluster: --target flux")
+            .note(
+                "with its key, trueup can make a SealedSecret of it: --seal sealed-secrets --seal-cert FILE",
+            ),
     };
     Err(Failure::Refused(vec![error.note(ONLY_CLUSTER)]))
 }

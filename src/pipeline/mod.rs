@@ -1,18 +1,21 @@
 //! From what is said about a release to what every command works on.
 
 mod advice;
+mod borrowed;
 mod encrypted;
 mod inputs;
 mod lint;
 mod plan;
+mod sealing;
 
 use advice::{advice, check_safe};
 use inputs::Inputs;
 pub use inputs::{ClusterUse, Invocation, Words, home_namespace};
 pub use plan::Plan;
+use sealing::Sealing;
 
 use crate::cluster;
-use crate::engine::{self, Arrangement, Controller, Follower, Jobs, PostRender};
+use crate::engine::{self, Arrangement, Controller, Follower, Jobs, Placed, PostRender};
 use crate::error::{Failure, Result};
 use crate::manifest::Object;
 use crate::report::Summary;
@@ -50,6 +53,9 @@ pub fn plan(
     invocation: &Invocation<'_>,
     purpose: Purpose<'_>,
 ) -> Result<Plan, Failure> {
+    if matches!(purpose, Purpose::Apply | Purpose::Review) {
+        sealing::check(&spec)?;
+    }
     let mut inputs = Inputs::gather(&mut spec, invocation, purpose)?;
     let release = inputs.load(&mut spec, purpose)?;
     if invocation.cluster_use == ClusterUse::LiveBundles {
@@ -64,7 +70,7 @@ pub fn plan(
     }
     let mut plan = Plan::new(&subject, spec.target, &inputs, purpose);
     match purpose {
-        Purpose::Bootstrap => {}
+        Purpose::Bootstrap => Failure::if_refused(borrowed::refusals(&subject))?,
         Purpose::AsPrinted => plan.objects = engine::as_printed(release)?,
         Purpose::Lint { previous } => lint::add_faults(&mut plan, subject, &spec, previous, invocation)?,
         Purpose::HelmRelease(controller) => {
@@ -77,10 +83,16 @@ pub fn plan(
             let findings = subject.findings();
             check_safe(&subject, &findings, &spec, invocation, purpose)?;
             let (summary, advice) = (Summary::new(&release, &findings), advice(&subject, &spec, invocation));
-            let arrangement =
-                Arrangement::new(&subject, &findings, spec.target, Jobs::of(&subject, spec.target))?;
-            plan.objects = arrangement.apply(release, &findings)?;
+            let mut jobs = Jobs::of(&subject, spec.target);
+            let mut sealing = Sealing::of(&subject, jobs.as_mut(), &spec, invocation, purpose)?;
+            let producers = borrowed::producers(&subject);
+            let arrangement = Arrangement::new(&subject, &findings, spec.target, jobs)?;
+            let seal =
+                |placed: &mut [Placed]| sealing.as_mut().map_or(Ok(()), |sealing| sealing.apply(placed));
+            plan.objects = arrangement.apply_sealing(release, &findings, seal)?;
+            engine::order_secrets(&mut plan.objects, &producers, spec.target)?;
             plan.notes.extend(summary.lines(&plan.objects).into_iter().chain(advice));
+            plan.notes.extend(sealing.iter().flat_map(Sealing::notes));
         }
     }
     Ok(plan)

@@ -3,16 +3,18 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use data_encoding::BASE64;
+
 use super::{Inputs, Purpose};
 use crate::cluster::Api;
-use crate::diff::Rendered;
+use crate::diff::{Rendered, Sealed};
 use crate::engine::{self, Extent, Follower, Placed, PostRender, Staged, Target};
 use crate::error::Result;
 use crate::fleet::Shape;
 use crate::manifest::Identity;
 use crate::output::WithheldSecret;
 use crate::rules::{Fault, Subject};
-use crate::secrets::delivery::Delivery;
+use crate::secrets::delivery::{Carrier, Delivery};
 use crate::secrets::recipe::Recipe;
 
 /// A part that the plan's purpose does not need is empty.
@@ -27,6 +29,8 @@ pub struct Plan {
     pub withheld: Vec<WithheldSecret>,
     /// With the content of every withheld Secret, so it is never printed.
     pub recipe: Recipe,
+    /// With the plain content too.
+    sealed: Sealed,
     pub faults: Vec<Fault>,
     pub post_render: PostRender,
     /// What was done, and what the user has to do next.
@@ -50,6 +54,10 @@ impl Plan {
             templates: release.objects.iter().map(|object| object.origin.name.clone()).collect(),
             withheld: Vec::new(),
             recipe: Recipe::empty(&release.name, &release.namespace),
+            sealed: Sealed {
+                has_placeholders: !inputs.world.decrypted.locked.is_empty(),
+                ..Sealed::default()
+            },
             faults: Vec::new(),
             post_render: PostRender::default(),
             notes: Vec::new(),
@@ -69,6 +77,17 @@ impl Plan {
             plan.withheld =
                 subject.withheld.iter().map(|withheld| WithheldSecret::new(release, withheld)).collect();
             plan.recipe = engine::recipe(subject, target, Follower::Command);
+        }
+        if matches!(purpose, Purpose::Review) {
+            plan.sealed.has_recipe = subject.policy.routes.seal.is_some()
+                && subject
+                    .withheld
+                    .iter()
+                    .any(|withheld| withheld.delivery == Delivery::Job(Carrier::Secret));
+            for withheld in subject.withheld.iter().filter(|withheld| withheld.delivery == Delivery::Sealed) {
+                let data = withheld.keys.iter().map(|key| (key.name, BASE64.encode(&key.content))).collect();
+                plan.sealed.secrets.push((release.identity(withheld.secret), data));
+            }
         }
         plan
     }
@@ -99,13 +118,21 @@ impl Plan {
 }
 
 impl From<Plan> for Rendered {
-    fn from(plan: Plan) -> Self {
+    fn from(mut plan: Plan) -> Self {
+        plan.objects.retain(|placed| !(placed.object.is_secret() && placed.object.is_encrypted()));
+        plan.recipe.secrets.retain(|secret| {
+            let is_same = |(identity, _): &(Identity, _)| {
+                identity.namespace == secret.namespace && identity.name == secret.name
+            };
+            !plan.sealed.secrets.iter().any(is_same)
+        });
         let by_job = plan.withheld.into_iter().filter(|secret| matches!(secret.delivery, Delivery::Job(_)));
         let delivered = by_job.map(|secret| (secret.identity.namespace, secret.identity.name)).collect();
         Rendered {
             objects: plan.objects.into_iter().map(|placed| (placed.identity, placed.object)).collect(),
             recipe: plan.recipe,
             delivered: plan.has_jobs.then_some(delivered),
+            sealed: plan.sealed,
         }
     }
 }

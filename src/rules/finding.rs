@@ -113,9 +113,13 @@ pub enum Mark {
 /// When an object is applied, relative to the webhooks of its release.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Stage {
+    /// What produces a Secret that the bootstrap Job reads.
+    Sources,
     Bootstrap,
     /// The Jobs that run bootstrap again where the engine would run no hook.
     Repair,
+    /// A SealedSecret.
+    Sealed,
     Install,
     /// A webhook configuration that its backend may need in order to start.
     WithBackend,

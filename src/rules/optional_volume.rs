@@ -53,6 +53,9 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
         for volume in pod.secret_volumes().into_iter().filter(|volume| !volume.is_optional) {
             let secret = release.find("Secret", release.namespace_of(object), volume.secret);
             let Some(withheld) = secret.and_then(|(at, _)| subject.withholds(at)) else { continue };
+            if withheld.delivery == Delivery::Sealed {
+                continue;
+            }
             // A file that is missing from a subPath mount becomes a folder, and stays one.
             if choice == OptionalVolumes::All
                 || (can_start_without(withheld) && !pod.mounts_by_sub_path(volume.volume))

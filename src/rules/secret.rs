@@ -1,4 +1,5 @@
 use super::{Finding, Fix, Level, Role, Rule, Subject, Withheld};
+use crate::secrets::delivery::Delivery;
 use crate::secrets::recipe::Class;
 
 pub const RULE: Rule = Rule {
@@ -42,7 +43,13 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
             None => (first(Class::Static), Level::Warning, "leaks if the output is committed".to_owned()),
         };
         let finding = Finding::new(withheld.index, key.map_or("", |key| &key.pointer), message);
-        finding.at_level(level).briefly(brief).fixed_by(Fix::Withhold)
+        match withheld.delivery {
+            Delivery::Sealed if subject.policy.routes.seals(withheld.secret) => {
+                finding.at_level(Level::Off).untold()
+            }
+            Delivery::Sealed => finding.at_level(Level::Off).untold().fixed_by(Fix::Withhold),
+            _ => finding.at_level(level).briefly(brief).fixed_by(Fix::Withhold),
+        }
     };
     subject.withheld.iter().map(finding).collect()
 }

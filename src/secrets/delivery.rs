@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::names::{KeyName, SecretValue};
 use super::recipe::Class;
+use super::seal::Method;
 use crate::glob::matches_glob;
 use crate::manifest::{LAST_APPLIED, Object, SecretKey};
 
@@ -42,6 +44,11 @@ pub struct Routes {
     /// The engine, if it deletes a live object that leaves the render.
     pub pruned_by: Option<&'static str>,
     pub secrets: Vec<SecretPolicy>,
+    pub seal: Option<Method>,
+    /// The values that the Job takes from other Secrets.
+    pub borrowed: Vec<SecretValue>,
+    /// Whether the chart's own files are no secret. Where the user has not said, its download tells.
+    pub is_chart_public: Option<bool>,
     /// The names of the Secrets that are stored encrypted, and were opened only to be looked at.
     pub encrypted: BTreeSet<String>,
 }
@@ -87,6 +94,12 @@ pub enum Writer {
     Operator,
 }
 
+impl SecretPolicy {
+    pub fn keeping(name: KeyName) -> Self {
+        Self { name: name.secret, keep: vec![name.key], made_by: None }
+    }
+}
+
 impl Delivery {
     pub fn of(secret: &Object, keys: &[SecretKey<'_>], routes: &Routes) -> Self {
         if secret.is_encrypted() || routes.may_print(secret, keys) {
@@ -99,6 +112,8 @@ impl Delivery {
             return Self::Elsewhere(writer);
         }
         match routes.carrier_for(secret, keys) {
+            Some(Carrier::ConfigMap) if routes.has_jobs() => Self::Job(Carrier::ConfigMap),
+            Some(_) if routes.seal.is_some() && is_fixed(secret, keys) => Self::Sealed,
             Some(carrier) if routes.has_jobs() => Self::Job(carrier),
             _ if routes.is_manual || routes.pruned_by.is_none() => Self::Command,
             _ => Self::Unsettled,
@@ -116,6 +131,11 @@ impl Routes {
 
     pub fn has_jobs(&self) -> bool {
         self.image().is_some()
+    }
+
+    /// Whether a Secret whose delivery is [`Delivery::Sealed`] is for trueup to encrypt, and was not stored so.
+    pub fn seals(&self, secret: &Object) -> bool {
+        !self.encrypted.contains(secret.name())
     }
 
     fn of_secret(&self, secret: &Object) -> impl DoubleEndedIterator<Item = &SecretPolicy> {
@@ -137,21 +157,27 @@ impl Routes {
         if keys.iter().all(is_public) {
             return Some(Carrier::ConfigMap);
         }
-        (self.destination == Destination::Cluster).then_some(Carrier::Secret)
+        (self.destination == Destination::Cluster || self.seal.is_some()).then_some(Carrier::Secret)
     }
 
     /// A Secret is printed whole or not at all: a key that left the render would be deleted from the live Secret.
     fn may_print(&self, secret: &Object, keys: &[SecretKey<'_>]) -> bool {
-        if secret.generated.iter().any(|(pointer, _)| !pointer.starts_with("/metadata")) {
-            return false;
-        }
-        let all_are = |class: Class| keys.iter().all(|key| key.class == class);
-        if secret.body["type"] == "kubernetes.io/service-account-token" && all_are(Class::Empty) {
+        let is_empty = keys.iter().all(|key| key.class == Class::Empty) && !has_generated_content(secret);
+        if secret.body["type"] == "kubernetes.io/service-account-token" && is_empty {
             return has_only_keys(secret);
         }
         let is_kept = has_only_keys(secret) && keys.iter().all(|key| self.keeps(secret, key));
-        (self.destination != Destination::Git || is_kept) && !keys.is_empty() && all_are(Class::Static)
+        (self.destination != Destination::Git || is_kept) && is_fixed(secret, keys)
     }
+}
+
+fn has_generated_content(secret: &Object) -> bool {
+    secret.generated.iter().any(|(pointer, _)| !pointer.starts_with("/metadata"))
+}
+
+/// Whether an engine may apply it at each sync. An empty key would wipe what someone else wrote there.
+pub fn is_fixed(secret: &Object, keys: &[SecretKey<'_>]) -> bool {
+    !has_generated_content(secret) && !keys.is_empty() && keys.iter().all(|key| key.class == Class::Static)
 }
 
 /// Content under a misspelt field, or in the copy that kubectl keeps, is content all the same.

@@ -2,5 +2,7 @@
 
 pub mod credential;
 pub mod delivery;
+pub mod names;
 pub mod recipe;
+pub mod seal;
 pub mod sops;

@@ -14,6 +14,8 @@ use crate::kustomize::Restrictor;
 use crate::manifest::Selector;
 use crate::rules::{Exception, FieldName, Level, OptionalVolumes};
 use crate::secrets::delivery::SecretPolicy;
+use crate::secrets::names::{KeyName, SecretValue};
+use crate::secrets::seal::Method;
 use crate::source::Helm;
 
 mergeable! {
@@ -126,6 +128,27 @@ pub struct Overrides {
     /// Say that you deliver the withheld Secrets yourself
     #[arg(long, value_name = "HOW", help_heading = "Safety")]
     pub bootstrap: Option<ByHand>,
+    /// Print each Secret that has given content encrypted, so that it can be committed
+    #[arg(long, value_name = "HOW", help_heading = "Secrets")]
+    pub seal: Option<Method>,
+    /// The age recipients for --seal sops [default: those of the matching rule in .sops.yaml]
+    #[arg(long, value_name = "RECIPIENT", value_delimiter = ',', help_heading = "Secrets")]
+    pub age: Vec<String>,
+    /// The controller's certificate for --seal sealed-secrets, from `kubeseal --fetch-cert`
+    #[arg(long, value_name = "FILE", help_heading = "Secrets")]
+    pub seal_cert: Option<PathBuf>,
+    /// Have the Job take a value from a Secret in the release's namespace
+    #[arg(long, value_name = "PATH=SECRET/KEY", help_heading = "Secrets")]
+    pub set_secret: Vec<SecretValue>,
+    /// Make a value a password that is generated in the cluster
+    #[arg(long, value_name = "PATH", help_heading = "Secrets")]
+    pub generate: Vec<String>,
+    /// Let a key's fixed content go to Git, as it is no secret. Both names are globs
+    #[arg(long, value_name = "SECRET/KEY", value_delimiter = ',', help_heading = "Secrets")]
+    pub keep: Vec<KeyName>,
+    /// Say that the chart's own files are no secret [default for a chart that is downloaded with no login]
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = "Secrets")]
+    pub public_chart: Option<bool>,
     /// The repository that holds the chart
     #[arg(long, value_name = "URL", help_heading = "Repositories and registries")]
     pub repo: Option<String>,
@@ -210,6 +233,7 @@ impl Overrides {
         let mut paths: Vec<&mut PathBuf> = Vec::new();
         paths.extend(self.values.iter_mut().chain(&mut self.crds));
         paths.extend(self.application.iter_mut().chain(&mut self.helm_release));
+        paths.extend(&mut self.seal_cert);
         for answers in self.capabilities.iter_mut().chain(&mut self.lookup) {
             if let AnswerSource::File(path) = answers {
                 paths.push(path);

@@ -13,7 +13,8 @@ use crate::kustomize::{self, SecretNames};
 use crate::manifest::Object;
 use crate::rules::{Exception, Level, Policy};
 use crate::secrets::credential::Declared;
-use crate::secrets::delivery::{Destination, JobImage, Routes};
+use crate::secrets::delivery::{Destination, JobImage, Routes, SecretPolicy};
+use crate::secrets::seal;
 use crate::source::{Cluster, Helm, Request};
 
 #[derive(Clone)]
@@ -29,6 +30,7 @@ pub struct ReleaseSpec {
     pub lookup: Option<AnswerSource>,
     pub target: Target,
     pub policy: Policy,
+    pub sealing: seal::Options,
     pub lint: LintSettings,
     pub ignore_differences: Vec<Ignore>,
     /// Whether snapshots also cover the chart's `ci/*-values.yaml`.
@@ -103,6 +105,13 @@ impl From<Draft> for ReleaseSpec {
             job_image,
             job,
             bootstrap,
+            seal,
+            age,
+            seal_cert,
+            set_secret,
+            generate: _,
+            keep,
+            public_chart,
             repo,
             version,
             dependency_update,
@@ -127,7 +136,10 @@ impl From<Draft> for ReleaseSpec {
             job_image: job_image.filter(|image| !image.is_empty()).map_or(JobImage::Missing, JobImage::Given),
             is_manual: bootstrap.is_some(),
             pruned_by: target.prunes().then(|| target.name()),
-            secrets,
+            secrets: secrets.into_iter().chain(keep.into_iter().map(SecretPolicy::keeping)).collect(),
+            seal,
+            borrowed: set_secret,
+            is_chart_public: public_chart,
             ..Routes::default()
         };
         Self {
@@ -146,6 +158,7 @@ impl From<Draft> for ReleaseSpec {
                 defer_conversion: is_on(defer_conversion),
                 ..Policy::default()
             },
+            sealing: seal::Options { age, certificate: seal_cert, ..seal::Options::default() },
             lint: LintSettings {
                 levels: rules,
                 exceptions: ignore,
@@ -199,6 +212,7 @@ impl ReleaseSpec {
         self.policy.applier = Target::Helm;
         self.policy.defer_conversion = false;
         self.policy.routes.destination = Destination::HelmRelease;
+        self.policy.routes.seal = None;
         self.policy.routes.pruned_by = Some(Target::Helm.name());
         self
     }

@@ -70,7 +70,7 @@ enum Kind {
 
 impl Request {
     /// What is no local path is a chart somewhere else.
-    fn is_remote(&self) -> bool {
+    pub fn is_remote(&self) -> bool {
         self.remote.repo.is_some() || (self.source != Path::new("-") && !self.source.exists())
     }
 

@@ -200,7 +200,7 @@ pub fn parse(bytes: &[u8], file: &str, helm: Helm) -> Result<Map> {
         }
     }
     let values = values.unwrap_or_default();
-    if sops::mentions_ciphertext(bytes) {
+    if sops::mentions_ciphertext(text.as_bytes()) {
         check_no_ciphertext(&values, file)?;
     }
     Ok(values)

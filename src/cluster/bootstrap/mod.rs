@@ -7,7 +7,7 @@
 mod definitions;
 mod keys;
 mod plan;
-mod protect;
+pub mod protect;
 mod snapshot;
 mod state;
 

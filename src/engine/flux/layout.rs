@@ -52,6 +52,7 @@ pub fn lay_out(placed: &[Placed], home: &str, previous: &BTreeSet<String>, diges
         let is_needed_earlier = last < held
             && match last.kind {
                 StageKind::Definitions | StageKind::PreInstall => has_early_hooks,
+                StageKind::Sources => true,
                 _ => {
                     placed.facts.is_needed
                         || placed.index.is_none()

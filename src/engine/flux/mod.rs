@@ -1,5 +1,6 @@
 //! Stages as folders, each with a Flux Kustomization that waits for the one before.
 
+mod decryption;
 mod dialect;
 mod handover;
 mod hooks;
@@ -44,6 +45,9 @@ pub struct FluxOptions {
     /// The service account that the Kustomizations apply with [default: the controller's]
     #[arg(long, value_name = "NAME")]
     pub flux_service_account: Option<String>,
+    /// The Secret with the key that Flux decrypts SOPS files with. Empty for the controller's own
+    #[arg(long, value_name = "NAME", default_value = "sops-age")]
+    pub flux_decryption_secret: String,
     /// What becomes of the release's objects when its Kustomizations are deleted
     #[arg(long, value_name = "POLICY", default_value = "orphan")]
     pub flux_deletion_policy: DeletionPolicy,
@@ -64,6 +68,7 @@ impl Default for FluxOptions {
             flux_namespace: "flux-system".to_owned(),
             flux_path: None,
             flux_service_account: None,
+            flux_decryption_secret: "sops-age".to_owned(),
             flux_deletion_policy: DeletionPolicy::Orphan,
         }
     }
@@ -142,6 +147,9 @@ pub fn flux_files(
         if stage.cadence == Cadence::Switched {
             spec["postBuild"] = hooks::substitution(&record_name);
         }
+        if objects.values().any(|(_, object)| object.is_encrypted()) {
+            spec["decryption"] = decryption::decryption(&options.flux_decryption_secret);
+        }
         if has_idle_claim(&objects) {
             spec["healthCheckExprs"] = json!([{
                 "apiVersion": "v1", "kind": "PersistentVolumeClaim", "current": "has(metadata.uid)",
@@ -150,7 +158,15 @@ pub fn flux_files(
         let metadata = json!({ "name": name, "namespace": options.flux_namespace });
         let kustomization = json!({ "apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": metadata, "spec": spec });
         chain.extend(["---\n", &write_json(&kustomization)]);
-        files.insert(format!("{folder}/kustomization.yaml"), write_json(&listing(objects.keys())));
+        let mut listing = listing(objects.keys());
+        let patches: Vec<Json> = objects
+            .values()
+            .filter_map(|(identity, object)| decryption::namespace_patch(identity, object))
+            .collect();
+        if !patches.is_empty() {
+            listing["patches"] = patches.into();
+        }
+        files.insert(format!("{folder}/kustomization.yaml"), write_json(&listing));
         for (file, (_, object)) in objects {
             files.insert(format!("{folder}/{file}"), format!("---\n{}", object.text));
         }

@@ -69,6 +69,8 @@ impl FluxStage {
             return StageKind::Definitions.into();
         }
         match placed.stage {
+            Stage::Sources => StageKind::Sources.into(),
+            Stage::Sealed => StageKind::Sealed.into(),
             Stage::Bootstrap | Stage::Repair => StageKind::Bootstrap.into(),
             Stage::Install => Self::of_phase(object.phase(), object.wave(), Cadence::Always),
             Stage::WithBackend => backends.unwrap_or(StageKind::Install.into()),

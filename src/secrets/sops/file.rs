@@ -9,6 +9,7 @@ use super::value::{Ciphertext, DataKey, is_ciphertext, mac_text, mentions_cipher
 use super::{Opened, Source, ValuePath, program};
 use crate::error::{Error, Result};
 use crate::manifest::Fields;
+use crate::source::text;
 use crate::yaml::Reader;
 
 /// SOPS keeps a YAML merge as a key, which is part of each value's place.
@@ -41,10 +42,7 @@ pub struct Encrypted {
 impl Encrypted {
     /// `None` for a file that is not encrypted.
     pub fn parse(bytes: &[u8], name: &str) -> Option<Self> {
-        if !mentions_ciphertext(bytes) {
-            return None;
-        }
-        let text = str::from_utf8(bytes).ok()?.trim_start_matches('\u{feff}');
+        let text = &*text::decode(bytes, name).ok().filter(|text| mentions_ciphertext(text.as_bytes()))?;
         if text.lines().any(|line| line.starts_with("sops_mac=")) {
             let pairs =
                 text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once('='));

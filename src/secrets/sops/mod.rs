@@ -5,12 +5,14 @@ mod identities;
 mod object;
 mod program;
 mod value;
+mod write;
 
 use serde_json::Value as Json;
 
 use file::{Encrypted, Format, Mac};
 pub use object::{open_among, open_object};
 pub use value::{is_ciphertext, mentions_ciphertext};
+pub use write::Recipients;
 
 use crate::error::{Error, Result};
 use crate::manifest::Fields;
@@ -87,6 +89,11 @@ impl Decrypted {
 /// `None` for a file that is not encrypted.
 pub fn open(bytes: &[u8], name: &str) -> Result<Option<Opened>> {
     Encrypted::parse(bytes, name).map(|file| file.open(Mac::Check)).transpose()
+}
+
+/// The text of the first age identity at hand.
+pub fn first_identity() -> Option<&'static str> {
+    identities::Identities::get().first.as_deref()
 }
 
 impl Opened {

@@ -9,6 +9,7 @@ use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
 use crate::encoding::hex;
+use crate::error::{Doing, Result};
 
 const MARK: &str = "ENC[AES256_GCM,";
 
@@ -33,6 +34,25 @@ pub struct Ciphertext<'a> {
 impl DataKey {
     pub fn new(bytes: &[u8]) -> Option<Self> {
         AesGcm::new_from_slice(bytes).ok().map(Self)
+    }
+
+    /// A new key, and its bytes.
+    pub fn generate() -> (Self, [u8; 32]) {
+        let bytes: [u8; 32] = rand::random();
+        (Self(AesGcm::new(&bytes.into())), bytes)
+    }
+
+    /// SOPS leaves an empty text as it is.
+    pub fn encrypt(&self, text: &str, place: &str) -> Result<String> {
+        if text.is_empty() {
+            return Ok(String::new());
+        }
+        let nonce: [u8; 32] = rand::random();
+        let payload = Payload { msg: text.as_bytes(), aad: place.as_bytes() };
+        let sealed = self.0.encrypt(&nonce.into(), payload).doing("cannot encrypt a Secret")?;
+        let (data, tag) = sealed.split_at(text.len());
+        let [data, nonce, tag] = [data, &nonce, tag].map(|bytes| BASE64.encode(bytes));
+        Ok(format!("{MARK}data:{data},iv:{nonce},tag:{tag},type:str]"))
     }
 
     /// A value opens only at the `place` that it was encrypted for.
