@@ -70,7 +70,9 @@ fn is_left_over(arguments: &Arguments, cases: &Fleet, name: &str) -> bool {
 }
 
 fn files(spec: ReleaseSpec, invocation: &Invocation<'_>) -> Result<Files, Failure> {
-    let plan = pipeline::plan(spec, invocation, Purpose::Review)?;
+    let mut plan = pipeline::plan(spec, invocation, Purpose::Review)?;
+    // A snapshot is committed even where the output itself is not.
+    plan.objects.iter_mut().try_for_each(|placed| placed.object.conceal())?;
     let mut files = output::withheld_files(&plan.withheld, &plan.namespace);
     files.extend(output::snapshot_files(&plan.objects, plan.target, &plan.name, &plan.namespace)?);
     Ok(files)

@@ -50,6 +50,7 @@ pub fn against_cluster(
     options: &LiveOptions,
 ) -> Result<Comparison> {
     let (recipe, mut comparison) = (&rendered.recipe, Comparison::default());
+    comparison.known.add(rendered);
     let record = if target == Target::Helm {
         helm_record(api, &recipe.namespace, &recipe.release)?
     } else {

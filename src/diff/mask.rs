@@ -1,84 +1,146 @@
-//! Takes every trace of a Secret's content out of what is shown.
+//! Takes every trace of a credential out of what is shown.
 
-use aho_corasick::{AhoCorasick, MatchKind};
-use data_encoding::BASE64;
+use std::ops::Range;
+
+use foldhash::HashMap;
 use serde_json::Value as Json;
 
-use super::Pair;
-use crate::encoding::decode_base64;
-use crate::manifest::{Fields, leaves};
-use crate::secrets::credential::{holds_private_key, names_credential};
+use super::{Pair, Rendered};
+use crate::manifest::{Fields, Identity, child, secret_contents};
+use crate::secrets::credential::{self, Credential, Search, holds_private_key, is_credential};
 
 const HIDDEN: &str = "***";
-/// Shorter texts stand in other objects by chance.
-const SHORTEST: usize = 8;
 
-/// The credentials of all Secrets on either side, plain and as base64.
-pub struct Mask(AhoCorasick);
+/// What the renders know about their credentials.
+#[derive(Default)]
+pub struct Known {
+    credentials: Vec<Credential>,
+    /// The fields that are hidden whole, on both sides.
+    fields: HashMap<Identity, Vec<String>>,
+}
+
+impl Known {
+    pub fn add(&mut self, rendered: &Rendered) {
+        self.credentials.extend_from_slice(&rendered.credentials);
+        for (identity, object) in &rendered.objects {
+            for field in &object.given {
+                let (real, public) = (field.real.text(), field.public.text());
+                let own_lines =
+                    Vec::from_iter(real.lines().filter(|line| !public.lines().any(|known| known == *line)));
+                // The rest of a file is still worth reading.
+                if real.contains('\n')
+                    && own_lines.iter().all(|line| line.trim().len() >= credential::SHORTEST_SEARCHED)
+                {
+                    self.credentials.extend(own_lines.into_iter().map(unnamed));
+                } else {
+                    self.fields.entry(identity.clone()).or_default().push(field.pointer.clone());
+                }
+            }
+        }
+    }
+}
+
+fn unnamed(text: &str) -> Credential {
+    Credential { name: String::new(), text: text.to_owned() }
+}
+
+pub struct Mask {
+    /// For the known credentials, and those of all Secrets on either side.
+    search: Option<Search>,
+    fields: HashMap<Identity, Vec<String>>,
+}
 
 impl Mask {
-    pub fn new(pairs: &[Pair]) -> Self {
-        let secrets = pairs
-            .iter()
-            .filter(|pair| pair.is_secret())
-            .flat_map(|pair| pair.before.iter().chain(&pair.after));
-        let credentials = secrets
-            .flat_map(|secret| secret["data"].entries())
-            .filter(|(key, _)| names_credential(key) || key.to_lowercase().ends_with("key"));
-        let texts = credentials
-            .filter_map(|(_, content)| String::from_utf8(decode_base64(content.text().as_bytes())?).ok());
-        let texts = texts.filter(|text| {
-            text.trim().len() >= SHORTEST && !matches!(text.as_str(), "password" | "generated")
-        });
-        let spellings = texts.flat_map(|text| [BASE64.encode(text.as_bytes()), text.trim().to_owned()]);
-        Self(
-            AhoCorasick::builder()
-                .match_kind(MatchKind::LeftmostLongest)
-                .build(spellings)
-                .expect("Secrets hold less than 2 GiB"),
-        )
+    pub fn new(pairs: &[Pair], known: Known) -> Self {
+        let Known { mut credentials, fields } = known;
+        let secrets = pairs.iter().filter(|pair| pair.is_secret());
+        for (key, content) in
+            secrets.flat_map(|pair| pair.before.iter().chain(&pair.after)).flat_map(secret_contents)
+        {
+            let is_named = credential::names_credential(key) || credential::mentions_credential(key);
+            let text = str::from_utf8(&content).ok().filter(|text| is_named && *text != "generated");
+            credentials.extend(text.map(unnamed));
+        }
+        Self { search: Search::new(&credentials), fields }
     }
 
     pub fn text(&self, text: &str) -> String {
-        let decoded = decode_base64(text.as_bytes())
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-            .unwrap_or_default();
-        if holds_private_key(text) || holds_private_key(&decoded) || self.0.is_match(&decoded) {
+        if holds_private_key(text) {
             return HIDDEN.to_owned();
         }
-        let mut masked = String::new();
-        self.0.replace_all_with(text, &mut masked, |_, _, masked| {
-            masked.push_str(HIDDEN);
-            true
-        });
-        masked
+        let found = self.search.iter().flat_map(|search| search.find(text));
+        let mut masked = hide(text, found.map(|(place, _)| place).collect());
+        // A credential that is only in the cluster shows by its place alone.
+        masked = hide(&masked, credential::assigned_credentials(&masked));
+        let (mut places, mut start) = (Vec::new(), 0);
+        while let Some(place) = credential::url_password(&masked[start..]) {
+            places.push(start + place.start..start + place.end);
+            start += place.end;
+        }
+        hide(&masked, places)
+    }
+
+    /// Adds each field that has something to hide, with what is left of it. `name` is what the field is set as.
+    fn add_fields(&self, value: &Json, name: &str, pointer: &mut String, found: &mut Vec<(String, String)>) {
+        let length = pointer.len();
+        for (key, inner) in value.entries() {
+            *pointer += &child("", key);
+            self.add_fields(inner, if key == "value" { value["name"].text() } else { key }, pointer, found);
+            pointer.truncate(length);
+        }
+        let mut flag = "";
+        for (at, item) in value.items().iter().enumerate() {
+            *pointer += &child("", at);
+            self.add_fields(item, flag, pointer, found);
+            pointer.truncate(length);
+            flag = item.text().strip_prefix("--").filter(|flag| !flag.contains('=')).unwrap_or_default();
+        }
+        if let Json::String(text) = value {
+            let is_whole = is_credential(name, text) && !text.starts_with("--");
+            let masked = if is_whole { HIDDEN.to_owned() } else { self.text(text) };
+            found.extend((masked != *text).then(|| (pointer.clone(), masked)));
+        }
     }
 
     pub fn apply(&self, pair: &mut Pair) {
+        // A CRD's schemas are long, and only describe credentials.
+        if pair.is("CustomResourceDefinition") && self.search.is_none() {
+            return;
+        }
         let (is_secret, originals) = (pair.is_secret(), [pair.before.clone(), pair.after.clone()]);
         for (index, side) in [&mut pair.before, &mut pair.after].into_iter().enumerate() {
             let Some(body) = side else { continue };
-            let shown = if is_secret { hide_secret(body) } else { Vec::new() };
-            let hidden = leaves(body, &|value| value.as_str().is_some_and(|text| self.text(text) != text));
-            for pointer in shown.iter().chain(&hidden) {
-                let [old, new] = originals
-                    .each_ref()
-                    .map(|original| original.as_ref().and_then(|original| original.pointer(pointer)));
+            let mut masked = Vec::new();
+            self.add_fields(body, "", &mut String::new(), &mut masked);
+            let mut whole = if is_secret { hide_secret(body) } else { Vec::new() };
+            whole.extend(
+                self.fields.get(&pair.identity).into_iter().flatten().filter(|at| !at.is_empty()).cloned(),
+            );
+            masked.extend(whole.into_iter().map(|pointer| (pointer, HIDDEN.to_owned())));
+            for (pointer, text) in masked {
+                let [old, new] = originals.each_ref().map(|original| original.as_ref()?.pointer(&pointer));
                 let change = match (old, new) {
                     (Some(old), Some(new)) if old == new => "",
                     (Some(_), Some(_)) => [" (before)", " (changed)"][index],
                     (None, _) => " (added)",
                     (_, None) => " (removed)",
                 };
-                if let Some(field) = body.pointer_mut(pointer) {
-                    *field =
-                        (if shown.contains(pointer) { HIDDEN.to_owned() } else { self.text(field.text()) }
-                            + change)
-                            .into();
+                if let Some(field) = body.pointer_mut(&pointer) {
+                    *field = (text + change).into();
                 }
             }
         }
     }
+}
+
+/// `places` are in order.
+fn hide(text: &str, places: Vec<Range<usize>>) -> String {
+    let (mut masked, mut start) = (String::new(), 0);
+    for place in places {
+        masked.extend([&text[start..place.start], HIDDEN]);
+        start = place.end;
+    }
+    masked + &text[start..]
 }
 
 /// The pointers of all in a Secret that is not known to be public: its keys, any field that has no business there,
@@ -88,11 +150,9 @@ fn hide_secret(secret: &Json) -> Vec<String> {
     for (field, value) in secret.entries().filter(|(field, _)| {
         !matches!(field.as_str(), "apiVersion" | "kind" | "metadata" | "type" | "immutable")
     }) {
-        let pointer = crate::manifest::child("", field);
+        let pointer = child("", field);
         match value {
-            Json::Object(keys) => {
-                pointers.extend(keys.keys().map(|key| crate::manifest::child(&pointer, key)))
-            }
+            Json::Object(keys) => pointers.extend(keys.keys().map(|key| child(&pointer, key))),
             _ => pointers.push(pointer),
         }
     }
@@ -102,7 +162,7 @@ fn hide_secret(secret: &Json) -> Vec<String> {
     };
     let annotations =
         secret["metadata"]["annotations"].entries().filter(|(key, text)| is_telling(key, text.text()));
-    pointers.extend(annotations.map(|(key, _)| crate::manifest::child("/metadata/annotations", key)));
+    pointers.extend(annotations.map(|(key, _)| child("/metadata/annotations", key)));
     pointers
 }
 

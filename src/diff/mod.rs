@@ -20,6 +20,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use crate::manifest::{Fields, Identity, LAST_APPLIED, Object, VERSION_LABELS, child, fold_string_data};
+use crate::secrets::credential::Credential;
 use crate::secrets::recipe::Recipe;
 
 /// One side of a comparison, as it is rendered.
@@ -27,6 +28,7 @@ pub struct Rendered {
     pub objects: Vec<(Identity, Object)>,
     /// Holds the withheld Secrets.
     pub recipe: Recipe,
+    pub credentials: Vec<Credential>,
     /// The withheld Secrets that a Job will make, by namespace and name. `None` where there is no Job.
     pub delivered: Option<Vec<(String, String)>>,
     pub sealed: Sealed,
@@ -76,6 +78,7 @@ pub struct Comparison {
     dangers: Vec<Danger>,
     notes: Vec<String>,
     folds_versions: bool,
+    known: mask::Known,
 }
 
 /// A comparison that is fit to be shown.
@@ -126,7 +129,7 @@ impl Report {
 impl Comparison {
     pub fn report(mut self, ignores: &[Ignore]) -> Report {
         self.dangers.extend(dangers::find(&self.pairs));
-        let mask = mask::Mask::new(&self.pairs);
+        let mask = mask::Mask::new(&self.pairs, self.known);
         self.dangers.iter_mut().for_each(|danger| danger.message = mask.text(&danger.message));
         let notes = self.notes.iter().map(|note| mask.text(note)).collect();
         let mut report = Report { dangers: self.dangers, changes: Vec::new(), unchanged: 0, notes };

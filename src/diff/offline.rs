@@ -15,6 +15,8 @@ use crate::secrets::recipe::{Expr, Recipe, SecretRecipe};
 /// `is_whole` tells that the old side was rendered from its source, and so knows what it withheld.
 pub fn against_render(old: &Rendered, new: &Rendered, target: Target, is_whole: bool) -> Result<Comparison> {
     let mut comparison = Comparison { folds_versions: true, ..Comparison::default() };
+    comparison.known.add(old);
+    comparison.known.add(new);
     let mut printed = old
         .objects
         .iter()

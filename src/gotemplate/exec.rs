@@ -66,6 +66,7 @@ impl<'a> Executor<'a> {
     }
 
     pub fn replay(&mut self, effects: &Effects) {
+        self.memo.start_replay(&self.context);
         self.context.journal.replay(effects);
         self.memo.catch_up(&self.context);
     }

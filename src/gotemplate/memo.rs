@@ -66,6 +66,11 @@ impl Memo {
         self.root = root;
     }
 
+    /// The end of a file has shortened the journal.
+    pub fn start_replay(&mut self, context: &Context<'_>) {
+        self.seen = context.journal.mark();
+    }
+
     /// Takes in the changes that were made to maps.
     pub fn catch_up(&mut self, context: &Context<'_>) {
         let changed =

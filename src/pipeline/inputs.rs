@@ -143,7 +143,7 @@ impl Inputs {
         encrypted::settle(&mut release, spec, purpose, &mut self.world.decrypted)?;
         let mut release = rewrite::apply(release, &spec.request.patches)?;
         release.credentials.extend(spec.request.credentials.texts.iter().cloned());
-        rewrite::settle_credentials(&mut release, &spec.policy)?;
+        rewrite::settle_credentials(&mut release, &spec.policy, spec.request.following)?;
         match purpose {
             Purpose::AsPrinted => rewrite::reveal(&mut release)?,
             _ => rewrite::relocate(&mut release, &spec.policy)?,

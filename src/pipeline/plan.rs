@@ -14,6 +14,7 @@ use crate::fleet::Shape;
 use crate::manifest::Identity;
 use crate::output::WithheldSecret;
 use crate::rules::{Fault, Subject};
+use crate::secrets::credential::Credential;
 use crate::secrets::delivery::{Carrier, Delivery};
 use crate::secrets::recipe::Recipe;
 
@@ -31,6 +32,8 @@ pub struct Plan {
     pub recipe: Recipe,
     /// With the plain content too.
     sealed: Sealed,
+    /// What a diff has to hide.
+    credentials: Vec<Credential>,
     pub faults: Vec<Fault>,
     pub post_render: PostRender,
     /// What was done, and what the user has to do next.
@@ -58,6 +61,7 @@ impl Plan {
                 has_placeholders: !inputs.world.decrypted.locked.is_empty(),
                 ..Sealed::default()
             },
+            credentials: release.credentials.clone(),
             faults: Vec::new(),
             post_render: PostRender::default(),
             notes: Vec::new(),
@@ -131,6 +135,7 @@ impl From<Plan> for Rendered {
         Rendered {
             objects: plan.objects.into_iter().map(|placed| (placed.identity, placed.object)).collect(),
             recipe: plan.recipe,
+            credentials: plan.credentials,
             delivered: plan.has_jobs.then_some(delivered),
             sealed: plan.sealed,
         }

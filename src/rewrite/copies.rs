@@ -94,7 +94,7 @@ fn is_in_use(release: &Release, text: &str) -> bool {
         || !release.is_templated
 }
 
-fn copies_in(object: &Object, search: Option<&Search<'_>>) -> Vec<GivenField> {
+fn copies_in(object: &Object, search: Option<&Search>) -> Vec<GivenField> {
     let holds_copy = |value: &Json| match value {
         Json::String(text) => {
             holds_private_key(text) || search.is_some_and(|search| !search.find(text).is_empty())

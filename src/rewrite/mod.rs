@@ -16,6 +16,7 @@ use crate::error::Result;
 use crate::manifest::{Patch, Release};
 use crate::rules::Policy;
 use crate::secrets::delivery::Destination;
+use crate::source::Following;
 
 pub fn apply(mut release: Release, patches: &[Patch]) -> Result<Release> {
     patches::apply(&mut release, patches)?;
@@ -23,17 +24,21 @@ pub fn apply(mut release: Release, patches: &[Patch]) -> Result<Release> {
 }
 
 /// Leaves each given credential in the objects only if the output may hold it.
-pub fn settle_credentials(release: &mut Release, policy: &Policy) -> Result<()> {
+pub fn settle_credentials(release: &mut Release, policy: &Policy, following: Following) -> Result<()> {
     copies::complete_credentials(release, policy);
-    if policy.routes.destination != Destination::Git {
-        return reveal(release);
+    if following == Following::Not {
+        return Ok(());
     }
     copies::mark(release, policy)?;
     checksums::settle(release)?;
+    if following == Following::ToMask {
+        return reveal(release);
+    }
     for object in release.objects.iter_mut().filter(|object| !object.given.is_empty()) {
         let fields = object.given.iter().map(|field| &field.pointer);
         let harmless = Vec::from_iter(fields.filter(|pointer| policy.is_harmless(object, pointer)).cloned());
         object.reveal(|field| harmless.contains(&field.pointer))?;
+        object.given.retain(|field| !harmless.contains(&field.pointer));
     }
     Ok(())
 }

@@ -38,7 +38,6 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let mut findings = repeated_passwords(subject);
     for (index, object) in subject.release.each().filter(|(_, object)| !subject.policy.drops(object)) {
         let exposed = object.given.iter().filter(|field| !field.is_hashed);
-        let exposed = exposed.filter(|field| !subject.policy.is_harmless(object, &field.pointer));
         findings.extend(exposed.map(|field| exposure(index, object, field)));
         if object.is_secret() || object.is("CustomResourceDefinition") || object.is_encrypted() {
             continue;
@@ -48,7 +47,8 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
         {
             findings.push(Finding::new(index, pointer, message).fixed_by(Fix::Refuse).noting(USE_A_SECRET));
         }
-        if object.given.is_empty() && object.generated.is_empty() && holds_private_key(&object.text) {
+        let is_marked = !object.given.is_empty() || !object.generated.is_empty();
+        if !is_marked && !subject.policy.has_harmless(object) && holds_private_key(&object.text) {
             let finding = Finding::new(index, "", "holds a private key, in a comment or a key");
             findings.push(finding.fixed_by(Fix::Refuse).noting(USE_A_SECRET));
         }
@@ -88,8 +88,7 @@ fn repeated_passwords(subject: &Subject<'_>) -> Vec<Finding> {
     let Some(search) = Search::new(&subject.release.credentials) else { return Vec::new() };
     let mut places = BTreeMap::<&str, (usize, usize)>::new();
     for (index, object) in subject.printed().filter(|(_, object)| !object.is_secret()) {
-        let is_revealed = object.given.iter().any(|field| subject.policy.is_harmless(object, &field.pointer));
-        if is_revealed || object.is("CustomResourceDefinition") {
+        if subject.policy.has_harmless(object) || object.is("CustomResourceDefinition") {
             continue;
         }
         for (_, credential) in search.find(&object.text) {

@@ -72,6 +72,10 @@ impl Policy {
         self.harmless.iter().any(|field| field.pointer == pointer && field.object == object.to_string())
     }
 
+    pub fn has_harmless(&self, object: &Object) -> bool {
+        self.harmless.iter().any(|field| field.object == object.to_string())
+    }
+
     pub fn live_bundle(&self, object: &Object, client: &Client<'_>) -> Option<&String> {
         self.live_bundles.get(&(object.to_string(), client.webhook["name"].scalar()))
     }

@@ -202,6 +202,36 @@ pub fn url_password(text: &str) -> Option<Range<usize>> {
     })
 }
 
+/// The values in a file, a command line or a connection string that are set under the name of a credential.
+pub fn assigned_credentials(text: &str) -> Vec<Range<usize>> {
+    let is_name_part = |character: char| character.is_ascii_alphanumeric() || "_-.".contains(character);
+    let mut places: Vec<Range<usize>> = Vec::new();
+    for (at, _) in text.match_indices([':', '=']) {
+        let before = text[..at].trim_end_matches([' ', '"', '\'']);
+        let name = &before[before.trim_end_matches(is_name_part).len()..];
+        if places.last().is_some_and(|last| at < last.end) || naming(name) < Naming::Secret {
+            continue;
+        }
+        let rest = text[at + 1..].trim_start_matches(' ');
+        let quote = rest.chars().next().filter(|first| ['"', '\''].contains(first));
+        let rest = &rest[quote.map_or(0, char::len_utf8)..];
+        // A setting that has a line to itself may have spaces in its value.
+        let has_own_line = before[..before.len() - name.len()]
+            .rsplit('\n')
+            .next()
+            .is_some_and(|lead| lead.trim().is_empty());
+        let is_end = |next: char| match quote {
+            Some(quote) => next == quote || next == '\n',
+            None => next == '\n' || (next.is_whitespace() && !has_own_line),
+        };
+        let (start, value) = (text.len() - rest.len(), rest.split(is_end).next().unwrap_or_default());
+        if is_credential(name, value) {
+            places.push(start..start + value.len());
+        }
+    }
+    places
+}
+
 /// Whether a text holds a private key, as it is or within base64.
 pub fn holds_private_key(text: &str) -> bool {
     static ENCODED: LazyLock<[memmem::Finder<'static>; 3]> =
@@ -274,25 +304,26 @@ pub fn base64_spellings(text: &str) -> Vec<String> {
 }
 
 /// Finds credentials in texts, in each of their spellings.
-pub struct Search<'a> {
+pub struct Search {
     spellings: aho_corasick::AhoCorasick,
-    /// For each spelling, its credential and whether it is base64.
-    sources: Vec<(&'a Credential, bool)>,
+    credentials: Vec<Credential>,
+    /// For each spelling, the index of its credential and whether it is base64.
+    sources: Vec<(usize, bool)>,
 }
 
-impl<'a> Search<'a> {
+impl Search {
     /// `None` where no credential is long enough to be searched for.
-    pub fn new(credentials: impl IntoIterator<Item = &'a Credential>) -> Option<Self> {
+    pub fn new(credentials: &[Credential]) -> Option<Self> {
         let (mut spellings, mut sources) = (Vec::new(), Vec::new());
-        for credential in credentials {
+        for (at, credential) in credentials.iter().enumerate() {
             let text = credential.text.trim();
             if text.len() < SHORTEST_SEARCHED || text == "password" {
                 continue;
             }
             spellings.extend(plain_spellings(text));
-            sources.resize(spellings.len(), (credential, false));
+            sources.resize(spellings.len(), (at, false));
             spellings.extend(base64_spellings(text));
-            sources.resize(spellings.len(), (credential, true));
+            sources.resize(spellings.len(), (at, true));
         }
         if spellings.is_empty() {
             return None;
@@ -302,21 +333,25 @@ impl<'a> Search<'a> {
             .kind(Some(aho_corasick::AhoCorasickKind::NoncontiguousNFA))
             .match_kind(aho_corasick::MatchKind::LeftmostLongest)
             .build(spellings);
-        Some(Self { spellings: spellings.expect("credentials hold less than 2 GiB"), sources })
+        Some(Self {
+            spellings: spellings.expect("credentials hold less than 2 GiB"),
+            credentials: credentials.to_vec(),
+            sources,
+        })
     }
 
     /// Each place where a credential stands, in order and without overlap.
-    pub fn find(&self, text: &str) -> Vec<(Range<usize>, &'a Credential)> {
+    pub fn find(&self, text: &str) -> Vec<(Range<usize>, &Credential)> {
         let mut places: Vec<(Range<usize>, &Credential)> = Vec::new();
         for found in self.spellings.find_iter(text) {
-            let (credential, is_base64) = self.sources[found.pattern().as_usize()];
+            let (at, is_base64) = self.sources[found.pattern().as_usize()];
             let place = if is_base64 { base64_word(text, found.range()) } else { found.range() };
             if is_part_of_word(text, &place) {
                 continue;
             }
             match places.last_mut() {
                 Some((last, _)) if place.start < last.end => last.end = last.end.max(place.end),
-                _ => places.push((place, credential)),
+                _ => places.push((place, &self.credentials[at])),
             }
         }
         places

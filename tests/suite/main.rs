@@ -7,10 +7,12 @@ mod cluster;
 mod conformance;
 #[cfg(target_os = "linux")]
 mod controllers;
+mod credentials;
 mod delivery;
 mod diff;
 mod engines;
 mod errors;
+mod exact_values;
 mod failures;
 mod faults;
 mod fleets;

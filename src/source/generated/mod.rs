@@ -33,7 +33,7 @@ enum Runs {
     /// Runs can agree by chance once a value has been cut down to a character or a branch.
     Many = 32,
     /// A call has changed nothing so far, but might for some character.
-    WholeAlphabet = 8 + 95,
+    WholeAlphabet = 32 + 95,
 }
 
 /// Templates that can be evaluated more than once.

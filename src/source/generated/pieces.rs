@@ -74,7 +74,8 @@ impl Pieces {
             let key = Vec::from_iter(texts.iter().map(|text| text.get(shared).copied()));
             // Of equals the last is taken, which has been through the most calls.
             let candidates = self.0.get(&key).into_iter().flatten();
-            let Some(piece) = candidates.filter(fits).max_by_key(|piece| piece.texts[0].len()) else {
+            let length = |piece: &&Piece| piece.texts.iter().map(|text| text.len()).sum::<usize>();
+            let Some(piece) = candidates.filter(fits).max_by_key(length) else {
                 return Expr::Unknown.into();
             };
             let start = shared - piece.shared;

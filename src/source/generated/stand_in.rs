@@ -17,7 +17,7 @@ const SYMBOLS: &[u8] = b" \"\\&'<>%/#:+=@?$";
 /// Runs of one series share their seeds, and each draws the character after that of the run before. So the first two
 /// differ everywhere, and the long series at the end puts each character of an alphabet in each place.
 pub fn series(run: u32) -> u32 {
-    if (EXTREME_RUN..super::Runs::Few as u32).contains(&run) { run } else { 1 }
+    if (EXTREME_RUN..super::Runs::Many as u32).contains(&run) { run } else { 1 }
 }
 
 /// SplitMix64. It is spelled out because printed names and checksums must not change with a library's version.
