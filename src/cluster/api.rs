@@ -1,5 +1,6 @@
 //! Requests to the API server, as blocking calls on untyped objects.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use http::Method;
@@ -11,6 +12,7 @@ use super::transport::Transport;
 use crate::error::{Error, Result};
 use crate::manifest::{Fields, Identity, group_of};
 use crate::net::{self, Failure};
+use crate::once::OncePerKey;
 
 pub const MANAGER: &str = "trueup";
 /// How long one request may take. The API server gives up on a webhook after 30 s.
@@ -23,8 +25,12 @@ const TRIES: u32 = 6;
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
+/// The releases of a fleet share one connection, so that a credential plugin runs once and one `--timeout` covers all.
+static CONNECTED: OncePerKey<Result<Api>> = OncePerKey::new();
+
+#[derive(Clone)]
 pub struct Api {
-    transport: Transport,
+    transport: Arc<Transport>,
     /// When `--timeout` runs out.
     deadline: Option<Instant>,
     /// The namespace of the kubeconfig's context, or of the pod.
@@ -161,10 +167,12 @@ impl Reply {
 
 impl Api {
     pub fn connect(connection: &Connection) -> Result<Self> {
-        let (endpoint, namespace) = connection.locate()?;
-        let transport = Transport::new(endpoint)?;
-        let deadline = connection.timeout.map(|timeout| Instant::now() + timeout);
-        Ok(Self { transport, deadline, namespace })
+        CONNECTED.get(format!("{connection:?}"), || {
+            let (endpoint, namespace) = connection.locate()?;
+            let transport = Arc::new(Transport::new(endpoint)?);
+            let deadline = connection.timeout.map(|timeout| Instant::now() + timeout);
+            Ok(Self { transport, deadline, namespace })
+        })
     }
 
     /// One try, with any answer that comes in time.

@@ -17,7 +17,7 @@ use crate::net::{Identity, Proxies, Tls, Trust};
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
-#[derive(Clone, Default, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Cluster")]
 pub struct Connection {

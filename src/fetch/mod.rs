@@ -7,7 +7,6 @@ mod docker;
 pub mod git;
 mod http;
 mod logins;
-mod once;
 mod plugin;
 mod registry;
 mod repository;
@@ -20,11 +19,11 @@ use std::sync::Arc;
 use cache::Cache;
 pub use http::shown;
 use http::{Access, Client, Failure};
-use once::OncePerKey;
 
 pub use revision::Checkout;
 
 use crate::error::{Error, Result};
+use crate::once::OncePerKey;
 use crate::semver::{Constraint, Version};
 
 #[derive(Clone, Default, clap::Args)]

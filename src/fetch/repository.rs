@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::cache::Cache;
 use super::http::{self, Client, Failure};
-use super::once::OncePerKey;
 use super::{Found, RemoteOptions, Wanted, choose, confine, obtain, registry};
 use crate::error::{Doing, Error, Result};
 use crate::manifest::Fields;
+use crate::once::OncePerKey;
 use crate::source::text;
 use crate::yaml::{self, Node};
 

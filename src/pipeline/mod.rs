@@ -56,6 +56,7 @@ pub fn plan(
     if matches!(purpose, Purpose::Apply | Purpose::Review) {
         sealing::check(&spec)?;
     }
+    spec.policy.routes.job_image.resolve()?;
     let mut inputs = Inputs::gather(&mut spec, invocation, purpose)?;
     let release = inputs.load(&mut spec, purpose)?;
     if invocation.cluster_use == ClusterUse::LiveBundles {

@@ -73,6 +73,19 @@ pub enum JobImage {
     Useless(&'static str),
 }
 
+impl JobImage {
+    /// Puts the image of this version in place of the word `published`.
+    pub fn resolve(&mut self) -> crate::error::Result<()> {
+        if let Self::Given(image) = self
+            && image == "published"
+        {
+            *image = crate::publisher::image()
+                .ok_or("no image of this trueup is published; build one, and give its name to --job-image")?;
+        }
+        Ok(())
+    }
+}
+
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct SecretPolicy {

@@ -34,6 +34,16 @@ fn the_shipped_files_name_the_image_of_this_version() {
 }
 
 #[test]
+fn the_jobs_can_run_the_published_image() {
+    let folder = Folder::chart(&crate::parts::secret("db", "stringData: {password: {{ randAlphaNum 9 }} }"));
+    let done = folder.trueup("render app --target argocd --job-image published");
+    match trueup::publisher::image() {
+        Some(image) => assert_has(&done.ok(), &format!("image: {image}")),
+        None => assert_has(&done.fails(2), "no image of this trueup is published"),
+    }
+}
+
+#[test]
 #[ignore = "needs actionlint"]
 fn the_workflows_pass_actionlint() {
     let folder = Folder::new();

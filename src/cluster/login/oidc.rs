@@ -5,6 +5,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value as Json;
@@ -23,12 +24,23 @@ use crate::yaml;
 const MARGIN: SignedDuration = SignedDuration::from_secs(10);
 const CANNOT_REFRESH: &str = "cannot refresh the kubeconfig's OIDC token";
 
+/// Two contexts may have the same user, whose refresh token must not be used twice.
+static REFRESHING: Mutex<()> = Mutex::new(());
+
 pub fn credentials(user: &Entry) -> Result<Credentials> {
-    // Another program may have refreshed the tokens since the file was first read.
+    let unexpired = |provider: &Json| {
+        let token = provider["id-token"].text();
+        let expiry = expiry(token).filter(|expiry| *expiry > Timestamp::now())?;
+        Some(Credentials::token(token, Some(expiry)))
+    };
+    if let Some(credentials) = unexpired(&user.fields["auth-provider"]["config"]) {
+        return Ok(credentials);
+    }
+    let _turn = REFRESHING.lock();
+    // Someone may have refreshed the tokens since the file was first read.
     let (_, provider) = Stored::read(user)?;
-    let token = provider.fields["id-token"].text();
-    if let Some(expiry) = expiry(token).filter(|expiry| *expiry > Timestamp::now()) {
-        return Ok(Credentials::token(token, Some(expiry)));
+    if let Some(credentials) = unexpired(&provider.fields) {
+        return Ok(credentials);
     }
     let Some(refresh_token) = provider.text("refresh-token") else {
         return Err(Error::new("the kubeconfig's OIDC token has expired, and there is no refresh-token")

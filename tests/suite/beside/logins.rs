@@ -74,6 +74,19 @@ fn a_plugin_is_run_again_when_its_token_is_refused_or_has_expired() {
 }
 
 #[test]
+fn a_fleet_runs_the_plugin_once() {
+    let folder = with_plugin(&cluster(api).1, &json!({"token": "t"}))
+        .with("app/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0")
+        .with("app/templates/a.yaml", crate::parts::config_map("{{ .Release.Name }}", "a: b"))
+        .with(
+            "trueup.yaml",
+            "releases: [{name: a, source: app}, {name: b, source: app}, {name: c, source: app}]",
+        );
+    folder.trueup("lint --capabilities cluster --kubeconfig below/config").ok();
+    assert_eq!(folder.read("calls").lines().count(), 1);
+}
+
+#[test]
 fn what_a_failing_plugin_printed_is_not_shown() {
     let folder = with_plugin(&cluster(api).1, &json!({}));
     for script in ["echo MARKER", "echo MARKER; exit 3"] {

@@ -17,6 +17,7 @@ macro_rules! cluster_test {
 mod adoption;
 pub mod backend;
 mod certificates;
+mod connection;
 mod conversion;
 mod diff;
 mod engines;

@@ -1,4 +1,4 @@
-//! Lets the releases of a fleet share a download.
+//! Lets the releases of a fleet share a download or a connection.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
