@@ -41,11 +41,10 @@ fn generate(allowed_urls: &[String]) -> Result<(), Failure> {
 
 /// The flags that the server's variables stand for.
 fn server_arguments() -> Result<ReleaseArguments> {
-    let read = || {
-        let command = ReleaseArguments::augment_args(clap::Command::new("trueup"));
-        ReleaseArguments::from_arg_matches(&command.try_get_matches_from(["trueup"])?)
-    };
-    super::rare::without_them(read).map_or_else(read, Ok).map_err(|error| Error::new(error.to_string()))
+    let command = ReleaseArguments::augment_args(clap::Command::new("trueup"));
+    let arguments =
+        command.try_get_matches_from(["trueup"]).and_then(|given| ReleaseArguments::from_arg_matches(&given));
+    arguments.map_err(|error| Error::new(error.to_string()))
 }
 
 /// Renders an app by the app's own options, then the server's variables, then the settings in the app's folder.

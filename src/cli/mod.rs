@@ -11,7 +11,6 @@ mod helm_flags;
 mod help;
 mod lint;
 mod post_render;
-mod rare;
 mod recipe;
 mod release;
 mod render;
@@ -109,7 +108,7 @@ fn run() -> Result<(), Failure> {
     {
         return as_helm::run(words.collect());
     }
-    let command = rare::without_them(Command::try_parse).unwrap_or_else(parse_whole);
+    let command = Command::try_parse().unwrap_or_else(|_| parse_whole());
     // The other commands are too large to load along with this one.
     if let Command::Render(arguments) = &command { render::run(arguments) } else { dispatch(&command) }
 }
@@ -134,7 +133,7 @@ fn dispatch(command: &Command) -> Result<(), Failure> {
     }
 }
 
-/// With the rare flags, and Helm's rarer spellings.
+/// With Helm's idle flags and its rarer spellings.
 #[cold]
 fn parse_whole() -> Command {
     let mut whole =

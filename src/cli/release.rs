@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use super::note;
-use super::rare::Rare;
 use super::repeat::Typed;
 use crate::cluster::Connection;
 use crate::error::{Error, Result};
@@ -49,9 +48,9 @@ pub struct ReleaseArguments {
     #[arg(long, help_heading = "Chart")]
     pub enable_dns: bool,
     #[command(flatten)]
-    pub remote: Rare<RemoteOptions>,
+    pub remote: RemoteOptions,
     #[command(flatten)]
-    pub connection: Rare<Connection>,
+    pub connection: Connection,
 }
 
 impl ReleaseArguments {

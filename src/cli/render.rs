@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use super::helm_flags::HelmFlags;
-use super::rare::Rare;
 use super::release::ReleaseArguments;
 use super::{print, print_objects};
 use crate::engine::{FluxOptions, Placed, Target};
@@ -39,9 +38,9 @@ pub struct Arguments {
     #[command(flatten)]
     release: ReleaseArguments,
     #[command(flatten)]
-    flux: Rare<FluxOptions>,
+    flux: FluxOptions,
     #[command(flatten)]
-    helm: Rare<HelmFlags>,
+    helm: HelmFlags,
 }
 
 /// What one release leaves to be printed.
