@@ -23,10 +23,12 @@ impl Default for Entries {
     }
 }
 
-/// Most keys differ in their first bytes, which spares the call of `memcmp`.
+/// Keys are short and differ early, so this is over before `memcmp` would have been called.
+#[inline]
 fn order(first: &[u8], second: &[u8]) -> Ordering {
-    match first.iter().zip(second).take(4).find(|(a, b)| a != b) {
+    match first.iter().zip(second).take(12).find(|(a, b)| a != b) {
         Some((a, b)) => a.cmp(b),
+        None if first.len().min(second.len()) <= 12 => first.len().cmp(&second.len()),
         None => first.cmp(second),
     }
 }
@@ -51,6 +53,13 @@ impl Entries {
 
     pub fn insert(&mut self, key: Str, value: Value) -> Option<Value> {
         match self {
+            // Maps are mostly filled from other maps, and so in order.
+            Self::List(list)
+                if list.len() < LONGEST_LIST
+                    && list.last().is_none_or(|(last, _)| order(last, &key).is_lt()) =>
+            {
+                list.push((key, value));
+            }
             Self::List(list) => match position(list, &key) {
                 Ok(at) => return Some(std::mem::replace(&mut list[at].1, value)),
                 Err(at) if list.len() < LONGEST_LIST => list.insert(at, (key, value)),

@@ -8,7 +8,7 @@ use super::context::check_size;
 use super::functions::{Action, Function};
 use super::memo::Memo;
 use super::output::{NO_VALUE, Output};
-use super::syntax::{Arguments, Expr, Kind, Loop, Node, Span};
+use super::syntax::{Arguments, Block, Expr, Kind, Loop, Node, Span};
 use super::templates::{Template, Templates};
 use super::{Context, Effects, Error, IntType, Str, Value, format, types, with_stack};
 use crate::limits;
@@ -129,8 +129,8 @@ impl<'a> Executor<'a> {
         limits::spend(1 + bytes / 64)
     }
 
-    fn nodes(&mut self, nodes: &[Node], scope: Scope<'_>, dot: &Value) -> Outcome<Flow> {
-        for node in nodes {
+    fn nodes(&mut self, block: &Block, scope: Scope<'_>, dot: &Value) -> Outcome<Flow> {
+        for node in scope.template.nodes(block)? {
             match node {
                 Node::Text(span) => {
                     self.mark(span, true);
@@ -400,13 +400,36 @@ pub fn method(receiver: &Value, name: &[u8]) -> Option<&'static Function> {
 /// Follows a path such as `.a.b`.
 fn fields(context: &mut Context<'_>, base: &Value, path: &[u8]) -> Result<Value, String> {
     limits::spend(path.len() / 16)?;
+    if let Some(found) = through_maps(base, path) {
+        return Ok(found);
+    }
     let (mut reached, mut rest) = (None, path);
-    while let [_dot, names @ ..] = rest {
-        let name;
-        (name, rest) = names.split_at(names.iter().position(|byte| *byte == b'.').unwrap_or(names.len()));
-        reached = Some(field(context, reached.as_ref().unwrap_or(base), name)?);
+    while let Some((name, after)) = first_field(rest) {
+        (reached, rest) = (Some(field(context, reached.as_ref().unwrap_or(base), name)?), after);
     }
     Ok(reached.unwrap_or_else(|| base.clone()))
+}
+
+/// Nearly every path leads through nothing but maps, and none on the way needs to be cloned.
+fn through_maps(value: &Value, path: &[u8]) -> Option<Value> {
+    const LONGEST: usize = 256;
+    let (Value::Map(map, of), ..LONGEST) = (value, path.len()) else { return None };
+    let (name, rest) = first_field(path)?;
+    if !of.methods.is_empty() && name[0].is_ascii_uppercase() {
+        return None;
+    }
+    match (map.entries().get(name), rest) {
+        (Some(found), []) => Some(found.clone()),
+        (Some(found), _) => through_maps(found, rest),
+        (None, []) => Some(zero_element(of)),
+        (None, _) => None,
+    }
+}
+
+#[inline]
+fn first_field(path: &[u8]) -> Option<(&[u8], &[u8])> {
+    let names = path.get(1..)?;
+    Some(names.split_at(names.iter().position(|byte| *byte == b'.').unwrap_or(names.len())))
 }
 
 fn field(context: &mut Context<'_>, receiver: &Value, name: &[u8]) -> Result<Value, String> {

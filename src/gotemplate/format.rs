@@ -237,14 +237,27 @@ fn part(out: &mut Vec<u8>, value: &Value, spec: Spec, walk: &mut Walk) -> Result
 }
 
 fn decimal_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    /// The digits of each byte and a space, and how long that is.
+    const SPELLINGS: [([u8; 4], u32); 256] = {
+        let (mut table, mut index) = ([([0; 4], 0); 256], 0);
+        while index < 256 {
+            let byte = index as u8;
+            let spaced =
+                u32::from_le_bytes([b'0' + byte / 100, b'0' + byte / 10 % 10, b'0' + byte % 10, b' ']);
+            let zeros = (byte < 100) as u32 + (byte < 10) as u32;
+            table[index] = ((spaced >> (8 * zeros)).to_le_bytes(), 4 - zeros);
+            index += 1;
+        }
+        table
+    };
     out.push(b'[');
     let mut end = out.len();
     out.resize(end + 4 * bytes.len() + 4, 0);
+    let room = &mut out[..];
     for byte in bytes {
-        let spaced = u32::from_le_bytes([b'0' + byte / 100, b'0' + byte / 10 % 10, b'0' + byte % 10, b' ']);
-        let zeros = usize::from(*byte < 100) + usize::from(*byte < 10);
-        out[end..end + 4].copy_from_slice(&(spaced >> (8 * zeros)).to_le_bytes());
-        end += 4 - zeros;
+        let (spelling, length) = SPELLINGS[usize::from(*byte)];
+        room[end..end + 4].copy_from_slice(&spelling);
+        end += length as usize;
     }
     out.truncate(end - usize::from(!bytes.is_empty()));
     out.push(b']');

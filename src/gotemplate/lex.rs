@@ -1,6 +1,9 @@
 //! The tokens inside `{{ }}`.
 
+use std::sync::LazyLock;
+
 use bstr::ByteSlice;
+use memchr::memmem::Finder;
 
 use crate::yaml::parse_go_int;
 
@@ -37,6 +40,26 @@ pub struct Lexeme {
 
 pub fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\r' | b'\n')
+}
+
+/// Where the next `{{` is.
+#[inline(always)]
+pub fn find_opening(text: &[u8]) -> Option<usize> {
+    static OPENING: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(b"{{"));
+    // Most actions follow closely on another, so a look at eight bytes at a time is over before a search has begun.
+    for (index, chunk) in text.as_chunks::<8>().0.iter().take(4).enumerate() {
+        let others = u64::from_le_bytes(*chunk) ^ u64::from_le_bytes([b'{'; 8]);
+        let braces =
+            others.wrapping_sub(u64::from_le_bytes([1; 8])) & !others & u64::from_le_bytes([0x80; 8]);
+        if braces != 0 {
+            let first = 8 * index + braces.trailing_zeros() as usize / 8;
+            if text.get(first + 1) == Some(&b'{') {
+                return Some(first);
+            }
+            break;
+        }
+    }
+    OPENING.find(text)
 }
 
 /// The token at or after `from`, or where and why there is none.
@@ -85,7 +108,7 @@ pub fn next(source: &[u8], from: usize) -> Result<Lexeme, (usize, &'static str)>
 }
 
 #[inline(always)]
-fn word(text: &[u8]) -> usize {
+pub fn ascii_word(text: &[u8]) -> usize {
     const IN_WORD: [bool; 256] = {
         let (mut table, mut byte) = ([false; 256], 0u8);
         while byte < 128 {
@@ -94,7 +117,12 @@ fn word(text: &[u8]) -> usize {
         }
         table
     };
-    let ascii = text.iter().take_while(|byte| IN_WORD[**byte as usize]).count();
+    text.iter().position(|byte| !IN_WORD[*byte as usize]).unwrap_or(text.len())
+}
+
+#[inline(always)]
+fn word(text: &[u8]) -> usize {
+    let ascii = ascii_word(text);
     if text.get(ascii).is_none_or(u8::is_ascii) {
         return ascii;
     }
@@ -127,7 +155,7 @@ fn number(text: &[u8]) -> usize {
     1 + (1..text.len()).take_while(continues).count()
 }
 
-fn quoted(text: &[u8]) -> Option<usize> {
+pub fn quoted(text: &[u8]) -> Option<usize> {
     let mut at = 1;
     loop {
         match *text.get(at)? {
@@ -177,7 +205,16 @@ pub enum Number {
     Overflow,
 }
 
-pub fn parse_number(text: &str) -> Option<Number> {
+pub fn parse_number(text: &[u8]) -> Option<Number> {
+    let digit = |byte: &u8| i64::from(byte - b'0');
+    match text {
+        [ones @ b'0'..=b'9'] => Some(Number::Int(digit(ones))),
+        [tens @ b'1'..=b'9', ones @ b'0'..=b'9'] => Some(Number::Int(10 * digit(tens) + digit(ones))),
+        _ => parse_long_number(text.to_str().ok()?),
+    }
+}
+
+fn parse_long_number(text: &str) -> Option<Number> {
     match parse_go_int(text) {
         Some(whole) => {
             i64::try_from(whole).map(Number::Int).ok().or(u64::try_from(whole).ok().map(|_| Number::Overflow))

@@ -2,38 +2,49 @@
 
 use bstr::ByteSlice;
 use foldhash::HashMap;
-use memchr::memmem::Finder;
 
+use super::functions::{Function, Vocabulary};
 use super::lex::{self, Lexeme, Number, Token, is_space};
-use super::syntax::{Arguments, Body, Branch, Chain, Expr, File, Kind, Loop, Node, Span};
-use super::{Error, Frame, Str, functions};
+use super::outline::Outline;
+use super::syntax::{
+    Arguments, Block, Body, Branch, Chain, Deferred, Expr, File, Kind, Loop, Node, Scope, Span,
+};
+use super::{Error, Frame, Str};
 use crate::limits;
 
 /// What the syntax tree takes for each operand, with its share of the nodes around it.
 const BYTES_PER_OPERAND: usize = 96;
 
 /// The error names no file. `unknown` are functions that the template may not use.
-pub fn parse(source: Str, unknown: &[&str]) -> Result<File, Error> {
-    let mut parser = Parser {
-        source: &source,
-        unknown,
-        opener: Finder::new(b"{{"),
-        at: 0,
-        action: 0,
-        peeked: None,
-        scope: Scope::new(),
-        depth: 0,
-        defines: Vec::new(),
-        defined_at: HashMap::default(),
-        open_nodes: Vec::new(),
-        open_arguments: Vec::new(),
-    };
+pub fn parse(source: Str, unknown: &'static [&'static str]) -> Result<File, Error> {
+    parse_with(source, unknown, &[])
+}
+
+/// The same for a program that has functions of its own beside Helm's.
+pub fn parse_with(
+    source: Str,
+    unknown: &'static [&'static str],
+    more: &'static [Function],
+) -> Result<File, Error> {
+    let vocabulary = Vocabulary { unknown, more };
+    let outline = Outline::of(&source, vocabulary).unwrap_or_default();
+    let mut parser = Parser::new(&source, vocabulary, &outline);
     match parser.body(None) {
-        Ok(main) => Ok(File { main, defines: parser.defines, source }),
+        Ok(main) => Ok(File { main, defines: parser.defines, source, vocabulary, outline }),
         Err(fault) => {
             let frame = Frame { file: None, source: source.clone(), span: fault.start..fault.end };
             Err(Error { message: fault.message, frames: vec![frame] })
         }
+    }
+}
+
+impl Deferred {
+    /// Only a limit can make this fail.
+    pub fn parse(&self, file: &File) -> Result<&[Node], String> {
+        let mut parser = Parser::new(&file.source, file.vocabulary, &file.outline);
+        (parser.at, parser.scope) = (self.start, self.scope.clone());
+        let (nodes, _) = parser.nodes().map_err(|fault| fault.message)?;
+        Ok(self.nodes.get_or_init(|| nodes))
     }
 }
 
@@ -53,30 +64,7 @@ fn span(start: usize, end: usize) -> Span {
     start as u32..end as u32
 }
 
-struct Scope<'a> {
-    /// A name without a slot is one that Go's parser accepts, though it has no value when it is reached.
-    variables: Vec<(&'a [u8], Option<usize>)>,
-    slots: usize,
-    loops: usize,
-}
-
-impl<'a> Scope<'a> {
-    fn new() -> Self {
-        Self { variables: vec![(b"$", Some(0))], slots: 1, loops: 0 }
-    }
-
-    fn slot(&self, name: &[u8]) -> Option<usize> {
-        // The next operand tells if this was too much.
-        let _ = limits::spend(self.variables.len() / 16);
-        self.variables.iter().rev().filter(|(known, _)| *known == name).find_map(|(_, slot)| *slot)
-    }
-
-    fn declare(&mut self, name: &'a [u8]) -> usize {
-        self.variables.push((name, Some(self.slots)));
-        self.slots += 1;
-        self.slots - 1
-    }
-}
+const TOP: Scope = Scope { variables: Vec::new(), slots: 1, loops: 0 };
 
 /// What ended a list of nodes.
 enum Stop {
@@ -87,13 +75,13 @@ enum Stop {
 
 struct Parser<'a> {
     source: &'a [u8],
-    unknown: &'a [&'a str],
-    opener: Finder<'static>,
+    vocabulary: Vocabulary,
+    outline: &'a Outline,
     at: usize,
     /// Where the current action starts.
     action: usize,
     peeked: Option<Lexeme>,
-    scope: Scope<'a>,
+    scope: Scope,
     depth: usize,
     defines: Vec<(Str, Body)>,
     defined_at: HashMap<Str, usize>,
@@ -103,6 +91,38 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
+    fn new(source: &'a [u8], vocabulary: Vocabulary, outline: &'a Outline) -> Self {
+        Self {
+            source,
+            vocabulary,
+            outline,
+            at: 0,
+            action: 0,
+            peeked: None,
+            scope: TOP,
+            depth: 0,
+            defines: Vec::new(),
+            defined_at: HashMap::default(),
+            open_nodes: Vec::new(),
+            open_arguments: Vec::new(),
+        }
+    }
+
+    /// The slot of each variable of this name, from the innermost outwards.
+    fn declarations(&self, name: &[u8]) -> impl Iterator<Item = Option<usize>> {
+        // The next operand tells if this was too much.
+        let _ = limits::spend(self.scope.variables.len() / 16);
+        let is_named = move |known: &Span| self.source[known.start as usize..known.end as usize] == *name;
+        let declared = self.scope.variables.iter().rev().filter(move |(known, _)| is_named(known));
+        declared.map(|(_, slot)| *slot).chain((name == b"$").then_some(Some(0)))
+    }
+
+    fn declare(&mut self, name: Lexeme) -> usize {
+        self.scope.variables.push((span(name.start, name.end), Some(self.scope.slots)));
+        self.scope.slots += 1;
+        self.scope.slots - 1
+    }
+
     fn text(&self, lexeme: Lexeme) -> &'a [u8] {
         &self.source[lexeme.start..lexeme.end]
     }
@@ -152,18 +172,32 @@ impl<'a> Parser<'a> {
 
     /// The file's own body, or that of the `define` or `block` at `opening`.
     fn body(&mut self, opening: Option<Lexeme>) -> Parsed<Body> {
-        let outer = std::mem::replace(&mut self.scope, Scope::new());
-        let (nodes, stop) = self.nodes()?;
+        let outer = std::mem::replace(&mut self.scope, TOP);
+        let (nodes, stop) = match opening {
+            Some(_) => self.block()?,
+            None => self.nodes().map(|(nodes, stop)| (Block::Parsed(nodes), stop))?,
+        };
         match (stop, opening) {
             (Stop::EndOfFile, None) | (Stop::End(_), Some(_)) => {}
             (Stop::EndOfFile, Some(opening)) => return fault(opening, "this has no `end`"),
             (Stop::End(at), None) => return fault(at, "unexpected `end`"),
             (Stop::Else(at), _) => return fault(at, "unexpected `else`"),
         }
-        let is_blank = nodes.iter().all(|node| {
-            matches!(node, Node::Text(text) if self.source[text.start as usize..text.end as usize].trim_with(char::is_whitespace).is_empty())
-        });
+        let is_space = |node: &Node| matches!(node, Node::Text(text) if self.source[text.start as usize..text.end as usize].trim_with(char::is_whitespace).is_empty());
+        let is_blank = matches!(&nodes, Block::Parsed(nodes) if nodes.iter().all(is_space));
         Ok(Body { nodes, is_blank, slots: std::mem::replace(&mut self.scope, outer).slots })
+    }
+
+    /// What follows the current action, up to its `else` or `end`.
+    fn block(&mut self) -> Parsed<(Block, Stop)> {
+        let Some(extent) = self.outline.block_after(self.action) else {
+            return self.nodes().map(|(nodes, stop)| (Block::Parsed(nodes), stop));
+        };
+        let deferred = Deferred { start: self.at, scope: self.scope.clone(), nodes: Default::default() };
+        limits::tally(size_of::<Deferred>() + size_of_val(&deferred.scope.variables[..]));
+        self.scope.slots += extent.slots as usize;
+        self.at = extent.closing as usize;
+        self.nodes().map(|(_, stop)| (Block::Deferred(Box::new(deferred)), stop))
     }
 
     fn nodes(&mut self) -> Parsed<(Vec<Node>, Stop)> {
@@ -242,7 +276,7 @@ impl<'a> Parser<'a> {
     /// Takes text and comments up to the inside of the next action, if there is one.
     fn open_action(&mut self) -> Parsed<bool> {
         loop {
-            let opening = self.opener.find(&self.source[self.at..]).map(|offset| self.at + offset);
+            let opening = lex::find_opening(&self.source[self.at..]).map(|offset| self.at + offset);
             let mut end = opening.unwrap_or(self.source.len());
             let trims = matches!(&self.source[end..], [_, _, b'-', next, ..] if is_space(*next));
             if trims {
@@ -322,14 +356,14 @@ impl<'a> Parser<'a> {
         Ok(Node::Range(Box::new(Loop { over, key, item: slots.last().copied(), body, otherwise })))
     }
 
-    fn arms(&mut self, keyword: Lexeme, is_loop: bool) -> Parsed<(Vec<Node>, Vec<Node>)> {
+    fn arms(&mut self, keyword: Lexeme, is_loop: bool) -> Parsed<(Block, Block)> {
         let outer = self.scope.variables.len();
         self.scope.loops += usize::from(is_loop);
-        let (first, stop) = self.nodes()?;
+        let (first, stop) = self.block()?;
         self.scope.loops -= usize::from(is_loop);
         self.scope.variables[outer..].iter_mut().for_each(|(_, slot)| *slot = None);
         match stop {
-            Stop::End(_) => return Ok((first, Vec::new())),
+            Stop::End(_) => return Ok((first, Block::Parsed(Vec::new()))),
             Stop::EndOfFile => return fault(keyword, "this has no `end`"),
             Stop::Else(_) => {}
         }
@@ -339,10 +373,10 @@ impl<'a> Parser<'a> {
             self.deeper(next)?;
             let chained = self.branch(next)?;
             self.depth -= 1;
-            return Ok((first, vec![chained]));
+            return Ok((first, Block::Parsed(vec![chained])));
         }
         self.close()?;
-        match self.nodes()? {
+        match self.block()? {
             (second, Stop::End(_)) => Ok((first, second)),
             (_, Stop::Else(at)) => fault(at, "a second `else`"),
             (_, Stop::EndOfFile) => fault(keyword, "this has no `end`"),
@@ -350,7 +384,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The variables before `:=` or `=`, and whether they are declared.
-    fn targets(&mut self, most: usize) -> Parsed<(Vec<&'a [u8]>, bool)> {
+    fn targets(&mut self, most: usize) -> Parsed<(Vec<Lexeme>, bool)> {
         let mut names = Vec::new();
         loop {
             let variable = self.peek()?;
@@ -366,8 +400,8 @@ impl<'a> Parser<'a> {
                     fault(variable, "expected a variable and `:=`")
                 };
             };
-            names.push(self.text(variable));
-            self.scope.variables.push((self.text(variable), None));
+            names.push(variable);
+            self.scope.variables.push((span(variable.start, variable.end), None));
             (self.at, self.peeked) = (sign.end, None);
             if sign.token != Token::Comma {
                 return Ok((names, sign.token == Token::Declare));
@@ -378,15 +412,15 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn bind(&mut self, names: &[&'a [u8]], declares: bool, value: &mut Expr) -> Vec<usize> {
-        let slot = |name: &&'a [u8]| match self.scope.slot(name) {
-            Some(slot) if !declares => slot,
-            _ => {
-                if !declares {
-                    value.kind = Kind::Invalid("assignment to a variable that was never declared with `:=`");
+    fn bind(&mut self, names: &[Lexeme], declares: bool, value: &mut Expr) -> Vec<usize> {
+        let slot = |name: &Lexeme| {
+            if !declares {
+                if let Some(slot) = self.declarations(self.text(*name)).flatten().next() {
+                    return slot;
                 }
-                self.scope.declare(name)
+                value.kind = Kind::Invalid("assignment to a variable that was never declared with `:=`");
             }
+            self.declare(*name)
         };
         names.iter().map(slot).collect()
     }
@@ -480,23 +514,18 @@ impl<'a> Parser<'a> {
             Token::Dot => Kind::Dot,
             Token::Fields => Kind::Fields { variable: None, path: span(lexeme.start, lexeme.end) },
             Token::Quoted | Token::Raw => Kind::Text(self.string(lexeme)?),
-            Token::Variable => match self.scope.slot(text) {
+            Token::Variable => match self.declarations(text).flatten().next() {
                 Some(slot) => Kind::Variable(slot),
-                None if self.scope.variables.iter().any(|(name, _)| *name == text) => {
-                    Kind::Invalid("undefined variable")
-                }
+                None if self.declarations(text).next().is_some() => Kind::Invalid("undefined variable"),
                 None => return fault(lexeme, format!("undefined variable {}", text.as_bstr())),
             },
-            Token::Word => {
-                match (text, functions::find(text).filter(|function| !self.unknown.contains(&function.name)))
-                {
-                    (_, Some(function)) => Kind::Call(function, Arguments::default()),
-                    (b"nil", _) => Kind::Nil,
-                    (b"true" | b"false", _) => Kind::Bool(text == b"true"),
-                    _ => return fault(lexeme, format!("function {:?} is not defined", text.as_bstr())),
-                }
-            }
-            Token::Number => match lex::parse_number(&text.to_str_lossy()) {
+            Token::Word => match (text, self.vocabulary.find(text)) {
+                (_, Some(function)) => Kind::Call(function, Arguments::default()),
+                (b"nil", _) => Kind::Nil,
+                (b"true" | b"false", _) => Kind::Bool(text == b"true"),
+                _ => return fault(lexeme, format!("function {:?} is not defined", text.as_bstr())),
+            },
+            Token::Number => match lex::parse_number(text) {
                 Some(Number::Int(value)) => Kind::Int(value),
                 Some(Number::Float(value)) => Kind::Float(value),
                 Some(Number::Overflow) => Kind::Invalid("this number overflows an int"),
@@ -524,6 +553,7 @@ impl<'a> Parser<'a> {
         let literal = self.text(lexeme);
         let inner = &literal[1..literal.len() - 1];
         match lexeme.token {
+            Token::Raw if !inner.contains(&b'\r') => Ok(inner.into()),
             Token::Raw => Ok(inner.replace(b"\r", b"").into()),
             _ if inner.iter().all(|byte| *byte != b'\\') => Ok(inner.into()),
             _ => lex::unquote(literal)

@@ -1,9 +1,11 @@
 //! A parsed template. Functions and variables are already resolved, and threads can share it.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::Str;
-use super::functions::Function;
+use super::functions::{Function, Vocabulary};
+use super::outline::Outline;
 
 /// A byte range of the file's source.
 pub type Span = Range<u32>;
@@ -11,6 +13,8 @@ pub type Span = Range<u32>;
 /// One file: its own body, and the templates that it defines.
 pub struct File {
     pub source: Str,
+    pub(super) vocabulary: Vocabulary,
+    pub(super) outline: Outline,
     pub(super) main: Body,
     pub(super) defines: Vec<(Str, Body)>,
 }
@@ -22,11 +26,32 @@ impl File {
 }
 
 pub struct Body {
-    pub nodes: Vec<Node>,
+    pub nodes: Block,
     /// How many variables it declares, `$` included.
     pub slots: usize,
     /// A body of only white space does not replace an earlier one of its name.
     pub is_blank: bool,
+}
+
+pub enum Block {
+    Parsed(Vec<Node>),
+    Deferred(Box<Deferred>),
+}
+
+/// A block whose syntax is sound, and which is parsed when it is first reached.
+pub struct Deferred {
+    pub start: usize,
+    pub scope: Scope,
+    pub nodes: OnceLock<Vec<Node>>,
+}
+
+/// What the parser knows of the blocks around a place.
+#[derive(Clone)]
+pub struct Scope {
+    /// Beside `$`. A name without a slot is one that Go's parser accepts, though it has no value when it is reached.
+    pub variables: Vec<(Span, Option<usize>)>,
+    pub slots: usize,
+    pub loops: usize,
 }
 
 pub enum Node {
@@ -49,16 +74,16 @@ pub enum Node {
 pub struct Branch {
     pub condition: Expr,
     pub sets_dot: bool,
-    pub then: Vec<Node>,
-    pub otherwise: Vec<Node>,
+    pub then: Block,
+    pub otherwise: Block,
 }
 
 pub struct Loop {
     pub over: Expr,
     pub key: Option<usize>,
     pub item: Option<usize>,
-    pub body: Vec<Node>,
-    pub otherwise: Vec<Node>,
+    pub body: Block,
+    pub otherwise: Block,
 }
 
 pub struct Expr {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::syntax::{Body, File, Span};
+use super::syntax::{Block, Body, File, Node, Span};
 use super::{Error, Frame, Str, parse};
 
 pub(super) struct Template {
@@ -23,6 +23,18 @@ impl Template {
 
     pub fn body(&self) -> &Body {
         self.define.map_or(&self.file.main, |index| &self.file.defines[index].1)
+    }
+
+    #[inline]
+    pub fn nodes<'a>(&self, block: &'a Block) -> Result<&'a [Node], Box<Error>> {
+        match block {
+            Block::Parsed(nodes) => Ok(nodes),
+            Block::Deferred(deferred) if let Some(nodes) = deferred.nodes.get() => Ok(nodes),
+            Block::Deferred(deferred) => {
+                let start = deferred.start as u32;
+                deferred.parse(&self.file).map_err(|message| self.error(&(start..start), message))
+            }
+        }
     }
 
     pub fn source(&self, span: &Span) -> &[u8] {

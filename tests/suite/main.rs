@@ -8,6 +8,7 @@ mod conformance;
 #[cfg(target_os = "linux")]
 mod controllers;
 mod credentials;
+mod deferred_blocks;
 mod delivery;
 mod diff;
 mod engines;

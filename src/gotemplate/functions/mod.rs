@@ -143,7 +143,8 @@ const ALIASES: &[(&str, &[&str])] = &[
 
 static BY_NAME: LazyLock<HashMap<&'static [u8], &'static Function>> = LazyLock::new(|| {
     let functions = TABLES.iter().copied().flatten();
-    let mut by_name: HashMap<_, _> = functions.map(|function| (function.name.as_bytes(), function)).collect();
+    let mut by_name = HashMap::with_capacity_and_hasher(400, Default::default());
+    by_name.extend(functions.map(|function| (function.name.as_bytes(), function)));
     for (name, aliases) in ALIASES {
         let function = by_name[name.as_bytes()];
         by_name.extend(aliases.iter().map(|alias| (alias.as_bytes(), function)));
@@ -153,6 +154,21 @@ static BY_NAME: LazyLock<HashMap<&'static [u8], &'static Function>> = LazyLock::
 
 pub fn find(name: &[u8]) -> Option<&'static Function> {
     BY_NAME.get(name).copied()
+}
+
+/// The functions that one program's templates may call.
+#[derive(Clone, Copy)]
+pub(super) struct Vocabulary {
+    pub unknown: &'static [&'static str],
+    pub more: &'static [Function],
+}
+
+impl Vocabulary {
+    #[inline]
+    pub fn find(self, name: &[u8]) -> Option<&'static Function> {
+        let usual = find(name).filter(|function| !self.unknown.contains(&function.name));
+        usual.or_else(|| self.more.iter().find(|function| function.name.as_bytes() == name))
+    }
 }
 
 /// Every name that a template can call, sorted.

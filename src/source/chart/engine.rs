@@ -103,7 +103,7 @@ impl Engine {
             let rendered = executor.render_with_effects(&file.name, data);
             let (output, effects) = rendered.map_err(|error| explain(error, &self.files))?;
             self.effects.extend(is_whole.then_some(effects));
-            documents.push(read_output(file, file.source.read()?, output, self.helm)?);
+            documents.push(read_output(file, output, self.helm)?);
         }
         Ok(documents)
     }
@@ -168,12 +168,14 @@ fn is_partial(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| name.starts_with('_'))
 }
 
-fn read_output(file: &File, source: &Str, Output { text, map }: Output, helm: Helm) -> Result<Vec<Document>> {
+fn read_output(file: &File, Output { text, map }: Output, helm: Helm) -> Result<Vec<Document>> {
     if file.name.ends_with(b"NOTES.txt") || text.trim_ascii().is_empty() {
         return Ok(Vec::new());
     }
-    let template = source.clone();
-    let line_of = Arc::new(move |offset| line_at(&template, map.source_offset(offset)));
+    // The text that was parsed may be another file's copy, so this one is read only if a line is asked for.
+    let source = file.source.clone();
+    let line_of =
+        Arc::new(move |offset| source.read().map_or(1, |text| line_at(text, map.source_offset(offset))));
     let origin = Origin {
         path: file.path.as_str().into(),
         name: file.name.text().into(),
@@ -187,7 +189,10 @@ fn read_output(file: &File, source: &Str, Output { text, map }: Output, helm: He
     })?;
     let read = |(offset, piece)| order::read(piece, &origin.shifted(offset, 0)).transpose();
     order::cut(text, helm).filter_map(read).collect::<Result<_>>().map_err(|error| {
-        let Some(line) = error.place.as_ref().map(|place| place.line) else { return error };
+        let (Some(line), Ok(source)) = (error.place.as_ref().map(|place| place.line), file.source.read())
+        else {
+            return error;
+        };
         error
             .in_place(excerpt::whole_line(&origin.path, source, line))
             .note("the fault is in what this line of the template printed, or just above it")

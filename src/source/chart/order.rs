@@ -12,7 +12,8 @@ const EVENTS: &str = "pre-install post-install pre-delete post-delete pre-upgrad
 
 /// What Helm takes for one manifest. It may hold only comments, or more than one YAML document.
 pub struct Document {
-    content: String,
+    /// Its text, unless that is what its only object has below the header.
+    content: Option<String>,
     place: Place,
     pub objects: Vec<Object>,
 }
@@ -28,6 +29,9 @@ struct Place {
 }
 
 pub fn header(name: &str) -> String {
+    if name.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return ["# Source: ", name, "\n"].concat();
+    }
     format!("# Source: {}\n", name.replace(char::is_control, " "))
 }
 
@@ -58,15 +62,16 @@ pub fn cut(output: &str, helm: Helm) -> impl Iterator<Item = (usize, &str)> {
 /// One of the pieces that `cut` gives.
 pub fn read(piece: &str, origin: &Origin) -> Result<Option<Document>> {
     crate::limits::hold(size_of::<Document>())?;
-    let content = [piece, "\n"].concat();
-    let mut objects = manifest::documents(&content, &header(&origin.name), origin)?;
+    let (header, content) = (header(&origin.name), [piece, "\n"].concat());
+    let mut objects = manifest::documents(&content, &header, origin)?;
     objects.iter().try_for_each(check_head)?;
     // Helm drops a hook of an event that it does not know.
     let Some(place) = place(objects.first().map_or(&Json::Null, |object| &object.body), origin) else {
         return Ok(None);
     };
     objects.iter_mut().for_each(|object| object.origin.section = place.section);
-    Ok(Some(Document { content, place, objects }))
+    let is_held = matches!(&objects[..], [only] if only.text.strip_prefix(&header) == Some(&content));
+    Ok(Some(Document { content: (!is_held).then_some(content), place, objects }))
 }
 
 fn check_head(object: &Object) -> Result<()> {
@@ -156,8 +161,11 @@ pub fn print_as_helm(
             &[crate::source::text::as_text(file.content.read()?, &file.path)?, "\n"],
         ));
     }
-    let documents =
-        arrange(documents.into_iter().map(|document| (document.place, document.content)).collect(), request);
+    let placed = documents.into_iter().map(|Document { content, place, objects }| {
+        let content = content.unwrap_or_else(|| objects[0].text[header(&place.file).len()..].to_owned());
+        (place, content)
+    });
+    let documents = arrange(placed.collect(), request);
     manifests.extend(documents.iter().map(|(place, content)| print(&place.file, place.section, &[content])));
     Ok(Printed { manifests, manner: Manner::Helm })
 }

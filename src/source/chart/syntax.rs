@@ -13,7 +13,7 @@ pub struct Syntax(HashMap<Str, Arc<File>>);
 
 impl Syntax {
     pub fn parse(&mut self, source: &Bytes, helm: Helm) -> Result<Arc<File>, Error> {
-        let text = source.read()?;
+        let text = &source.read_unkept()?;
         if let Some(known) = self.0.get(text) {
             return Ok(known.clone());
         }

@@ -65,10 +65,10 @@ impl Unpacker {
         for entry in entries {
             let (path, name) = (entry.path(), [prefix, &entry.file_name().to_string_lossy()].concat());
             let failure = format_args!("cannot read {}", path.display());
-            let mut kind = entry.file_type().doing(failure)?;
+            let (mut kind, mut linked) = (entry.file_type().doing(failure)?, None);
             if kind.is_symlink() {
                 confine::check_path(&path)?;
-                kind = fs::metadata(&path).doing(failure)?.file_type();
+                kind = linked.insert(fs::metadata(&path).doing(failure)?).file_type();
             }
             limits::spend(ignore.cost(&name))?;
             if ignore.ignores(&name, kind.is_dir()) {
@@ -80,8 +80,8 @@ impl Unpacker {
                 self.count_entry()?;
                 // Helm refuses a large file even if nothing reads it. A template is measured when it is read.
                 if !is_template(&name) {
-                    limits::CHART_FILE_BYTES
-                        .check(fs::metadata(&path).doing(failure)?.len() as usize, &name)?;
+                    let about = linked.map_or_else(|| entry.metadata(), Ok).doing(failure)?;
+                    limits::CHART_FILE_BYTES.check(about.len() as usize, &name)?;
                 }
                 files.push((name, Bytes::unread(move || read_file(&path))));
             } else {
