@@ -7,7 +7,6 @@ use super::release::ReleaseArguments;
 use crate::engine::{Controller, FluxOptions};
 use crate::error::{Error, Failure, Result};
 use crate::fleet::Shape;
-use crate::manifest::Fields;
 use crate::output::{self, Folder, InTheWay};
 use crate::pipeline::{self, Invocation, Plan, Purpose};
 use crate::settings::ReleaseSpec;
@@ -82,7 +81,7 @@ fn patches(arguments: &Arguments, spec: ReleaseSpec, invocation: &Invocation<'_>
         return Err(Error::new("--check compares with a HelmRelease; name it with --helm-release").into());
     }
     let (id, declared) = (spec.id.clone(), spec.helm_release.clone().unwrap_or_default());
-    let controller = Controller::new(arguments.controller_version, declared["postRenderStrategy"].text());
+    let controller = Controller::new(arguments.controller_version, &declared);
     let plan =
         pipeline::plan(spec.under_controller(controller), invocation, Purpose::HelmRelease(controller))?;
     let mut stale = if arguments.check { plan.post_render.staleness(&declared) } else { Vec::new() };

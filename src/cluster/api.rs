@@ -134,7 +134,15 @@ impl Reply {
 
     /// Whether another try may go better. A webhook that is down fails the same way each time.
     fn may_pass(&self) -> bool {
-        self.status == 429 || (self.status >= 500 && !self.body["message"].text().contains("webhook"))
+        self.status == 429
+            || (self.status >= 500
+                && !self.body["message"].text().contains("webhook")
+                && !self.is_malformed_apply())
+    }
+
+    /// The server calls it its own error when a server-side apply does not fit the schema.
+    pub fn is_malformed_apply(&self) -> bool {
+        self.body["message"].text().contains("failed to create typed patch object")
     }
 
     /// Why the server refused. About a Secret it may quote the content, so there only the fields are named.

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
-use super::predict::{Apply, Predictor};
-use super::{Comparison, Danger, Pair, Rendered, Role, body_of, generated_keys, prune, secret_identity};
+use super::predict::{Apply, Predictor, has_sync_option};
+use super::{
+    Comparison, Danger, Pair, Rendered, Role, body_of, generated_keys, owners, prune, secret_identity,
+};
 use crate::cluster::{Address, Api, Discovery, Request, bootstrap, helm_record};
-use crate::engine::Target;
+use crate::engine::{RECORD_LABEL, Target, can_hand_over, is_stage_of};
 use crate::error::Result;
-use crate::manifest::{Fields, Identity, Object, Phase};
+use crate::manifest::{Fields, Identity, Object, Occasion, Phase};
 use crate::parallel;
 
 #[derive(Clone, clap::Args)]
@@ -33,6 +35,8 @@ struct Comparer<'a> {
     discovery: Discovery,
     predictor: Predictor<'a>,
     recorded: BTreeMap<Identity, Json>,
+    /// Whether Flux's last stage has recorded the install.
+    is_on_record: bool,
 }
 
 /// What became of one object.
@@ -69,7 +73,8 @@ pub fn against_cluster(
         .map(|object| Ok((discovery.identity(object, &recipe.namespace), body_of(object)?)))
         .collect::<Result<_>>()?;
     let predictor = Predictor::new(api, target, options.apply, options.field_manager.as_deref());
-    let comparer = Comparer { api, rendered, discovery, predictor, recorded };
+    let is_on_record = target == Target::Flux && is_on_record(api, rendered)?;
+    let comparer = Comparer { api, rendered, discovery, predictor, recorded, is_on_record };
     // Of objects with one identity, such as a hook and its twin, the last is what stays.
     let last: BTreeMap<&Identity, usize> =
         rendered.objects.iter().enumerate().map(|(index, (identity, _))| (identity, index)).collect();
@@ -82,6 +87,7 @@ pub fn against_cluster(
         match outcome? {
             Outcome::Compared(pair, fallback) => {
                 fallback.into_iter().for_each(|reason| *fallbacks.entry(reason).or_default() += 1);
+                comparison.notes.extend(owners::contested(&pair, comparer.predictor.manager));
                 comparison.pairs.push(*pair);
             }
             Outcome::Skipped => {}
@@ -101,6 +107,9 @@ pub fn against_cluster(
         format!("{reason}, so {count} of the objects were compared locally, by the cluster's schemas")
     };
     comparison.notes.extend(fallbacks.into_iter().map(fallback));
+    if target == Target::Flux && !is_on_record {
+        add_adoption_dangers(rendered, &mut comparison);
+    }
     let tracking = prune::Tracking { api, target, rendered, app: options.app.as_deref() };
     let pruned = tracking.pruned(&comparer.recorded, &comparer.discovery, &mut comparison)?;
     compare_withheld(api, rendered, &pruned, &mut comparison)?;
@@ -111,9 +120,28 @@ pub fn against_cluster(
 }
 
 impl Comparer<'_> {
+    /// Whether Flux would pass over a hook that is for only the install, or only upgrades.
+    fn is_switched_off(&self, object: &Object) -> bool {
+        let occasion = if self.is_on_record { Occasion::Upgrade } else { Occasion::Install };
+        self.predictor.target == Target::Flux
+            && object.is_switched_hook()
+            && object.phase_at(occasion).is_none()
+    }
+
     fn compare(&self, identity: &Identity, object: &Object) -> Result<Outcome> {
         let is_hook = object.is_hook() && !self.predictor.target.ignores_hooks();
-        let (wanted, role) = (body_of(object)?, if is_hook { Role::Hook } else { Role::Applied });
+        let wanted = body_of(object)?;
+        let is_replaced = match self.predictor.target {
+            Target::Argocd => {
+                ["Replace=true", "Force=true"].iter().all(|option| has_sync_option(&wanted, option))
+            }
+            Target::Flux => object.annotations()["kustomize.toolkit.fluxcd.io/force"] == "enabled",
+            Target::Kubectl | Target::Helm => false,
+        };
+        let role = if is_hook || is_replaced { Role::Hook } else { Role::Applied };
+        if self.is_switched_off(object) {
+            return Ok(Outcome::Skipped);
+        }
         // Such a hook is gone between syncs.
         let is_passing = is_hook
             && (object.phase() == Phase::Never
@@ -151,7 +179,7 @@ impl Comparer<'_> {
                 (Some(live), prediction)
             }
         };
-        let rejection = prediction.rejection.filter(|_| !is_hook || live.is_none());
+        let rejection = prediction.rejection.filter(|_| role != Role::Hook || live.is_none());
         let pair = Pair {
             rejection,
             generated_keys: generated_keys(object),
@@ -159,6 +187,46 @@ impl Comparer<'_> {
         };
         Ok(Outcome::Compared(Box::new(pair), prediction.fallback))
     }
+}
+
+fn is_on_record(api: &Api, rendered: &Rendered) -> Result<bool> {
+    let records =
+        api.list(&Address::new("v1", "configmaps", "", ""), RECORD_LABEL, true)?.unwrap_or_default();
+    let recipe = &rendered.recipe;
+    Ok(records
+        .iter()
+        .any(|record| is_stage_of(record["metadata"]["name"].text(), &recipe.namespace, &recipe.release)))
+}
+
+/// What Flux's stages would do to a release that runs already, and that they did not install.
+fn add_adoption_dangers(rendered: &Rendered, comparison: &mut Comparison) {
+    let recipe = &rendered.recipe;
+    let owner = |pair: &Pair| Some(pair.before.as_ref()?["metadata"]["labels"][prune::FLUX_NAME].scalar());
+    let is_foreign = |pair: &&Pair| {
+        owner(pair).is_some_and(|owner| !is_stage_of(&owner, &recipe.namespace, &recipe.release))
+    };
+    let foreign: Vec<&Pair> = comparison.pairs.iter().filter(is_foreign).collect();
+    let mut dangers = Vec::new();
+    for pair in foreign.iter().filter(|pair| !can_hand_over(&pair.identity)) {
+        if let Some(owner) = owner(pair).filter(|owner| !owner.is_empty()) {
+            let message = format!(
+                "the Kustomization {owner} would prune it before a stage has claimed it; annotate it with kustomize.toolkit.fluxcd.io/prune=disabled first"
+            );
+            dangers.push(Danger { id: "pruned", object: pair.identity.clone(), message });
+        }
+    }
+    let is_running = foreign
+        .iter()
+        .any(|pair| pair.before.as_ref().is_some_and(|live| live["spec"]["template"].is_object()));
+    let hooks = rendered
+        .objects
+        .iter()
+        .filter(|(_, hook)| hook.is_switched_hook() && hook.phase_at(Occasion::Upgrade).is_none());
+    for (identity, _) in hooks.filter(|_| is_running) {
+        let message = "it is only for an install, and Flux would run it in a release that runs already; first record the install: kubectl apply -k FOLDER/installed";
+        dangers.push(Danger { id: "install-hook", object: identity.clone(), message: message.to_owned() });
+    }
+    comparison.dangers.extend(dangers);
 }
 
 fn compare_withheld(

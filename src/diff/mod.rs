@@ -7,6 +7,7 @@ mod live;
 mod mask;
 mod merge;
 mod offline;
+mod owners;
 mod predict;
 mod prune;
 mod sealed;

@@ -11,7 +11,7 @@ use super::merge;
 use crate::cluster::{Address, Api, Reply, Request, escape, last_applied};
 use crate::engine::Target;
 use crate::error::Result;
-use crate::manifest::{Fields, Object, fold_string_data};
+use crate::manifest::{Fields, LAST_APPLIED, Object, fold_string_data};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Apply {
@@ -20,7 +20,8 @@ pub enum Apply {
 }
 
 /// What engines add to each object that they apply.
-const TRACKING: [(&str, &str); 8] = [
+const TRACKING: [(&str, &str); 9] = [
+    ("annotations", "kustomize.toolkit.fluxcd.io/ssa"),
     ("annotations", "argocd.argoproj.io/tracking-id"),
     ("annotations", "argocd.argoproj.io/installation-id"),
     ("labels", "argocd.argoproj.io/instance"),
@@ -56,9 +57,40 @@ impl<'a> Predictor<'a> {
 
     /// A new object is shown as it is rendered, and the server is only asked whether it would take it.
     pub fn create(&self, address: &Address, wanted: Json) -> Result<Prediction> {
-        let reply = self.api.send(&Request::store(address, &wanted, true))?;
-        let rejection = matches!(reply.status, 400 | 422).then(|| reply.reason(address));
-        Ok(Prediction { after: wanted, rejection, fallback: None })
+        let reply = match self.side(&wanted, Apply::Client) {
+            _ if address.name.is_empty() => self.api.send(&Request::store(address, &wanted, true))?,
+            Apply::Server => self.dry_run(address, Apply::Server, &wanted, &Json::Null)?,
+            Apply::Client => {
+                let mut body = wanted.clone();
+                self.add_applied_copy(&mut body, &wanted);
+                self.api.send(&Request::store(address, &body, true))?
+            }
+        };
+        let is_refused = matches!(reply.status, 400 | 422) || reply.is_malformed_apply();
+        Ok(Prediction { after: wanted, rejection: is_refused.then(|| reply.reason(address)), fallback: None })
+    }
+
+    /// `before` is how the live object was applied.
+    fn side(&self, wanted: &Json, before: Apply) -> Apply {
+        match (self.apply, self.target) {
+            (Some(given), _) => given,
+            (None, Target::Flux) => Apply::Server,
+            (None, Target::Argocd) if has_sync_option(wanted, "ServerSideApply=true") => Apply::Server,
+            (None, _) => before,
+        }
+    }
+
+    /// kubectl and Argo CD store what they apply in an annotation, which a large object does not fit.
+    fn add_applied_copy(&self, body: &mut Json, wanted: &Json) {
+        let stores_copy = match self.target {
+            Target::Kubectl => true,
+            Target::Argocd => !has_sync_option(wanted, "Replace=true"),
+            Target::Flux | Target::Helm => false,
+        };
+        let can_hold = |value: &Json| value.is_object() || value.is_null();
+        if stores_copy && can_hold(&body["metadata"]) && can_hold(&body["metadata"]["annotations"]) {
+            body["metadata"]["annotations"][LAST_APPLIED] = wanted.to_string().into();
+        }
     }
 
     /// `recorded` is the object in Helm's release record.
@@ -76,11 +108,7 @@ impl<'a> Predictor<'a> {
             .iter()
             .find(|entry| entry["manager"] == self.manager && entry["operation"] == "Apply");
         // Unless told, each object is applied as it was before.
-        let apply = self.apply.unwrap_or(if entry.is_some() || self.target == Target::Flux {
-            Apply::Server
-        } else {
-            Apply::Client
-        });
+        let apply = self.side(&wanted, if entry.is_some() { Apply::Server } else { Apply::Client });
         let mut previous = match entry.filter(|_| apply == Apply::Server) {
             Some(entry) => merge::owned(live, &entry["fieldsV1"]),
             None => recorded.cloned().or_else(|| last_applied(live)).unwrap_or_default(),
@@ -106,7 +134,9 @@ impl<'a> Predictor<'a> {
         if merged == *live {
             return Ok(Prediction { after: merged, ..Prediction::default() });
         }
-        let reply = self.dry_run(address, apply, &wanted, &merge::merge_patch(live, &merged))?;
+        let mut patch = merge::merge_patch(live, &merged);
+        self.add_applied_copy(&mut patch, &wanted);
+        let reply = self.dry_run(address, apply, &wanted, &patch)?;
         if reply.is_ok() {
             return Ok(Prediction { after: reply.body, ..Prediction::default() });
         }
@@ -169,4 +199,9 @@ impl<'a> Predictor<'a> {
         cell.get_or_init(|| self.api.send(&Request::get(path)).map(|reply| reply.body).unwrap_or_default());
         cell
     }
+}
+
+pub fn has_sync_option(body: &Json, option: &str) -> bool {
+    let options = body["metadata"]["annotations"]["argocd.argoproj.io/sync-options"].text();
+    options.split(',').any(|given| given.trim() == option)
 }

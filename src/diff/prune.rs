@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
+use super::predict::has_sync_option;
 use super::{Comparison, Pair, Rendered, Role, secret_identity};
 use crate::cluster::{Address, Api, Discovery, Request};
-use crate::engine::{Target, is_stage_of};
+use crate::engine::{RECORD_LABEL, Target, is_stage_of};
 use crate::error::Result;
 use crate::manifest::{ARGO_HOOK, Fields, HELM_HOOK, Identity};
 use crate::parallel;
 
 const ARGO_ID: &str = "argocd.argoproj.io/tracking-id";
 const ARGO_LABELS: [&str; 2] = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"];
-const FLUX_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
+pub const FLUX_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
 
 /// Controllers make these, in great numbers and with their parents' labels.
 const NEVER_TRACKED: [&str; 6] =
@@ -65,7 +66,7 @@ impl Tracking<'_> {
             (identity, self.api.send(&Request::get(address.path())))
         }) {
             match reply? {
-                reply if reply.is_ok() && !self.is_protected(&reply.body["metadata"]) => {
+                reply if reply.is_ok() && !self.is_protected(&reply.body) => {
                     pruned.push(Pair::new(identity, Some(reply.body), None, Role::Applied))
                 }
                 reply if reply.is_ok() || reply.status == 404 => {}
@@ -75,7 +76,8 @@ impl Tracking<'_> {
         Ok(pruned)
     }
 
-    fn is_protected(&self, metadata: &Json) -> bool {
+    fn is_protected(&self, live: &Json) -> bool {
+        let metadata = &live["metadata"];
         let annotation = |key: &str| metadata["annotations"][key].text();
         let flux = |key: &str, value: &str| {
             ["annotations", "labels"]
@@ -84,9 +86,7 @@ impl Tracking<'_> {
         };
         match self.target {
             Target::Argocd => {
-                annotation("argocd.argoproj.io/sync-options")
-                    .split(',')
-                    .any(|option| option.trim() == "Prune=false")
+                has_sync_option(live, "Prune=false")
                     || [ARGO_HOOK, HELM_HOOK].iter().any(|key| !annotation(key).is_empty())
             }
             Target::Flux => {
@@ -106,30 +106,49 @@ impl Tracking<'_> {
         let own = comparison.pairs.iter().filter(|pair| !pair.identity.namespace.is_empty());
         let mut apps: BTreeSet<String> =
             own.filter_map(|pair| app_of(&pair.before.as_ref()?["metadata"])).collect();
+        let is_guess = self.app.is_none() && apps.is_empty();
         if self.app.is_some() || apps.is_empty() {
             apps = [self.app.unwrap_or(&recipe.release).to_owned()].into();
         }
         let mut candidates = self.list_all(if is_flux { FLUX_NAME } else { "" }, comparison)?;
-        let is_ours = |candidate: &Candidate| {
-            app_of(&candidate.metadata).is_some_and(|app| {
-                apps.contains(&app) || (is_flux && is_stage_of(&app, &recipe.namespace, &recipe.release))
-            })
+        candidates.retain(|candidate| candidate.metadata["labels"][RECORD_LABEL].is_null());
+        let is_own_stage = |candidate: &Candidate| {
+            is_flux
+                && app_of(&candidate.metadata)
+                    .is_some_and(|app| is_stage_of(&app, &recipe.namespace, &recipe.release))
         };
-        if is_flux || candidates.iter().any(is_ours) {
-            // A controller may have copied the annotation, which then names another object.
-            let names_itself = |Candidate { identity, metadata, .. }: &Candidate| {
-                let id = metadata["annotations"][ARGO_ID].text();
-                id.contains(&format!(":{}/{}:", identity.group, identity.kind))
-                    && id.ends_with(&format!("/{}", identity.name))
-            };
-            candidates.retain(|candidate| is_ours(candidate) && (is_flux || names_itself(candidate)));
+        let is_in_app =
+            |candidate: &Candidate| app_of(&candidate.metadata).is_some_and(|app| apps.contains(&app));
+        if is_flux {
+            candidates.retain(|candidate| is_in_app(candidate) || is_own_stage(candidate));
+        } else if candidates.iter().any(|candidate| app_of(&candidate.metadata).is_some()) {
+            candidates.retain(|candidate| is_in_app(candidate) && names_itself(candidate));
         } else {
-            let is_labelled =
-                |metadata: &Json| ARGO_LABELS.iter().any(|key| apps.contains(metadata["labels"][key].text()));
-            candidates.retain(|candidate| {
-                is_labelled(&candidate.metadata) && app_of(&candidate.metadata).is_none()
+            // This Argo CD tracks by a label, which Helm's own releases have too.
+            candidates.retain(|Candidate { metadata, .. }| {
+                ARGO_LABELS.iter().any(|key| apps.contains(metadata["labels"][key].text()))
+                    && metadata["annotations"]["meta.helm.sh/release-name"].is_null()
+                    && metadata["labels"][FLUX_NAME].is_null()
             });
         }
+        if self.app.is_some() {
+            return Ok(candidates);
+        }
+        // An Application or a Kustomization may hold several releases, and a name may be another release's.
+        let rendered = self.rendered.objects.iter().map(|(_, object)| &object.body["metadata"]);
+        let instances: BTreeSet<&str> = rendered
+            .filter_map(instance_of)
+            .chain(apps.iter().map(String::as_str))
+            .chain([recipe.release.as_str()])
+            .collect();
+        let is_new =
+            comparison.pairs.iter().all(|pair| pair.before.is_none() || pair.identity.namespace.is_empty());
+        candidates.retain(|candidate| match instance_of(&candidate.metadata) {
+            _ if is_own_stage(candidate) => true,
+            _ if is_guess && is_new && candidate.identity.namespace != recipe.namespace => false,
+            Some(instance) => instances.contains(instance),
+            None => !is_flux,
+        });
         Ok(candidates)
     }
 
@@ -193,4 +212,16 @@ impl Tracking<'_> {
         );
         Ok(candidates)
     }
+}
+
+/// A controller may have copied the tracking annotation, which then names another object.
+fn names_itself(Candidate { identity, metadata, .. }: &Candidate) -> bool {
+    let id = metadata["annotations"][ARGO_ID].text();
+    id.contains(&format!(":{}/{}:", identity.group, identity.kind))
+        && id.ends_with(&format!("/{}", identity.name))
+}
+
+/// The release that a chart has labelled an object with.
+fn instance_of(metadata: &Json) -> Option<&str> {
+    ["app.kubernetes.io/instance", "release"].iter().find_map(|key| metadata["labels"][key].as_str())
 }

@@ -8,10 +8,11 @@ use json_patch::{PatchOperation, TestOperation};
 use serde_json::{Value as Json, json};
 
 use super::helm::blocks_install;
-use super::{Arrangement, Target};
+use super::jobs::{Jobs, Task, fitted, short_digest};
+use super::{Arrangement, Placed, Target, flux};
 use crate::error::Result;
 use crate::manifest::{Fields, HELM_HOOK, Object, Release, Section, Selector};
-use crate::rules::{Fix, Subject};
+use crate::rules::{BundleSource, Fix, Stage, Subject, bundle_source};
 use crate::secrets::recipe::Class;
 use crate::yaml::write_json;
 
@@ -23,14 +24,18 @@ pub const OUR_PATCH: &str = "# trueup";
 pub struct Controller {
     pub has_helm_4: bool,
     pub shows_hooks: bool,
+    /// A client-side upgrade clears each field that has left Helm's release record, whoever has set it since.
+    can_apply_server_side: bool,
 }
 
 impl Controller {
-    /// `strategy` is the HelmRelease's `postRenderStrategy`.
-    pub fn new(version: [u64; 3], strategy: &str) -> Self {
+    /// `spec` is that of the HelmRelease.
+    pub fn new(version: [u64; 3], spec: &Json) -> Self {
+        let (strategy, has_helm_4) = (spec["postRenderStrategy"].text(), version >= [1, 5, 0]);
         let shows_hooks =
             ([1, 5, 0]..[1, 5, 4]).contains(&version) || (version >= [1, 6, 0] && strategy != "nohooks");
-        Self { has_helm_4: version >= [1, 5, 0], shows_hooks }
+        let can_apply_server_side = has_helm_4 && spec["upgrade"]["serverSideApply"] != "disabled";
+        Self { has_helm_4, shows_hooks, can_apply_server_side }
     }
 
     fn can_patch(self, object: &Object) -> bool {
@@ -49,7 +54,10 @@ impl Controller {
             release.objects.iter().filter(|object| !object.is_secret() && !object.generated.is_empty())
         {
             // A hook is made anew at each upgrade, so one that has to be a hook must bring its CA along.
-            let can_strip = self.can_patch(object) && !object.is_hook() && !blocks_install(subject, object);
+            let can_strip = self.can_apply_server_side
+                && self.can_patch(object)
+                && !object.is_hook()
+                && !blocks_install(subject, object);
             let stay =
                 object.generated.iter().filter(|(pointer, _)| !(can_strip && pointer.ends_with("/caBundle")));
             steps.extend(stay.flat_map(|(_, expr)| expr.steps_shown(&release.steps).unwrap_or_default()));
@@ -89,6 +97,10 @@ pub struct PostRender {
     patches: Vec<Json>,
     /// The fields that others write, for drift detection to pass over.
     ignored: Vec<Json>,
+    /// A generated caBundle is left out, which only a server-side upgrade takes without clearing the live one.
+    needs_server_side: bool,
+    /// An entry of `valuesFrom` that exists only once bootstrap has run.
+    awaited: Option<Json>,
     pub notes: Vec<String>,
 }
 
@@ -131,8 +143,55 @@ impl PostRender {
                 .ignored
                 .push(json!({ "target": Selector::of(&workload.body), "paths": ["/spec/replicas"] }));
         }
+        result.needs_server_side = subject.clients().any(|(_, object, client)| {
+            controller.can_patch(object) && bundle_source(subject, object, &client) == BundleSource::Secret
+        });
+        if !controller.can_apply_server_side
+            && subject.clients().any(|(_, object, client)| object.expr_at(&client.bundle_pointer()).is_some())
+        {
+            result.notes.push("each generated caBundle is left to Helm with its Secret, as a client-side upgrade would clear the live one".to_owned());
+        }
         result.notes.dedup();
         Ok(result)
+    }
+
+    /// The Jobs with no release around them, for Flux to apply beside a HelmRelease in the namespace `beside`.
+    pub fn add_jobs(
+        &mut self,
+        jobs: &Jobs,
+        release: &Release,
+        spec: &Json,
+        beside: &str,
+    ) -> Result<Vec<Placed>> {
+        let mut placed = Vec::new();
+        super::add_jobs(&mut placed, jobs, Target::Flux);
+        let homes: BTreeSet<String> = placed.iter().map(|placed| placed.identity.namespace.clone()).collect();
+        for home in homes {
+            // Helm would make it only after the Jobs have had to run in it.
+            if release.find("Namespace", "", &home).is_some()
+                || (home == release.namespace && spec["install"]["createNamespace"] == true)
+            {
+                let annotations = json!({ flux::APPLY_POLICY: "IfNotPresent", flux::PRUNE: "disabled" });
+                let body = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": home, "annotations": annotations } });
+                placed.push(Placed::ours(Object::ours(body), Stage::Install));
+            }
+        }
+        if jobs.has(Task::Bootstrap) {
+            let secrets =
+                jobs.recipe.secrets.iter().map(|secret| format!("{}/{} ", secret.namespace, secret.name));
+            let callers =
+                jobs.recipe.callers.iter().filter(|caller| !caller.calls.is_empty()).map(ToString::to_string);
+            let key = short_digest(&secrets.chain(callers).collect::<String>()) + ".yaml";
+            let name =
+                format!("{}-trueup-ready", fitted(&format!("{}-{}", release.namespace, release.name), 100));
+            // The label has helm-controller try again as soon as the ConfigMap changes.
+            let metadata = json!({ "name": name, "namespace": beside, "labels": { "reconcile.fluxcd.io/watch": "Enabled" } });
+            let body = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": { &key: "{}" } });
+            placed.push(Placed::ours(Object::ours(body), Stage::Install));
+            self.awaited = Some(json!({ "kind": "ConfigMap", "name": name, "valuesKey": key }));
+        }
+        flux::prepare(&mut placed)?;
+        Ok(placed)
     }
 
     fn add(
@@ -198,9 +257,14 @@ impl PostRender {
         let renderers = Vec::from_iter(
             (!self.patches.is_empty()).then(|| json!({ "kustomize": { "patches": self.patches } })),
         );
-        write_json(
-            &json!({ "spec": { "postRenderers": renderers, "driftDetection": { "ignore": self.ignored } } }),
-        )
+        let mut spec = json!({ "postRenderers": renderers, "driftDetection": { "ignore": self.ignored } });
+        if let Some(awaited) = &self.awaited {
+            spec["valuesFrom"] = json!([awaited]);
+        }
+        if self.needs_server_side {
+            spec["upgrade"] = json!({ "serverSideApply": "enabled" });
+        }
+        write_json(&json!({ "spec": spec }))
     }
 
     /// How the `spec` of a HelmRelease is out of date.
@@ -225,9 +289,18 @@ impl PostRender {
             given.iter().filter(|patch| self.patches.iter().all(|ours| meaning(patch) != meaning(ours)));
         let unignored =
             self.ignored.iter().filter(|rule| !spec["driftDetection"]["ignore"].items().contains(rule));
+        let is_racing =
+            self.awaited.as_ref().is_some_and(|awaited| !spec["valuesFrom"].items().contains(awaited));
+        let is_client_side = self.needs_server_side && spec["upgrade"]["serverSideApply"] != "enabled";
         (missing.map(|patch| format!("a patch for {} is missing", name(patch))))
             .chain(spare.map(|patch| format!("a patch for {} is out of date", name(patch))))
             .chain(unignored.map(|rule| format!("a drift rule for {} is missing", name(rule))))
+            .chain(is_racing.then(|| {
+                "the entry of valuesFrom that waits for bootstrap is missing or out of date".to_owned()
+            }))
+            .chain(is_client_side.then(|| {
+                "upgrade.serverSideApply is not enabled, so an upgrade may clear a caBundle".to_owned()
+            }))
             .collect()
     }
 }

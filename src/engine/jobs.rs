@@ -96,14 +96,6 @@ impl Jobs {
         })
     }
 
-    /// The Jobs with no release around them, for Flux to apply beside a HelmRelease.
-    pub fn alone(&self) -> crate::error::Result<Vec<super::Placed>> {
-        let mut placed = Vec::new();
-        super::add_jobs(&mut placed, self, Target::Flux);
-        super::flux::prepare(&mut placed)?;
-        Ok(placed)
-    }
-
     pub fn has(&self, task: Task) -> bool {
         match task {
             Task::Bootstrap | Task::Repair => {

@@ -18,7 +18,8 @@ use sha2::{Digest, Sha256};
 
 pub use as_printed::as_printed;
 pub use flux::{
-    Extent, FluxOptions, HANDOVER_FILE, RECORD_PATH, Staged, can_hand_over, flux_files, is_stage_of,
+    Extent, FluxOptions, HANDOVER_FILE, RECORD_LABEL, RECORD_PATH, Staged, can_hand_over, flux_files,
+    is_stage_of,
 };
 pub use helm_release::{Controller, OUR_PATCH, PostRender};
 pub use job_settings::JobSettings;
@@ -75,6 +76,14 @@ pub struct Placed {
     /// Whether the target put it somewhere else than the source had it.
     pub moved: bool,
     facts: Facts,
+}
+
+impl Placed {
+    /// An object that trueup adds.
+    fn ours(object: Object, stage: Stage) -> Self {
+        let identity = object.identity(object.body["metadata"]["namespace"].as_str().unwrap_or_default());
+        Self { object, identity, stage, index: None, moved: false, facts: Facts::default() }
+    }
 }
 
 /// What the targets need to know of an object's place in its release.
@@ -191,12 +200,7 @@ impl Arrangement {
 }
 
 fn add_jobs(placed: &mut Vec<Placed>, jobs: &Jobs, target: Target) {
-    let place = |stage: Stage| {
-        move |object: Object| {
-            let identity = object.identity(object.body["metadata"]["namespace"].as_str().unwrap_or_default());
-            Placed { object, identity, stage, index: None, moved: false, facts: Facts::default() }
-        }
-    };
+    let place = |stage: Stage| move |object: Object| Placed::ours(object, stage);
     let repairs = jobs.repairs(target);
     if jobs.has(Task::Gate) {
         placed.extend(jobs.support(Task::Gate).into_iter().map(place(Stage::Install)));

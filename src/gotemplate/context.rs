@@ -46,6 +46,9 @@ pub trait Host {
 
     /// Hears of each API version that a template asked for in vain.
     fn missing_capability(&mut self, _name: &str) {}
+
+    /// Hears that a template has read `IsUpgrade` or `IsInstall`.
+    fn asked_if_upgrade(&mut self) {}
 }
 
 /// Real randomness, the real clock, and no cluster.

@@ -436,6 +436,9 @@ fn field(context: &mut Context<'_>, receiver: &Value, name: &[u8]) -> Result<Val
     if let Some(method) = method(receiver, name) {
         return method.call(context, std::slice::from_ref(receiver));
     }
+    if matches!(name, b"IsUpgrade" | b"IsInstall") {
+        context.host.asked_if_upgrade();
+    }
     let found = match receiver {
         Value::Map(map, of) => Some(map.get(name).unwrap_or_else(|| zero_element(of))),
         Value::NilOf(of) if receiver.kind() == "map" => Some(zero_element(of)),

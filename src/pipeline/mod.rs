@@ -78,7 +78,10 @@ pub fn plan(
             check_safe(&subject, &[], &spec, invocation, purpose)?;
             plan.post_render = PostRender::new(&subject, controller)?;
             plan.notes = [plan.post_render.notes.clone(), advice(&subject, &spec, invocation)].concat();
-            plan.objects = Jobs::of(&subject, spec.target).map_or(Ok(Vec::new()), |jobs| jobs.alone())?;
+            if let Some(jobs) = Jobs::of(&subject, spec.target) {
+                let declared = spec.helm_release.clone().unwrap_or_default();
+                plan.objects = plan.post_render.add_jobs(&jobs, &release, &declared, &release.namespace)?;
+            }
         }
         Purpose::Apply | Purpose::Review => {
             let findings = subject.findings();

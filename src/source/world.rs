@@ -31,6 +31,8 @@ pub(super) enum Secrets {
     Concealed,
 }
 
+const UPGRADE_NOTE: &str = "the chart asked whether this is an install or an upgrade, which rendered manifests cannot tell; compare with --is-upgrade";
+
 #[derive(Default)]
 pub struct World {
     /// What `now` returns, where it is fixed.
@@ -42,6 +44,7 @@ pub struct World {
     pub(super) secrets: Secrets,
     lookups: BTreeMap<Query, Option<Json>>,
     missing_capabilities: BTreeSet<String>,
+    was_asked_if_upgrade: bool,
 }
 
 impl World {
@@ -79,7 +82,13 @@ impl World {
             .into_iter()
             .filter(|(_, names)| !names.is_empty())
             .map(|(lead, names)| format!("{lead} {}", names.join(", ")));
-        self.downloads.notes.iter().cloned().chain(lines).collect()
+        self.downloads
+            .notes
+            .iter()
+            .cloned()
+            .chain(lines)
+            .chain(self.was_asked_if_upgrade.then(|| UPGRADE_NOTE.to_owned()))
+            .collect()
     }
 
     /// Whether a template has asked for this Secret, as those do that keep a live password.
@@ -225,5 +234,9 @@ impl Host for World {
 
     fn missing_capability(&mut self, name: &str) {
         self.missing_capabilities.insert(name.to_owned());
+    }
+
+    fn asked_if_upgrade(&mut self) {
+        self.was_asked_if_upgrade = true;
     }
 }

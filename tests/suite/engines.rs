@@ -174,6 +174,9 @@ fn what_no_render_can_mend_is_named() {
     let said = |chart: &str| Folder::chart(chart).trueup("render app").stderr;
     assert_has(&said(&job("a").replace("job:1", "job:2.0240612e+07")), "cannot pull the image of Job/a");
     assert_has(&said(&(DEFINITION.to_owned() + WIDGET)), "Widget/first (apply twice the first time)");
+    let migration = format!("{{{{ if .Release.IsUpgrade }}}}\n{}{{{{ end }}}}\n{WIDGET}", job("migrate"));
+    assert_has(&said(&migration), "asked whether this is an install or an upgrade");
+    assert_eq!(said(WIDGET), "");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use insta::assert_snapshot;
 
 use crate::fleets::{GIT, helm_release};
 use crate::parts::*;
-use crate::support::{Folder, assert_has, assert_lacks};
+use crate::support::{Folder, assert_has, assert_lacks, objects};
 
 const NOTHING: &str = "spec:\n  postRenderers: []\n  driftDetection:\n    ignore: []\n";
 
@@ -78,4 +78,25 @@ fn the_jobs_beside_a_helm_release_hold_no_content() {
         .files("jobs")
         .iter()
         .for_each(|file| assert_lacks(&folder.read(&format!("jobs/{file}")), "kind: Secret\nmetadata"));
+}
+
+#[test]
+fn a_generated_bundle_is_stripped_only_where_the_upgrade_is_server_side() {
+    let parts = [&*generated_tls(), &webhook(WIDGETS, GENERATED_BUNDLE)];
+    assert_has(&patches(&parts, ""), "serverSideApply: enabled");
+    assert_eq!(patches(&parts, "--controller-version 1.4"), NOTHING);
+}
+
+#[test]
+fn the_helm_release_waits_for_bootstrap_and_the_jobs_get_their_namespace() {
+    let release = helm_release("  install: {createNamespace: true}\n") + GIT;
+    let folder = Folder::chart(&empty_tls()).with("release.yaml", release);
+    let printed =
+        folder.trueup("flux patches --helm-release release.yaml --job-image trueup --output-dir jobs").ok();
+    let awaited = &objects(&printed)[0]["spec"]["valuesFrom"][0];
+    let ready =
+        objects(&folder.read(&format!("jobs/install/configmap_{}.yaml", awaited["name"].as_str().unwrap())));
+    assert_eq!(ready[0]["data"][awaited["valuesKey"].as_str().unwrap()], "{}");
+    assert_has(&folder.read("jobs/stages.yaml"), "dependsOn:\n  - name: apps-demo-bootstrap");
+    assert_has(&folder.read("jobs/definitions/namespace_apps.yaml"), "IfNotPresent");
 }

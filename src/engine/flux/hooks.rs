@@ -7,7 +7,7 @@
 use serde_json::{Value as Json, json};
 
 use super::stage::{Cadence, FluxStage, StageKind};
-use super::{APPLY_POLICY, FORCE};
+use super::{APPLY_POLICY, FORCE, RECORD_LABEL};
 use crate::engine::{Placed, digest_of};
 use crate::error::Result;
 use crate::manifest::{Fields, Object, Occasion, add, remove};
@@ -85,7 +85,7 @@ pub fn record(name: &str, namespace: &str, digest: &str) -> (FluxStage, Object) 
     let body = json!({
         "apiVersion": "v1",
         "kind": "ConfigMap",
-        "metadata": { "name": name, "namespace": namespace },
+        "metadata": { "name": name, "namespace": namespace, "labels": { RECORD_LABEL: "true" } },
         "data": { INSTALL_HOOKS: "Ignore", UPGRADE_HOOKS: "Override", reached(digest): "Ignore" },
     });
     (StageKind::Installed.into(), Object::ours(body))

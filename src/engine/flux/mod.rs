@@ -25,9 +25,10 @@ use crate::yaml::write_json;
 
 /// The file of the last stage, which holds no object of the release.
 pub const RECORD_PATH: &str = "installed/record.yaml";
+pub const RECORD_LABEL: &str = "trueup/installed";
 pub const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const FORCE: &str = "kustomize.toolkit.fluxcd.io/force";
-const APPLY_POLICY: &str = "kustomize.toolkit.fluxcd.io/ssa";
+pub const APPLY_POLICY: &str = "kustomize.toolkit.fluxcd.io/ssa";
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]

@@ -179,4 +179,8 @@ impl Host for Sampler<'_> {
     fn missing_capability(&mut self, name: &str) {
         self.world.missing_capability(name);
     }
+
+    fn asked_if_upgrade(&mut self) {
+        self.world.asked_if_upgrade();
+    }
 }

@@ -245,3 +245,46 @@ cluster_test! { fn a_long_list_is_read_page_by_page(cluster) {
     cluster.use_chart(&[&config_map("c0", "a: b")]);
     assert_eq!(diff(cluster, "--target argocd").len(), 619);
 }}
+
+cluster_test! { fn a_new_object_is_tried_by_the_apply_that_will_create_it(cluster) {
+    cluster.use_chart(&[&config_map("large", &format!("a: {}", "a".repeat(300_000)))]);
+    assert_eq!(diff(cluster, ""), ["rejected ConfigMap/large", "created ConfigMap/large"]);
+    for flags in ["--apply server", "--target argocd", "--target helm"] {
+        assert_eq!(diff(cluster, flags), ["created ConfigMap/large"], "{flags}");
+    }
+    let extended = "env: [{name: A, value: a}, {name: A, value: '$(A)b'}]\n          image:";
+    cluster.use_chart(&[&deployment("app", "none").replace("image:", extended)]);
+    assert_eq!(diff(cluster, ""), ["created Deployment/app"]);
+    assert_eq!(diff(cluster, "--target flux"), ["rejected Deployment/app", "created Deployment/app"]);
+}}
+
+cluster_test! { fn the_controller_that_set_a_field_is_named(cluster) {
+    cluster.use_chart(&[&(webhook(WIDGETS, "") + "    failurePolicy: Ignore\n")]);
+    cluster.apply(&cluster.render("")).ok();
+    let closed = json!({"webhooks": [{"name": "check.example.com", "failurePolicy": "Fail"}]});
+    cluster.patch("validatingwebhookconfiguration/operator --field-manager mesh", &closed).ok();
+    assert_has(&cluster.trueup("diff", "--format json").stdout, "/webhooks/0/failurePolicy, which mesh set");
+}}
+
+cluster_test! { fn another_releases_objects_are_never_listed_as_pruned(cluster) {
+    let labelled = |name: &str, labels: &str| config_map(name, "a: b").replace("metadata:", &format!("metadata:\n  labels: {{{labels}}}"));
+    cluster.kubectl("create namespace prod").ok();
+    cluster.kubectl_with("apply -n prod -f -", &labelled("namesake", "app.kubernetes.io/instance: demo")).ok();
+    cluster.use_chart(&[&config_map("own", "a: b")]);
+    assert_eq!(diff(cluster, "--target argocd"), ["created ConfigMap/own"]);
+    for (name, instance) in [("own", "demo"), ("dropped", "demo"), ("neighbour", "other")] {
+        cluster.apply(&labelled(name, &format!("kustomize.toolkit.fluxcd.io/name: all, app.kubernetes.io/instance: {instance}"))).ok();
+    }
+    let deleted = |flags: &str| Vec::from_iter(diff(cluster, flags).into_iter().filter(|line| line.starts_with("deleted")));
+    assert_eq!(deleted("--target flux"), ["deleted ConfigMap/dropped"]);
+    assert_eq!(deleted("--target flux --app all").len(), 2);
+}}
+
+cluster_test! { fn an_install_hook_in_a_running_release_is_a_danger_until_the_install_is_on_record(cluster) {
+    cluster.use_chart(&[&deployment("app", "none"), &hook("seed", "post-install")]);
+    cluster.apply(&deployment("app", "none")).ok();
+    assert_eq!(diff(cluster, "--target flux")[0], "install-hook Job/seed");
+    cluster.render("--target flux --flux-namespace apps --output-dir out");
+    cluster.kubectl("apply -k out/installed").ok();
+    assert_eq!(diff(cluster, "--target flux"), NOTHING);
+}}

@@ -149,11 +149,14 @@ impl<'a> App<'a> {
             "metadata": {"name": self.name, "namespace": self.name},
             "spec": {
                 "interval": "15s", "timeout": "3m", "driftDetection": {"mode": "enabled"},
-                "chart": {"spec": {"chart": "./chart", "reconcileStrategy": "Revision", "sourceRef": source}},
+                "chart": {"spec": {"chart": "./chart", "sourceRef": source}},
                 "install": {"strategy": {"name": "RetryOnFailure", "retryInterval": "10s"}},
                 "upgrade": {"strategy": {"name": "RetryOnFailure", "retryInterval": "10s"}},
             },
         });
+        if self.name.ends_with("client-side") {
+            release["spec"]["install"]["serverSideApply"] = false.into();
+        }
         self.write("source.yaml", &trueup::yaml::write_json(&self.git_repository()));
         self.write("out/release.yaml", &trueup::yaml::write_json(&release));
         let mut resources = vec!["release.yaml"];
@@ -263,8 +266,13 @@ impl<'a> App<'a> {
             let (ready, status) = (condition(object, "Ready"), &object["status"]);
             let reached =
                 status["lastAppliedRevision"].as_str().unwrap_or(text(&status["lastAttemptedRevision"]));
-            let is_current = reached.contains(&revision[..12])
-                && ready["observedGeneration"] == object["metadata"]["generation"];
+            let is_wanted = match object["kind"] == "HelmRelease" {
+                true => std::fs::read_to_string(self.folder().join("chart/Chart.yaml"))
+                    .unwrap()
+                    .contains(&format!("{reached}\n")),
+                false => reached.contains(revision),
+            };
+            let is_current = is_wanted && ready["observedGeneration"] == object["metadata"]["generation"];
             require(
                 is_current && ready["status"] == "True",
                 format!("{} at {reached}: {}", name(object), ready["message"]),

@@ -2,7 +2,7 @@
 
 use super::api::{self, core};
 use super::app::{App, Renderer, Way};
-use super::scenarios::{account, database, for_way, install_without_trueup, scenario};
+use super::scenarios::{account, adoption_by_a_switch, database, for_way, install_without_trueup, scenario};
 use super::stack::{Engine, on};
 use crate::parts::*;
 
@@ -18,6 +18,7 @@ fn every_way_in() {
             nothing_that_moves_or_is_kept_is_pruned,
         ));
         scenarios.push(scenario("stages-leave".to_owned(), Way::Patches, leaving_a_helm_release));
+        scenarios.push(scenario("patches-client-side".to_owned(), Way::Patches, adoption_by_a_switch));
         stack.run_all(scenarios, 6);
     });
 }

@@ -47,6 +47,8 @@ impl App<'_> {
             &format!("Configuration\nmetadata:\n  name: {}", self.name),
         );
         self.write("chart/templates/all.yaml", &own);
+        let version = trueup::engine::short_digest(&own);
+        self.write("chart/Chart.yaml", &format!("apiVersion: v2\nname: chart\nversion: 1.0.0-v{version}\n"));
     }
 
     pub fn deploy(&self, parts: &[&str], what: &str) {
@@ -179,14 +181,14 @@ fn adoption_by_the_docs(app: App<'_>) {
             &pause,
         );
     }
-    assert_has(&app.trueup("bootstrap", "").transcript(), "Secret/db");
+    assert_has(&app.trueup("bootstrap", "").transcript(), "against pruning");
     if app.way != Way::Patches {
         assert!(app.foreseen().iter().all(|change| !change.starts_with("deleted")));
     }
     take_over(&app, &held);
 }
 
-fn adoption_by_a_switch(app: App<'_>) {
+pub fn adoption_by_a_switch(app: App<'_>) {
     let held = install_without_trueup(&app, Renderer::Helm);
     take_over(&app, &held);
 }

@@ -145,7 +145,10 @@ impl Stack<'_> {
                 self.cluster.kubectl(&format!("apply --server-side -f {}", file.path().display())).ok();
             }
         }
-        self.cluster.kubectl("wait --for condition=Established --timeout 2m crd --all").ok();
+        until("the CRDs are established", || {
+            let done = self.cluster.kubectl("wait --for condition=Established crd --all");
+            require(done.status == 0, done.stderr)
+        });
     }
 
     fn start_flux(&self) {
