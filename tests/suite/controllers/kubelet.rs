@@ -76,6 +76,7 @@ impl<'a> Kubelet<'a> {
                     if round % 3 == 0 {
                         end_deleted_pods();
                         self.serving.inject();
+                        self.balance_loads();
                     }
                     std::thread::sleep(Duration::from_millis(700));
                 }
@@ -83,6 +84,17 @@ impl<'a> Kubelet<'a> {
             let _stop = Stop(&self.stopped);
             work();
         });
+    }
+
+    /// Only real charts get load balancers, so that a scenario can do without.
+    fn balance_loads(&self) {
+        let homes = Vec::from_iter(self.rendered_secrets.lock().unwrap().keys().cloned());
+        for service in api::list("/api/v1/services?fieldSelector=spec.type%3DLoadBalancer") {
+            if homes.iter().any(|home| home == namespace(&service)) && service["status"]["loadBalancer"]["ingress"].is_null() {
+                let address = json!({"status": {"loadBalancer": {"ingress": [{"ip": "10.78.255.1"}]}}});
+                api::patch(&core(namespace(&service), &format!("services/{}/status", name(&service))), &address);
+            }
+        }
     }
 
     fn can_start(&self, pod: &Json) -> bool {
