@@ -66,7 +66,11 @@ impl Reader<'_> {
         };
         let mut options = Draft::from(overrides).over(self.chart(&spec)?);
         let mut assignments = Vec::new();
-        for reference in spec["valuesFrom"].items() {
+        for reference in spec["valuesFrom"]
+            .items()
+            .iter()
+            .filter(|reference| !reference["name"].text().ends_with("-trueup-ready"))
+        {
             let Some(content) =
                 self.content(reference, reference["valuesKey"].as_str().unwrap_or("values.yaml"))?
             else {

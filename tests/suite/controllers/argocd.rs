@@ -3,7 +3,7 @@
 use super::api::{self, core};
 use super::app::{App, Renderer, Way};
 use super::scenarios::{account, database, for_way, install_without_trueup, scenario};
-use super::stack::{Engine, on, require, until};
+use super::stack::{Engine, Stack, on, require, until};
 use crate::parts::*;
 
 #[test]
@@ -14,7 +14,24 @@ fn every_way_in() {
             [Way::AsHelm, Way::Plugin, Way::Rendered].into_iter().flat_map(for_way).collect();
         scenarios.push(scenario("ashelm-waits".to_owned(), Way::AsHelm, what_waits_holds_back_no_wave));
         scenarios.push(scenario("ashelm-odd".to_owned(), Way::AsHelm, what_helm_installs_and_keeps));
-        stack.run_all(scenarios, 7);
+        scenarios.retain(|(name, _)| !is_adoption(name));
+        stack.run_all(scenarios, 4);
+    });
+}
+
+fn is_adoption(name: &str) -> bool {
+    name.ends_with("-adopt") || name.ends_with("-switch")
+}
+
+#[test]
+#[ignore = "needs Argo CD"]
+fn every_way_takes_over_a_running_app() {
+    on(Engine::Argocd, |stack| {
+        let mut scenarios: Vec<_> =
+            [Way::AsHelm, Way::Plugin, Way::Rendered].into_iter().flat_map(for_way).collect();
+        scenarios.retain(|(name, _)| is_adoption(name));
+        scenarios.iter().for_each(|(name, _)| define_widgets(stack, name));
+        stack.run_all(scenarios, 3);
     });
 }
 
@@ -23,6 +40,7 @@ fn every_way_in() {
 fn the_servers_switch_goes_on_under_a_running_app() {
     on(Engine::Argocd, |stack| {
         let app = App::new(stack, Way::AsHelm, "server");
+        define_widgets(stack, "server");
         let held = install_without_trueup(&app, Renderer::ServerDefault);
         stack.restart_repo_server("true");
         app.refresh("hard");
@@ -32,6 +50,13 @@ fn the_servers_switch_goes_on_under_a_running_app() {
         app.answers().unwrap();
         app.assert_stays();
     });
+}
+
+/// Each new kind in the cluster has Argo CD render again, and plain Helm then makes new certificates.
+fn define_widgets(stack: &Stack<'_>, release: &str) {
+    let converted = conversion("").replace("name: v2", "name: v1alpha1");
+    let definition = DEFINITION.to_owned() + converted.split("  conversion:").next().unwrap();
+    stack.cluster.apply(&definition.replace("example.com", &format!("{release}.example.com"))).ok();
 }
 
 /// No load balancer ever comes, and a claim is bound only once its pod starts.

@@ -90,9 +90,14 @@ impl<'a> Kubelet<'a> {
     fn balance_loads(&self) {
         let homes = Vec::from_iter(self.rendered_secrets.lock().unwrap().keys().cloned());
         for service in api::list("/api/v1/services?fieldSelector=spec.type%3DLoadBalancer") {
-            if homes.iter().any(|home| home == namespace(&service)) && service["status"]["loadBalancer"]["ingress"].is_null() {
+            if homes.iter().any(|home| home == namespace(&service))
+                && service["status"]["loadBalancer"]["ingress"].is_null()
+            {
                 let address = json!({"status": {"loadBalancer": {"ingress": [{"ip": "10.78.255.1"}]}}});
-                api::patch(&core(namespace(&service), &format!("services/{}/status", name(&service))), &address);
+                api::patch(
+                    &core(namespace(&service), &format!("services/{}/status", name(&service))),
+                    &address,
+                );
             }
         }
     }

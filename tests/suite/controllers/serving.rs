@@ -104,15 +104,20 @@ impl Serving {
     }
 
     fn inject_conversions(&self, services: &[Json]) {
-        let is_webhook = |service: &Json| items(&service["spec"]["ports"]).iter().any(|port| port["port"] == 443);
+        let is_webhook =
+            |service: &Json| items(&service["spec"]["ports"]).iter().any(|port| port["port"] == 443);
         if !services.iter().any(is_webhook) {
             return;
         }
         let path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-        let config = json!({"clientConfig": {"caBundle": BASE64.encode(self.authority.certificate.as_bytes())}});
+        let config =
+            json!({"clientConfig": {"caBundle": BASE64.encode(self.authority.certificate.as_bytes())}});
         for definition in api::list(path) {
             let called = &definition["spec"]["conversion"]["webhook"]["clientConfig"]["service"];
-            if services.iter().any(|service| called["name"] == name(service) && called["namespace"] == namespace(service)) {
+            if services
+                .iter()
+                .any(|service| called["name"] == name(service) && called["namespace"] == namespace(service))
+            {
                 let patch = json!({"spec": {"conversion": {"webhook": config}}});
                 api::patch(&format!("{path}/{}?fieldManager=operator", name(&definition)), &patch);
             }

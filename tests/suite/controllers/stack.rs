@@ -110,6 +110,8 @@ impl Stack<'_> {
         let mut command = self.cluster.folder.command(words.next().unwrap());
         let output = || log_file(name).map_or(std::process::Stdio::null(), Into::into);
         command.args(words).stdout(output()).stderr(output()).env("TMPDIR", self.path("tmp"));
+        // Memory is cheaper than the time that Go takes to collect it.
+        command.env("GOGC", "400");
         command
     }
 
