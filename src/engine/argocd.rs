@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::repair::only_ties;
 use super::{Placed, before_hooks, digest_of};
 use crate::error::Result;
 use crate::manifest::{
@@ -113,7 +114,8 @@ pub fn first_wave(release: &Release) -> i64 {
 
 pub fn prepare(placed: &mut [Placed], first_wave: i64) -> Result<()> {
     for placed in placed.iter_mut().filter(|placed| placed.stage == Stage::Repair) {
-        placed.object.annotate(&[(ARGO_WAVE, Some(&(first_wave - 1).to_string()))])?;
+        let wave = if only_ties(&placed.object) { first_wave } else { first_wave - 1 };
+        placed.object.annotate(&[(ARGO_WAVE, Some(&wave.to_string()))])?;
         if placed.object.is("Job") {
             // Or else one that has failed would never run again.
             spell(Mark::Replace, &mut placed.object)?;

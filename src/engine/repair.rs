@@ -68,25 +68,42 @@ impl Jobs {
         if watched.is_empty() {
             return Vec::new();
         }
-        let model = self.job(Task::Repair, target).body;
-        let jobs: Vec<(Stage, Object)> =
-            watched.iter().map(|watched| self.repair(model.clone(), watched)).collect();
-        let mut access = self.access(Task::Repair);
+        let (model, name) = (self.job(Task::Repair, target).body, self.name(Task::Repair));
+        // Argo CD's server-side diff fails on a Job whose template has changed, so the names change with the pods.
+        let paths: String = watched.iter().map(|watched| watched.path.as_str()).collect();
+        let job_name = |purpose: &str| {
+            let digest = short_digest(&format!("{purpose} {paths} {}", model["spec"]["template"]["spec"]));
+            format!("{}-{digest}", fitted(&name, 54))
+        };
+        let ties: Vec<String> =
+            watched.iter().map(|watched| format!("{}={}", job_name(&watched.path), watched.path)).collect();
+        let is_own_carrier = watched[0].path.ends_with(&name);
+        let mut jobs = Vec::new();
+        // Argo CD stops watching a Job once it has an owner, and a sync would wait for its next poll. So another Job
+        // sets the owners, once these are done.
+        let tier = (target == Target::Argocd && !is_own_carrier).then(|| job_name(""));
+        for (watched, tie) in watched.iter().zip(&ties) {
+            let last = tier.as_ref().map_or(tie.clone(), |tier| format!("--restart={tier}"));
+            let (bootstrap, tie) =
+                (model["spec"]["template"]["spec"]["containers"][0].clone(), self.tie(&model, &[last]));
+            let (stage, containers) = if watched.is_made_later {
+                (Stage::Gate, vec![tie, bootstrap])
+            } else {
+                (Stage::Repair, vec![bootstrap, tie])
+            };
+            jobs.push((stage, job_with(&model, &job_name(&watched.path), containers)));
+        }
+        if let Some(tier) = &tier {
+            let tie = self.tie(&model, &[&["--when-done".to_owned()], &ties[..]].concat());
+            jobs.push((Stage::Repair, job_with(&model, tier, vec![tie])));
+        }
+        let (mut access, home) = (self.access(Task::Repair), &self.recipe.namespace);
         for (_, job) in &jobs {
             // Where owner references are checked, as on OpenShift, setting one takes the right to delete.
-            access.allow(
-                &self.recipe.namespace,
-                ("batch", "jobs".to_owned(), &["patch", "delete"]),
-                Some(job.name()),
-            );
+            access.allow(home, ("batch", "jobs".to_owned(), &["get", "patch", "delete"]), Some(job.name()));
         }
-        let name = self.name(Task::Repair);
-        if watched[0].path.ends_with(&name) {
-            access.allow(
-                &self.recipe.namespace,
-                ("", self.carrier_plural().to_owned(), &["get"]),
-                Some(&name),
-            );
+        if is_own_carrier {
+            access.allow(home, ("", self.carrier_plural().to_owned(), &["get"]), Some(&name));
         }
         self.support_with(Task::Repair, &access)
             .into_iter()
@@ -95,24 +112,28 @@ impl Jobs {
             .collect()
     }
 
-    fn repair(&self, mut job: Json, watched: &Watched) -> (Stage, Object) {
-        // Argo CD's server-side diff fails on a Job whose template has changed.
-        let digest = short_digest(&format!("{}{}", watched.path, job["spec"]["template"]["spec"]));
-        let name = format!("{}-{digest}", fitted(&self.name(Task::Repair), 54));
-        job["metadata"]["name"] = name.as_str().into();
-        let pod = &mut job["spec"]["template"]["spec"];
-        let bootstrap = pod["containers"][0].take();
-        let mut tie = bootstrap.clone();
-        tie["name"] = "tie".into();
-        tie["command"] =
-            ["trueup", "tie", &self.recipe.namespace, &name, &watched.path].into_iter().collect();
-        let (stage, first, second) = if watched.is_made_later {
-            (Stage::Gate, tie, bootstrap)
-        } else {
-            (Stage::Repair, bootstrap, tie)
-        };
-        pod["initContainers"] = vec![first].into();
-        pod["containers"] = vec![second].into();
-        (stage, Object::ours(job))
+    fn tie(&self, model: &Json, arguments: &[String]) -> Json {
+        let mut container = model["spec"]["template"]["spec"]["containers"][0].clone();
+        container["name"] = "tie".into();
+        let command = ["trueup", "tie", &self.recipe.namespace].into_iter();
+        container["command"] = command.chain(arguments.iter().map(String::as_str)).collect();
+        container
     }
+}
+
+/// The containers run one after the other.
+fn job_with(model: &Json, name: &str, mut containers: Vec<Json>) -> Object {
+    let mut job = model.clone();
+    job["metadata"]["name"] = name.into();
+    let pod = &mut job["spec"]["template"]["spec"];
+    pod["containers"] = Vec::from_iter(containers.pop()).into();
+    if !containers.is_empty() {
+        pod["initContainers"] = containers.into();
+    }
+    Object::ours(job)
+}
+
+/// Whether it is the Job that only sets the others' owners.
+pub fn only_ties(object: &Object) -> bool {
+    object.pod().is_some_and(|pod| pod.spec["initContainers"].is_null())
 }

@@ -42,13 +42,13 @@ fn an_ordinary_job_protects_the_secrets_before_any_wave_can_prune() {
         )
     };
     let owners = |repairs: &[Json]| {
-        let jobs = repairs.iter().filter(|object| object["kind"] == "Job");
-        let owner = |job: &Json| job["spec"]["template"]["spec"]["containers"][0]["command"][4].to_string();
-        Vec::from_iter(jobs.map(|job| owner(job).rsplit('/').nth(1).unwrap().to_owned()))
+        let command = &repairs.last().unwrap()["spec"]["template"]["spec"]["containers"][0]["command"];
+        let words = command.as_array().unwrap().iter();
+        Vec::from_iter(words.filter_map(|word| Some(word.as_str()?.rsplit('/').nth(1)?.to_owned())))
     };
     let all = repairs("");
     assert_eq!(owners(&all), ["secrets", "validatingwebhookconfigurations"]);
-    for object in &all {
+    for object in &all[..all.len() - 1] {
         assert_eq!(annotation(object, "argocd.argoproj.io/hook"), "");
         assert_eq!(annotation(object, "argocd.argoproj.io/sync-wave"), "-5");
     }

@@ -185,7 +185,7 @@ impl<'a> App<'a> {
                 }
                 _ => {}
             }
-            let retry = json!({"limit": 3, "refresh": true, "backoff": {"duration": "5s", "factor": 1}});
+            let retry = json!({"limit": 3, "backoff": {"duration": "5s", "factor": 1}});
             json!({
                 "apiVersion": "argoproj.io/v1alpha1", "kind": "Application",
                 "metadata": {"name": self.name, "namespace": "argocd", "finalizers": ["resources-finalizer.argocd.argoproj.io"]},

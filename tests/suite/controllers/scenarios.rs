@@ -141,6 +141,9 @@ fn life(mut app: App<'_>) {
 
     let secret = core(&app.name, "secrets/db");
     api::delete(&secret);
+    // Argo CD would look by itself within its three minutes.
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    app.refresh("normal");
     until("the Secret is back", || require(api::get(&secret).is_object(), "it is not"));
     app.settle("a deleted Secret");
     api::delete(&app.webhook_path());

@@ -200,7 +200,7 @@ impl Stack<'_> {
         self.keep(&mut self.argocd(
             "argocd-application-controller",
             "--namespace=argocd --redis=127.0.0.1:6379 --repo-server=127.0.0.1:8081 --repo-server-plaintext
-            --commit-server=127.0.0.1:8086 --metrics-port=18082 --app-resync=60 --app-resync-jitter=0
+            --commit-server=127.0.0.1:8086 --metrics-port=18082 --app-resync=120 --app-resync-jitter=0
             --self-heal-backoff-cap-seconds=5 --repo-server-timeout-seconds=180",
         ));
     }
