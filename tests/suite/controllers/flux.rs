@@ -19,6 +19,11 @@ fn every_way_in() {
         ));
         scenarios.push(scenario("stages-leave".to_owned(), Way::Patches, leaving_a_helm_release));
         scenarios.push(scenario("patches-client-side".to_owned(), Way::Patches, adoption_by_a_switch));
+        scenarios.push(scenario(
+            "patches-order".to_owned(),
+            Way::Patches,
+            a_resource_goes_before_its_webhook,
+        ));
         stack.run_all(scenarios, 6);
     });
 }
@@ -73,6 +78,20 @@ fn nothing_that_moves_or_is_kept_is_pruned(app: App<'_>) {
 
     app.deploy(&[DEFINITION, WIDGET, &idle], "a chart without the kept claim");
     app.assert_holds(&held);
+}
+
+fn a_resource_goes_before_its_webhook(app: App<'_>) {
+    app.write(
+        "chart/crds/widgets.yaml",
+        &DEFINITION.replace("example.com", &format!("{}.example.com", app.name)),
+    );
+    let injected = webhook(WIDGETS, "Cg==") + &may_patch_webhook("operator");
+    let parts = [&empty_tls(), &account("operator"), &backend("operator"), &injected, WIDGET];
+    app.deploy(&parts, "the install");
+    assert_eq!(
+        (app.holdings().len(), &app.helm_release()["status"]["history"][0]["version"]),
+        (2, &1.into())
+    );
 }
 
 /// As `docs/adopting.md` has it.

@@ -57,6 +57,14 @@ impl App<'_> {
         self.settle(what);
     }
 
+    fn add_widget(&self) {
+        let widget = WIDGET.replace("example.com", &format!("{}.example.com", self.name));
+        until("the resource is taken", || {
+            let done = self.stack.cluster.kubectl_with(&format!("apply -n {} -f -", self.name), &widget);
+            require(done.status == 0, done.stderr)
+        });
+    }
+
     fn webhook_path(&self) -> String {
         format!("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/{}", self.name)
     }
@@ -113,7 +121,12 @@ pub fn for_way(way: Way) -> Vec<Scenario<'static>> {
 /// The five failures, through an install, an upgrade, a rollback, two deletions and an uninstall.
 fn life(mut app: App<'_>) {
     let (chart, old) = ([operator(), database(), self_signing()].concat(), config_map("old", "a: b"));
+    // Helm cannot install a CRD from its templates along with a resource of that kind.
+    let chart = if app.way == Way::Patches { chart.replace(WIDGET, "") } else { chart };
     app.deploy(&[&chart, &old], "the install");
+    if app.way == Way::Patches {
+        app.add_widget();
+    }
     until("the backend answers", || app.answers());
     let held = app.holdings();
     assert_eq!(held.len(), 5, "{held:?}");
@@ -166,11 +179,7 @@ pub fn install_without_trueup(app: &App<'_>, renderer: Renderer) -> Vec<(String,
     app.use_chart(&[&operator().replace(WIDGET, ""), &database()]);
     app.publish(renderer);
     app.settle("the install without trueup");
-    let widget = WIDGET.replace("example.com", &format!("{}.example.com", app.name));
-    until("the resource is taken", || {
-        let done = app.stack.cluster.kubectl_with(&format!("apply -n {} -f -", app.name), &widget);
-        require(done.status == 0, done.stderr)
-    });
+    app.add_widget();
     until("the backend answers", || app.answers());
     app.holdings()
 }
