@@ -11,9 +11,9 @@ pub trait Host {
         Ok(None)
     }
 
-    /// Whether a function that fails gives an empty text, and the template goes on.
-    fn forgives(&self) -> bool {
-        false
+    /// What a function or a field that has failed gives, if the template is to go on.
+    fn excuse(&self, _function: &str, _arguments: &[Value]) -> Option<Value> {
+        None
     }
 
     /// A template may have been handed what a generator made in an earlier file.

@@ -340,8 +340,11 @@ impl<'a> Executor<'a> {
             }
             _ => match function.call(&mut self.context, &self.arguments[start..]) {
                 Ok(result) => result,
-                Err(_) if self.context.host.forgives() => "".into(),
-                Err(message) => return Err(error(message)),
+                Err(message) => self
+                    .context
+                    .host
+                    .excuse(function.name, &self.arguments[start..])
+                    .ok_or_else(|| error(message))?,
             },
         };
         self.arguments.truncate(start);
@@ -405,7 +408,9 @@ fn fields(context: &mut Context<'_>, base: &Value, path: &[u8]) -> Result<Value,
     }
     let (mut reached, mut rest) = (None, path);
     while let Some((name, after)) = first_field(rest) {
-        (reached, rest) = (Some(field(context, reached.as_ref().unwrap_or(base), name)?), after);
+        let found = field(context, reached.as_ref().unwrap_or(base), name);
+        (reached, rest) =
+            (Some(found.or_else(|message| context.host.excuse(".", &[]).ok_or(message))?), after);
     }
     Ok(reached.unwrap_or_else(|| base.clone()))
 }

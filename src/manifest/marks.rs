@@ -28,12 +28,20 @@ pub enum Provenance {
     /// The user gave some of it, or that cannot be ruled out.
     #[default]
     Given,
+    /// It is made from a given credential, even if it is generated.
+    Credential,
     /// The chart alone.
     Chart,
     /// The chart alone, and it is or holds a password that the chart publishes.
     DefaultPassword,
     /// It was moved out of a printed object, and holds no given credential.
     Printable,
+}
+
+impl Provenance {
+    pub fn is_given(self) -> bool {
+        matches!(self, Self::Given | Self::Credential)
+    }
 }
 
 impl GivenField {

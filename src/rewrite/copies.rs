@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use serde_json::Value as Json;
 
 use crate::error::Result;
-use crate::manifest::{Fields, GivenField, Object, Provenance, Release, leaves, metadata_key};
+use crate::manifest::{Fields, GivenField, Object, Release, leaves, metadata_key};
 use crate::rules::Policy;
 use crate::secrets::credential::{self, Credential, Search, holds_private_key};
 use crate::secrets::recipe::Class;
@@ -23,8 +23,7 @@ pub fn complete_credentials(release: &mut Release, policy: &Policy) {
     for (_, secret) in release.secrets().filter(|(_, secret)| !policy.drops(secret) && !secret.is_encrypted())
     {
         let keys = release.keys_of(secret);
-        for key in keys.iter().filter(|key| key.class == Class::Static && key.provenance == Provenance::Given)
-        {
+        for key in keys.iter().filter(|key| key.class == Class::Static && key.provenance.is_given()) {
             let Ok(text) = str::from_utf8(&key.content) else { continue };
             let is_name = || keys.iter().any(|key| key.name == text) || release.named(text).next().is_some();
             let is_credential = credential::is_credential(key.name, text)
@@ -89,7 +88,7 @@ fn is_in_use(release: &Release, text: &str) -> bool {
     let holds = |content: &str| content.contains(text) || content.contains(&BASE64.encode(text.as_bytes()));
     let mut keys = release.secrets().flat_map(|(_, secret)| release.keys_of(secret));
     let mut fields = release.objects.iter().flat_map(|object| &object.given);
-    keys.any(|key| key.provenance == Provenance::Given && holds(&String::from_utf8_lossy(&key.content)))
+    keys.any(|key| key.provenance.is_given() && holds(&String::from_utf8_lossy(&key.content)))
         || fields.any(|field| holds(&field.real.scalar()))
         || !release.is_templated
 }

@@ -66,7 +66,11 @@ impl<'a> Finder<'a> {
         Some(Hidden {
             given: given.map(|field| given_spans(&field.public.scalar(), &text)).unwrap_or_default(),
             expr: expr.cloned(),
-            provenance: if is_printable { Provenance::Printable } else { Provenance::Given },
+            provenance: match given {
+                Some(_) => Provenance::Credential,
+                None if is_printable => Provenance::Printable,
+                None => Provenance::Given,
+            },
             text,
         })
     }

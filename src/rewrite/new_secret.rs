@@ -43,7 +43,8 @@ impl Names {
             stem.replace_range(span, "");
         }
         stem.truncate(stem.floor_char_boundary(LONGEST_NAME - 48));
-        let words = [stem.trim_matches(['-', '.']), &source.kind().to_lowercase(), "credentials"].join("-");
+        let kind = source.kind().to_lowercase();
+        let words = [stem.trim_end_matches(&kind).trim_matches(['-', '.']), &kind, "credentials"].join("-");
         let namespace = release.namespace_of(source);
         let name = first_free(words.trim_start_matches('-'), '-', |name| {
             self.0.insert((namespace.to_owned(), name.to_owned()))

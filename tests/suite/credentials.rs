@@ -543,3 +543,22 @@ fn a_diff_and_a_snapshot_show_no_credential_that_stays_in_place() {
         assert_lacks(shown, "ByHand");
     }
 }
+
+#[test]
+fn a_given_authority_signs_as_under_helm() {
+    let sign = "{{ $ca := buildCustomCert (b64enc .Values.cert) (b64enc .Values.key) }}{{ $leaf := genSignedCert `a` nil nil 9 $ca }}\n";
+    let parsed = "{{ $_ := (mustFromJson .Values.token).auths.registry }}";
+    let parts = [
+        parsed,
+        sign,
+        &secret("tls", "data: {tls.crt: {{ b64enc $leaf.Cert }} }"),
+        &config_map("ca", "ca.crt: {{ quote $ca.Cert }}"),
+    ];
+    let authority = crate::rules::authority();
+    let values = json!({ "cert": authority.certificate, "key": authority.key, "token": r#"{"auths": {}}"# });
+    let rendered = Folder::chart(&parts.concat())
+        .with("given.json", values.to_string())
+        .trueup("render app -f given.json")
+        .ok();
+    assert_eq!(find(&rendered, "ConfigMap/ca")["data"]["ca.crt"], authority.certificate);
+}

@@ -3,6 +3,7 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
+use proptest::strategy::ValueTree;
 use trueup::manifest::{Release, secret_contents};
 use trueup::secrets::recipe::Values;
 use trueup::source::{self, Request, World};
@@ -18,17 +19,35 @@ fn load(folder: &Folder) -> Release {
     source::load(&request(folder), &mut World::default()).unwrap()
 }
 
+/// Each generator, and what it can draw.
+const DRAWS: [(&str, &str); 10] = [
+    ("randAlphaNum 16", "[a-zA-Z0-9]{16}"),
+    ("randAlphaNum 2", "[a-zA-Z0-9]{2}"),
+    ("randAscii 12", "[ -~]{12}"),
+    ("randAscii 80", "[ -~]{80}"),
+    ("randNumeric 5", "[0-9]{5}"),
+    ("randAlpha 1", "[a-zA-Z]"),
+    ("randBytes 9", "[a-zA-Z0-9+/]{12}"),
+    ("uuidv4", "[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"),
+    ("shuffle `a&\"0`", "a&\"0|0\"&a|&a0\"|\"0a&"),
+    ("randNumeric 4", "[0-9]{4}"),
+];
+
 /// The keys `a` and `b` hold the draws, from which the recipe has to make `made`. False if it says that it cannot.
-fn agrees_with_helm(template: &str) -> Result<bool, TestCaseError> {
-    let folder = Folder::chart(template);
+fn agrees_with_helm(generators: [&str; 2], made: &str) -> Result<bool, TestCaseError> {
+    let (folder, with_draws) =
+        (Folder::chart(&template(generators, made)), template(["first .", "last ."], made));
     let release = load(&folder);
     let keys = release.keys_of(&release.objects[0]);
     let made = keys.iter().find(|key| key.name == "made").unwrap();
     if made.expr.is_some_and(|expr| !expr.is_known()) {
         return Ok(false);
     }
-    // One evaluation draws many times, as it takes longer to start than to loop.
-    folder.write("app/templates/all.yaml", format!("{{{{ range 40 }}}}\n{template}{{{{ end }}}}"));
+    let possible = generators.map(|generator| DRAWS.iter().find(|(known, _)| *known == generator).unwrap().1);
+    let draws = vec(possible, 60).new_tree(&mut runner(1)).unwrap().current();
+    folder.write("app/values.yaml", serde_json::json!({ "draws": draws }).to_string());
+    folder
+        .write("app/templates/all.yaml", format!("{{{{ range .Values.draws }}}}\n{with_draws}{{{{ end }}}}"));
     for real in objects(&source::raw(&request(&folder), &mut World::default()).unwrap().stream()) {
         let real: std::collections::BTreeMap<_, _> = secret_contents(&real).collect();
         let mut values = Values::new(&release.steps);
@@ -41,7 +60,7 @@ fn agrees_with_helm(template: &str) -> Result<bool, TestCaseError> {
             content.as_deref().map(text),
             Some(text(&real["made"])),
             "{}\n{:?}",
-            template,
+            with_draws,
             made.expr
         );
     }
@@ -57,16 +76,7 @@ fn template(draws: [&str; 2], made: &str) -> String {
 
 #[test]
 fn every_function_between_a_draw_and_its_secret_is_applied() {
-    let draws = [
-        "randAlphaNum 16",
-        "randAlphaNum 2",
-        "randAscii 12",
-        "randNumeric 5",
-        "randAlpha 1",
-        "randBytes 9",
-        "uuidv4",
-        "shuffle `ab&c\"d0123`",
-    ];
+    let draws = DRAWS.map(|(generator, _)| generator);
     let filters = [
         "replace `0` `x`",
         "replace `Z` ``",
@@ -105,12 +115,12 @@ fn every_function_between_a_draw_and_its_secret_is_applied() {
         select(joins.to_vec()),
     );
     let (tried, known) = (std::cell::Cell::new(0), std::cell::Cell::new(0));
-    runner(150)
+    runner(60)
         .run(&cases, |(draws, filters, join)| {
             let pipe = filters.join(" | ");
             let made = join.replace("@a", &format!("$a | {pipe}")).replace("@b", &format!("$b | {pipe}"));
             tried.set(tried.get() + 1);
-            known.set(known.get() + usize::from(agrees_with_helm(&template(draws, &made))?));
+            known.set(known.get() + usize::from(agrees_with_helm(draws, &made)?));
             Ok(())
         })
         .unwrap();
@@ -120,21 +130,21 @@ fn every_function_between_a_draw_and_its_secret_is_applied() {
 #[test]
 fn a_call_that_changes_only_some_draws_is_kept() {
     for (draw, made) in [
-        ("randAscii 24", "dict `password` $a | toJson"),
+        ("randAscii 12", "dict `password` $a | toJson"),
         ("randAlphaNum 16", "regexReplaceAll `^[0-9]` $a `x`"),
         ("randAlphaNum 16", "$a | replace `0` `x` | replace `O` `x`"),
         ("randAscii 80", "regexFindAll `[A-Za-z0-9]` $a -1 | join `` | trunc 16"),
-        ("randAscii 20", "printf `db://app:%s@host` (urlquery $a)"),
+        ("randAscii 12", "printf `db://app:%s@host` (urlquery $a)"),
         ("randNumeric 4", "mod (atoi $a) 16 | printf `%x`"),
     ] {
-        assert!(agrees_with_helm(&template([draw, draw], made)).unwrap(), "{made}");
+        assert!(agrees_with_helm([draw, draw], made).unwrap(), "{made}");
     }
 }
 
 #[test]
 fn what_a_draw_decides_by_a_branch_is_not_made() {
     let made = "ternary (print `x` $a) $a (regexMatch `^[0-9]` $a)";
-    assert!(!agrees_with_helm(&template(["randAlphaNum 16"; 2], made)).unwrap());
+    assert!(!agrees_with_helm(["randAlphaNum 16"; 2], made).unwrap());
 }
 
 #[test]

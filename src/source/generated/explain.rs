@@ -272,6 +272,9 @@ impl<'a> Explainer<'a> {
         {
             return inner_arguments[0] == *result;
         }
+        if call.function().contains("Yaml") && may_need_quotes(&call.0[0].result, result) {
+            return false;
+        }
         // A list that a call has made may have other items for other draws.
         let is_made =
             |(given, expr): (&Value, &Expr)| given.as_list().is_some() && matches!(expr, Expr::Call(..));
@@ -403,6 +406,16 @@ impl<'a> Explainer<'a> {
         let inner = decoded.map(|decoded| self.pieces.cut(decoded.iter().map(Vec::as_slice).collect()));
         inner.filter(|inner| inner.expr.is_known()).unwrap_or_else(|| Explained::call("b64dec", [whole]))
     }
+}
+
+/// Whether a varying part of some YAML may read as a number or a boolean for other draws.
+fn may_need_quotes(written: &Value, made: &Expr) -> bool {
+    let text = written.as_str().map(Str::text).unwrap_or_default();
+    let may_read_otherwise = |part: &str| {
+        let is_hex = part.bytes().all(|byte| byte.is_ascii_hexdigit());
+        part.len() < if is_hex { 32 } else { 10 }
+    };
+    made.spans(&text).is_none_or(|spans| spans.into_iter().any(|(span, _)| may_read_otherwise(&text[span])))
 }
 
 /// A part of a map that is the same in each run.

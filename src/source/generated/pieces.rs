@@ -19,9 +19,19 @@ struct Piece {
     made: Explained,
 }
 
-/// By the byte of each run at the first place where any of them differ.
+/// By the bytes that each run has from the first place where any of them differ.
 #[derive(Default)]
-pub struct Pieces(foldhash::HashMap<Vec<Option<u8>>, Vec<Piece>>);
+pub struct Pieces(foldhash::HashMap<Vec<u8>, Vec<Piece>>);
+
+/// How many of those bytes a piece is found by. The wider is for all that are long enough, so that few share a key.
+const WIDTHS: [usize; 2] = [1, 6];
+
+fn key<T: std::ops::Deref<Target = [u8]>>(texts: &[T], shared: usize, width: usize) -> Vec<u8> {
+    texts
+        .iter()
+        .flat_map(|text| (shared..shared + width).map(|at| text.get(at).copied().unwrap_or(0)))
+        .collect()
+}
 
 impl From<Expr> for Explained {
     fn from(expr: Expr) -> Self {
@@ -59,8 +69,9 @@ fn shared_prefix<T: std::ops::Deref<Target = [u8]>>(texts: &[T]) -> Option<usize
 impl Pieces {
     pub fn add(&mut self, texts: Vec<Str>, made: Explained) {
         let Some(shared) = shared_prefix(&texts) else { return };
-        let key = texts.iter().map(|text| text.get(shared).copied()).collect();
-        self.0.entry(key).or_default().push(Piece { texts, shared, made });
+        let [narrow, wide] = WIDTHS;
+        let width = if texts.iter().all(|text| text.len() >= shared + wide) { wide } else { narrow };
+        self.0.entry(key(&texts, shared, width)).or_default().push(Piece { texts, shared, made });
     }
 
     /// `texts` has one text for each run.
@@ -71,9 +82,9 @@ impl Pieces {
                 let Some(start) = shared.checked_sub(piece.shared) else { return false };
                 texts.iter().zip(&piece.texts).all(|(text, own)| text[start..].starts_with(own))
             };
-            let key = Vec::from_iter(texts.iter().map(|text| text.get(shared).copied()));
             // Of equals the last is taken, which has been through the most calls.
-            let candidates = self.0.get(&key).into_iter().flatten();
+            let candidates =
+                WIDTHS.iter().filter_map(|width| self.0.get(&key(&texts, shared, *width))).flatten();
             let length = |piece: &&Piece| piece.texts.iter().map(|text| text.len()).sum::<usize>();
             let Some(piece) = candidates.filter(fits).max_by_key(length) else {
                 return Expr::Unknown.into();

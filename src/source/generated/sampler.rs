@@ -1,12 +1,15 @@
 //! The host of one evaluation: hands out stand-ins, and writes down what is done with them.
 
+use bstr::ByteSlice;
 use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 
 use super::Faults;
 use super::stand_in::{self, Seed};
-use crate::gotemplate::functions::Function;
+use crate::encoding::decode_base64;
+use crate::gotemplate::functions::{Function, certificate_value};
 use crate::gotemplate::{Call, Host, Str, Value, Walk, text_of};
+use crate::pki::Pair;
 use crate::secrets::recipe::{Expr, Generator};
 use crate::source::World;
 use crate::source::given::MadeValue;
@@ -144,8 +147,15 @@ impl Host for Sampler<'_> {
         self.current.events.extend(kept.map(event));
     }
 
-    fn forgives(&self) -> bool {
-        self.faults == Faults::Forgive
+    fn excuse(&self, function: &str, arguments: &[Value]) -> Option<Value> {
+        if self.faults == Faults::Stop {
+            return None;
+        }
+        // The certificate beside a given key is public, and may well be printed.
+        let [Value::Str(certificate), Value::Str(key)] = arguments else { return Some(Value::Missing) };
+        let decoded = |text: &Str| decode_base64(text).unwrap_or_default().to_str_lossy().into_owned();
+        let pair = || certificate_value(Pair { certificate: decoded(certificate), key: decoded(key) });
+        Some(if function == "buildCustomCert" { pair() } else { Value::Missing })
     }
 
     fn recall(&mut self) {

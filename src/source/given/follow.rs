@@ -211,10 +211,14 @@ fn mark(object: &mut Object, public: Object, names: &Names<'_>) -> Result<()> {
     }
     let (first, second) = (object.whole()?, public.whole()?);
     let found = differences(vec![&first, &second]).into_iter();
-    let fields: Vec<GivenField> =
+    let mut fields: Vec<GivenField> =
         found.map(|(pointer, both)| names.field(pointer, both[0], both[1])).collect();
     drop((first, second));
     if !object.is_secret() {
+        // A certificate that a given key has signed is made in the cluster, as any generated one is.
+        fields.retain(|field| {
+            !field.pointer.ends_with("/caBundle") || object.expr_at(&field.pointer).is_none()
+        });
         *object = Object { generated: std::mem::take(&mut object.generated), given: fields, ..public };
         return Ok(());
     }
@@ -222,7 +226,7 @@ fn mark(object: &mut Object, public: Object, names: &Names<'_>) -> Result<()> {
     let public_contents: HashMap<&str, Vec<u8>> = secret_contents(&public.body).collect();
     let differing =
         secret_contents(&object.body).filter(|(key, content)| public_contents.get(key) != Some(content));
-    object.provenance = differing.map(|(key, _)| (key.to_owned(), Provenance::Given)).collect();
+    object.provenance = differing.map(|(key, _)| (key.to_owned(), Provenance::Credential)).collect();
     let is_printed = |field: &GivenField| {
         is_name(&field.pointer)
             || (field.pointer.starts_with("/metadata") && !field.pointer.contains("last-applied"))
