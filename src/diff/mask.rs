@@ -1,7 +1,5 @@
 //! Takes every trace of a credential out of what is shown.
 
-use std::ops::Range;
-
 use foldhash::HashMap;
 use serde_json::Value as Json;
 
@@ -69,15 +67,11 @@ impl Mask {
             return HIDDEN.to_owned();
         }
         let found = self.search.iter().flat_map(|search| search.find(text));
-        let mut masked = hide(text, found.map(|(place, _)| place).collect());
+        let mut places = Vec::from_iter(found.map(|(place, _)| place));
         // A credential that is only in the cluster shows by its place alone.
-        masked = hide(&masked, credential::assigned_credentials(&masked));
-        let (mut places, mut start) = (Vec::new(), 0);
-        while let Some(place) = credential::url_password(&masked[start..]) {
-            places.push(start + place.start..start + place.end);
-            start += place.end;
-        }
-        hide(&masked, places)
+        places.extend(credential::assigned_credentials(text));
+        places.extend(credential::url_passwords(text));
+        credential::replaced(text, &credential::merged(places), HIDDEN)
     }
 
     /// Adds each field that has something to hide, with what is left of it. `name` is what the field is set as.
@@ -131,16 +125,6 @@ impl Mask {
             }
         }
     }
-}
-
-/// `places` are in order.
-fn hide(text: &str, places: Vec<Range<usize>>) -> String {
-    let (mut masked, mut start) = (String::new(), 0);
-    for place in places {
-        masked.extend([&text[start..place.start], HIDDEN]);
-        start = place.end;
-    }
-    masked + &text[start..]
 }
 
 /// The pointers of all in a Secret that is not known to be public: its keys, any field that has no business there,

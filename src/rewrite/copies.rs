@@ -1,7 +1,5 @@
 //! Finds credentials by their text, where their origin cannot be followed: in streams, and where a value was repeated.
 
-use std::ops::Range;
-
 use data_encoding::BASE64;
 use foldhash::HashSet;
 use serde_json::Value as Json;
@@ -30,14 +28,18 @@ pub fn complete_credentials(release: &mut Release, policy: &Policy) {
                 || (credential::names_credential(key.name)
                     && !credential::is_placeholder(text)
                     && !is_name());
-            let secret_part =
-                if is_credential { Some(0..text.len()) } else { credential::url_password(text) };
-            if let Some(part) = secret_part.filter(|_| !policy.routes.keeps(secret, key)) {
-                found.push(Credential {
-                    name: format!("the key {} of {secret}", key.name),
-                    text: text[part].to_owned(),
-                });
+            if policy.routes.keeps(secret, key) {
+                continue;
             }
+            let parts = if is_credential {
+                Vec::from_iter(Some(0..text.len()))
+            } else {
+                credential::url_passwords(text)
+            };
+            let name = || format!("the key {} of {secret}", key.name);
+            found.extend(
+                parts.into_iter().map(|part| Credential { name: name(), text: text[part].to_owned() }),
+            );
         }
     }
     let mut known: HashSet<String> = release.credentials.iter().map(|known| known.text.clone()).collect();
@@ -110,19 +112,18 @@ fn copies_in(object: &Object, search: Option<&Search>) -> Vec<GivenField> {
     let mut fields = Vec::new();
     for pointer in pointers {
         let real = object.body.pointer(&pointer).cloned().unwrap_or_default();
-        let mut text = real.scalar();
+        let text = real.scalar();
         let found = search.map(|search| search.find(&text)).unwrap_or_default();
         let source = found.first().map(|(_, credential)| credential.name.clone());
-        let mut places: Vec<Range<usize>> = found.into_iter().map(|(place, _)| place).collect();
-        if holds_private_key(&text) {
-            if object.expr_at(&pointer).is_some() && places.is_empty() {
-                continue;
-            }
-            places = Vec::from_iter(Some(0..text.len()));
+        let mut places = Vec::from_iter(found.into_iter().map(|(place, _)| place));
+        // The key in a generated field may be a stand-in.
+        if object.expr_at(&pointer).is_none() {
+            places.extend(credential::private_keys(&text));
         }
-        for place in places.into_iter().rev() {
-            text.replace_range(place, &credential::stand_in(&pointer));
+        if places.is_empty() {
+            continue;
         }
+        let text = credential::replaced(&text, &credential::merged(places), &credential::stand_in(&pointer));
         let source = source.or(Some("a private key".to_owned()));
         fields.push(GivenField { pointer, real, public: text.into(), source, is_hashed: false });
     }

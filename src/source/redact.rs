@@ -29,7 +29,7 @@ pub fn redact(
     replace_spellings(&mut error, &values, &is_public);
 
     let given = origins.credentials(&request.credentials, &world.decrypted.paths, &[]);
-    let mut credentials = Vec::from_iter(given.iter().map(|value| value.credential()));
+    let mut credentials = Vec::from_iter(given.iter().flat_map(|value| value.credentials()));
     credentials.extend(looked_up.into_iter().chain(request.credentials.texts.iter().cloned()));
     if !credentials.is_empty() {
         error.message = hide_traces(&error.message, &credentials, &is_public);

@@ -562,3 +562,15 @@ fn a_given_authority_signs_as_under_helm() {
         .ok();
     assert_eq!(find(&rendered, "ConfigMap/ca")["data"]["ca.crt"], authority.certificate);
 }
+
+#[test]
+fn a_manifest_among_the_values_loses_only_its_key() {
+    let key = data_encoding::BASE64.encode(crate::rules::authority().key.as_bytes());
+    let values =
+        json!({ "extra": [secret("tls", &format!("data:\n  tls.key: {key}")), config_map("c", "a: b")] });
+    let folder = Folder::chart("{{ range .Values.extra }}{{ tpl . $ }}{{ end }}")
+        .with("given.json", values.to_string());
+    let rendered = folder.trueup("render app -f given.json");
+    assert_has(&rendered.stderr, "withheld Secret/tls");
+    assert_eq!(objects(&rendered.ok()).len(), 1);
+}

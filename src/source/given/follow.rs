@@ -75,10 +75,9 @@ fn evaluate_without(evaluator: &mut Evaluator<'_>, values: &[GivenValue]) -> Res
         let alike = by_content.get(&(&**path.last()?, &*text))?;
         let place = Vec::from_iter(path.iter().map(Str::text)).join(".");
         let at = *alike.iter().find(|at| values[**at].path() == place).unwrap_or(&alike[0]);
-        let (stand_in, mut text) = (credential::stand_in(&place), values[at].leaf.text.clone());
-        text.replace_range(values[at].part.clone(), &stand_in);
+        let stand_in = credential::stand_in(&place);
         planted.insert(stand_in[..TELLING_LENGTH].to_lowercase(), at);
-        Some(text.into())
+        Some(credential::replaced(&values[at].leaf.text, &values[at].parts, &stand_in).into())
     };
     evaluator.change_values(&mut |values| swaps.replace(values, &mut replace))?;
     evaluator.world.secrets = Secrets::Concealed;
@@ -179,7 +178,7 @@ impl Names<'_> {
             .into_iter()
             .chain(inputs)
             .find_map(|text| shown_in(&text, self.planted).pop());
-        let source = source.map(|at| self.values[at].credential().name);
+        let source = source.map(|at| self.values[at].name());
         GivenField { pointer, real: real.clone(), public: public.clone(), source, is_hashed }
     }
 }

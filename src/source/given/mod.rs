@@ -53,7 +53,7 @@ pub fn release(
     release.refusals = analysis.refusals;
     release.matched_patches = evaluator.has_matched;
     release.looked_up = world.looked_up();
-    release.credentials = credentials.iter().map(origins::GivenValue::credential).collect();
+    release.credentials = credentials.iter().flat_map(origins::GivenValue::credentials).collect();
     release.is_templated = true;
     Ok(release)
 }

@@ -29,26 +29,29 @@ pub struct Leaf {
 /// A given value that is or holds a credential.
 pub struct GivenValue {
     pub leaf: Leaf,
-    /// The part of its text that is secret.
-    pub part: Range<usize>,
+    /// The parts of its text that are secret, in order.
+    pub parts: Vec<Range<usize>>,
     /// It is a credential whatever the templates use it for.
     pub is_certain: bool,
 }
 
 impl GivenValue {
     fn whole(leaf: Leaf) -> Self {
-        Self { part: 0..leaf.text.len(), leaf, is_certain: false }
+        Self { parts: Vec::from_iter(Some(0..leaf.text.len())), leaf, is_certain: false }
     }
 
     pub fn path(&self) -> String {
         self.leaf.path.join(".")
     }
 
-    pub fn credential(&self) -> Credential {
-        Credential {
-            name: format!("the value {}", self.path()),
-            text: self.leaf.text[self.part.clone()].to_owned(),
-        }
+    pub fn name(&self) -> String {
+        format!("the value {}", self.path())
+    }
+
+    pub fn credentials(&self) -> impl Iterator<Item = Credential> {
+        self.parts
+            .iter()
+            .map(|part| Credential { name: self.name(), text: self.leaf.text[part.clone()].to_owned() })
     }
 }
 
@@ -170,24 +173,29 @@ impl Origins {
         for leaf in leaves {
             let is_decrypted = decrypted.contains(&leaf.path) && !leaf.is_number;
             let is_in_secret = leaf.text.len() >= 4 && in_secrets.contains(leaf.text.trim());
-            if is_decrypted || leaf.is_under(&declared.secret) || credential::holds_private_key(&leaf.text) {
-                found.push(GivenValue { is_certain: true, ..GivenValue::whole(leaf) });
-            } else if is_in_secret || leaf.is_named_credential() {
-                found.push(GivenValue::whole(leaf));
-            } else if let Some(part) = credential::url_password(&leaf.text) {
-                found.push(GivenValue { leaf, part, is_certain: true });
+            let parts =
+                [credential::private_keys(&leaf.text), credential::url_passwords(&leaf.text)].concat();
+            let is_declared = is_decrypted || leaf.is_under(&declared.secret);
+            if is_declared || is_in_secret || leaf.is_named_credential() {
+                found.push(GivenValue {
+                    is_certain: is_declared || !parts.is_empty(),
+                    ..GivenValue::whole(leaf)
+                });
+            } else if !parts.is_empty() {
+                found.push(GivenValue { leaf, parts: credential::merged(parts), is_certain: true });
             } else {
                 others.push(leaf);
             }
         }
         // A value that spells out a credential, as a connection string does, holds one too.
-        let known =
-            Vec::from_iter(found.iter().map(GivenValue::credential).chain(declared.texts.iter().cloned()));
+        let known = Vec::from_iter(
+            found.iter().flat_map(GivenValue::credentials).chain(declared.texts.iter().cloned()),
+        );
         let Some(search) = credential::Search::new(&known) else { return found };
         for leaf in others.into_iter().filter(|leaf| leaf.text.len() >= SHORTEST_SEARCHED) {
-            let places = search.find(&leaf.text);
-            if let (Some((first, _)), Some((last, _))) = (places.first(), places.last()) {
-                found.push(GivenValue { part: first.start..last.end, leaf, is_certain: false });
+            let parts = Vec::from_iter(search.find(&leaf.text).into_iter().map(|(place, _)| place));
+            if !parts.is_empty() {
+                found.push(GivenValue { leaf, parts, is_certain: false });
             }
         }
         found

@@ -82,7 +82,7 @@ fn holds_default(key: &str, texts: &[&str], defaults: &[&str]) -> bool {
     let is_other = credential::words(key).last().is_some_and(|word| NO_PASSWORDS.contains(&word.as_str()));
     !is_other
         && texts.iter().any(|text| {
-            credential::url_password(text).is_some() || defaults.iter().any(|default| holds(text, default))
+            !credential::url_passwords(text).is_empty() || defaults.iter().any(|default| holds(text, default))
         })
 }
 
