@@ -75,7 +75,8 @@ fn secret(subject: &Subject<'_>, withheld: &Withheld<'_>, follower: Follower) ->
             .expr
             .cloned()
             .unwrap_or_else(|| if key.is_valid { Expr::literal(&key.content) } else { Expr::Unknown });
-        (key.name.to_owned(), Key::new(key.class, value))
+        let is_chart_default = key.provenance == crate::manifest::Provenance::DefaultPassword;
+        (key.name.to_owned(), Key { is_chart_default, ..Key::new(key.class, value) })
     };
     // It is no hook any more, kubectl's copy of it holds its content, and Helm and Kustomize strip their own marks.
     let stays = |key: &str| {

@@ -33,6 +33,8 @@ pub struct Release {
     pub credentials: Vec<Credential>,
     /// Why it cannot be printed, where no object is to blame.
     pub refusals: Vec<Error>,
+    /// The path and text of each password that the charts publish as a default.
+    pub default_passwords: Vec<(String, String)>,
     indexes: Indexes,
 }
 

@@ -1,12 +1,13 @@
 //! Why a release cannot be printed, or what the user has to do once it is.
 
+use super::offers::offers;
 use super::{Invocation, Purpose, borrowed};
 use crate::engine::Target;
 use crate::error::{Error, Failure};
 use crate::manifest::Object;
 use crate::report::{self, shell_word};
 use crate::rules::{Finding, Rule, Subject, Withheld};
-use crate::secrets::delivery::{Delivery, Destination, JobImage};
+use crate::secrets::delivery::Delivery;
 use crate::settings::ReleaseSpec;
 
 pub fn check_safe(
@@ -39,24 +40,10 @@ fn undeliverable(subject: &Subject<'_>, spec: &ReleaseSpec, invocation: &Invocat
     let names: Vec<String> = unsettled.iter().map(|withheld| withheld.secret.to_string()).collect();
     let message =
         format!("{} would delete {}, which this render withholds", routes.pruned_by?, names.join(", "));
-    let could_carry =
-        unsettled.iter().all(|withheld| routes.carrier_for(withheld.secret, &withheld.keys).is_some());
-    let by_job = match routes.job_image {
-        _ if routes.destination == Destination::HelmRelease => {
-            "a Job can deliver the Secrets whose keys are all empty or generated: --job-image IMAGE --output-dir FOLDER"
-        }
-        JobImage::Useless(reason) => reason,
-        JobImage::Missing if could_carry => "to have a Job deliver it, add: --job-image IMAGE",
-        JobImage::Missing => {
-            "if this output never goes to Git, a Job can deliver it; add: --job-image IMAGE --render-sensitive"
-        }
-        JobImage::Given(_) => {
-            "the Job's recipe holds no Secret content; if this output never goes to Git, add: --render-sensitive"
-        }
-    };
     let bootstrap = command("bootstrap", spec, invocation);
     let by_hand = format!("to deliver it yourself, run: {bootstrap}\nand then add: --bootstrap manual");
-    Some(Error::new(message).note(by_job).note(by_hand))
+    let offers = offers(subject, &unsettled, spec.target).into_iter();
+    Some(offers.fold(Error::new(message), Error::note).note(by_hand))
 }
 
 pub fn advice(subject: &Subject<'_>, spec: &ReleaseSpec, invocation: &Invocation<'_>) -> Vec<String> {

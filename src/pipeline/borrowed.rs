@@ -9,7 +9,7 @@ use crate::manifest::{Fields, Object, Release, leaves};
 use crate::rules::Subject;
 use crate::secrets::delivery::Delivery;
 use crate::secrets::names::KeyName;
-use crate::secrets::recipe::Generator;
+use crate::secrets::recipe::{Expr, Generator};
 
 /// Why the Job must not, or could not, read one of them.
 pub fn refusals(subject: &Subject<'_>) -> Vec<Error> {
@@ -61,6 +61,16 @@ fn objection(subject: &Subject<'_>, from: &KeyName) -> Option<&'static str> {
         if !matches!(delivery, Delivery::Printed | Delivery::Sealed | Delivery::Elsewhere(_)) {
             return Some("bootstrap makes that Secret itself; name one that the chart does not render");
         }
+    }
+    let is_used =
+        |expr: &Expr| expr.steps(&release.steps).iter().any(|step| release.steps[*step] == from.read());
+    // What a chart does with it may be past following, which has a refusal of its own.
+    let mut made = release.objects.iter().flat_map(|object| &object.generated).map(|(_, expr)| expr);
+    if release.is_templated
+        && release.refusals.is_empty()
+        && !made.any(|expr| is_used(expr) || !expr.is_known())
+    {
+        return Some("nothing in the release uses that value; check its path");
     }
     let mut makers = makers(release, &from.secret);
     makers.any(|index| release.definition_of(&release.objects[index]).is_some()).then_some(

@@ -5,6 +5,7 @@ mod borrowed;
 mod encrypted;
 mod inputs;
 mod lint;
+mod offers;
 mod plan;
 mod sealing;
 

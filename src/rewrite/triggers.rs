@@ -102,8 +102,8 @@ fn triggers(release: &Release) -> Vec<(usize, &str, &Expr)> {
 fn digest_of_printed(release: &Release, routes: &Routes) -> [u8; 32] {
     let mut digest = Sha256::new();
     for object in &release.objects {
-        let is_withheld =
-            object.is_secret() && Delivery::of(object, &release.keys_of(object), routes) != Delivery::Printed;
+        let is_withheld = object.is_secret()
+            && Delivery::of(object, &release.keys_of(object), &release.steps, routes) != Delivery::Printed;
         digest.update(if is_withheld { object.to_string() } else { object.body.to_string() });
     }
     digest.finalize().into()

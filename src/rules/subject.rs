@@ -30,7 +30,7 @@ impl<'a> Subject<'a> {
         let mut withheld = Vec::new();
         for (index, secret) in release.secrets().filter(|(_, secret)| !policy.drops(secret)) {
             let keys = release.keys_of(secret);
-            let delivery = Delivery::of(secret, &keys, &policy.routes);
+            let delivery = Delivery::of(secret, &keys, &release.steps, &policy.routes);
             if delivery != Delivery::Printed {
                 withheld.push(Withheld { index, secret, keys, delivery });
             }

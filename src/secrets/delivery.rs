@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::credential;
 use super::names::{KeyName, SecretValue};
-use super::recipe::Class;
+use super::recipe::{Class, Expr, Step};
 use super::seal::Method;
 use crate::glob::matches_glob;
-use crate::manifest::{LAST_APPLIED, Object, SecretKey};
+use crate::manifest::{LAST_APPLIED, Object, Provenance, SecretKey};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Delivery {
@@ -114,7 +115,7 @@ impl SecretPolicy {
 }
 
 impl Delivery {
-    pub fn of(secret: &Object, keys: &[SecretKey<'_>], routes: &Routes) -> Self {
+    pub fn of(secret: &Object, keys: &[SecretKey<'_>], steps: &[Step], routes: &Routes) -> Self {
         if secret.is_encrypted() || routes.may_print(secret, keys) {
             return Self::Printed;
         }
@@ -124,7 +125,7 @@ impl Delivery {
         if let Some(writer) = routes.of_secret(secret).rev().find_map(|policy| policy.made_by) {
             return Self::Elsewhere(writer);
         }
-        match routes.carrier_for(secret, keys) {
+        match routes.carrier_for(secret, keys, steps) {
             Some(Carrier::ConfigMap) if routes.has_jobs() => Self::Job(Carrier::ConfigMap),
             Some(_) if routes.seal.is_some() && is_fixed(secret, keys) => Self::Sealed,
             Some(carrier) if routes.has_jobs() => Self::Job(carrier),
@@ -157,20 +158,31 @@ impl Routes {
 
     /// Whether the user has said that a key's content is no secret.
     pub fn keeps(&self, secret: &Object, key: &SecretKey<'_>) -> bool {
-        key.class == Class::Static
+        (key.class == Class::Static || (key.class == Class::Derived && key.expr.is_some_and(Expr::is_known)))
             && !secret.looked_up.contains(&key.pointer)
             && self.of_secret(secret).flat_map(|policy| &policy.keep).any(|glob| matches_glob(glob, key.name))
     }
 
+    /// Whether a key may stand in a recipe that goes to Git as it is.
+    pub fn is_public(&self, secret: &Object, key: &SecretKey<'_>, steps: &[Step]) -> bool {
+        // A generator's arguments stand in the recipe, and a certificate's names may come from an encrypted file.
+        key.class == Class::Empty
+            || (key.class == Class::Generated && key.provenance != Provenance::Credential)
+            || key.provenance == Provenance::Printable
+            || self.keeps(secret, key)
+            || (self.is_chart_public == Some(true) && is_plain_chart_content(key, steps))
+    }
+
     /// What a Job's recipe for a Secret would have to be in. `None` where the output may not hold that.
-    pub fn carrier_for(&self, secret: &Object, keys: &[SecretKey<'_>]) -> Option<Carrier> {
-        let is_public = |key: &SecretKey<'_>| {
-            matches!(key.class, Class::Empty | Class::Generated) || self.keeps(secret, key)
-        };
-        if keys.iter().all(is_public) {
+    pub fn carrier_for(&self, secret: &Object, keys: &[SecretKey<'_>], steps: &[Step]) -> Option<Carrier> {
+        let hidden = Vec::from_iter(keys.iter().filter(|key| !self.is_public(secret, key, steps)));
+        if hidden.is_empty() {
             return Some(Carrier::ConfigMap);
         }
-        (self.destination == Destination::Cluster || self.seal.is_some()).then_some(Carrier::Secret)
+        // A render that lacks a file of values would otherwise put the default in place of the live password.
+        let has_default = hidden.iter().any(|key| key.provenance == Provenance::DefaultPassword);
+        (self.destination == Destination::Cluster || (self.seal.is_some() && !has_default))
+            .then_some(Carrier::Secret)
     }
 
     /// A Secret is printed whole or not at all: a key that left the render would be deleted from the live Secret.
@@ -182,6 +194,28 @@ impl Routes {
         let is_kept = has_only_keys(secret) && keys.iter().all(|key| self.keeps(secret, key));
         (self.destination != Destination::Git || is_kept) && is_fixed(secret, keys)
     }
+}
+
+/// Whether a key comes from the chart alone and holds nothing that could let anyone in, such as a user name.
+pub fn is_plain_chart_content(key: &SecretKey<'_>, steps: &[Step]) -> bool {
+    let is_harmless = |text: &str| !credential::holds_private_key(text) && !has_url_with_login(text);
+    key.provenance == Provenance::Chart
+        && match key.expr {
+            // Content that is no text may be a key store.
+            None => str::from_utf8(&key.content).is_ok_and(is_harmless),
+            Some(expr) => expr.is_known() && expr.literals(steps).into_iter().all(is_harmless),
+        }
+}
+
+/// A token may stand in the user's place. Around a generated password, no one fixed text has the whole login.
+fn has_url_with_login(text: &str) -> bool {
+    text.split("://").skip(1).any(|rest| {
+        let authority = rest.split(|end: char| end.is_whitespace() || "/?#\"'".contains(end)).next();
+        let login = authority.and_then(|authority| authority.rsplit_once('@'));
+        login.is_some_and(|(login, _)| {
+            !login.rsplit(':').next().is_some_and(|last| last.starts_with(['$', '{', '%', '<']))
+        })
+    })
 }
 
 fn has_generated_content(secret: &Object) -> bool {

@@ -5,6 +5,9 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::recipe::{Expr, Generator, Step};
+use crate::source::MadeValue;
+
 /// `SECRET/KEY`.
 #[derive(Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
@@ -19,6 +22,27 @@ pub struct KeyName {
 pub struct SecretValue {
     pub path: String,
     pub from: KeyName,
+}
+
+/// As many letters and digits as a 32-byte key needs, and no mark that a URL or a shell would take for its own.
+const GENERATED_LENGTH: i64 = 32;
+
+/// The values that only the cluster will know. Of two for one path, the later counts.
+pub fn made_values(generated: &[String], borrowed: &[SecretValue]) -> Vec<MadeValue> {
+    let password = |path: &String| MadeValue {
+        path: path.clone(),
+        step: Step { generator: Generator::RandAlphaNum, arguments: vec![Expr::Int(GENERATED_LENGTH)] },
+    };
+    let read = |value: &SecretValue| MadeValue { path: value.path.clone(), step: value.from.read() };
+    generated.iter().map(password).chain(borrowed.iter().map(read)).collect()
+}
+
+impl KeyName {
+    /// The step of a recipe that reads it.
+    pub fn read(&self) -> Step {
+        let arguments = vec![Expr::Text(self.secret.clone()), Expr::Text(self.key.clone())];
+        Step { generator: Generator::SecretKey, arguments }
+    }
 }
 
 impl FromStr for KeyName {

@@ -14,7 +14,7 @@ use crate::manifest::Object;
 use crate::rules::{Exception, Level, Policy};
 use crate::secrets::credential::Declared;
 use crate::secrets::delivery::{Destination, JobImage, Routes, SecretPolicy};
-use crate::secrets::seal;
+use crate::secrets::{names, seal};
 use crate::source::{Cluster, Helm, Request};
 
 #[derive(Clone)]
@@ -109,7 +109,7 @@ impl From<Draft> for ReleaseSpec {
             age,
             seal_cert,
             set_secret,
-            generate: _,
+            generate,
             keep,
             public_chart,
             repo,
@@ -131,6 +131,13 @@ impl From<Draft> for ReleaseSpec {
         remote.dependency_update = is_on(dependency_update);
         remote.pass_credentials = is_on(pass_credentials);
         remote.plain_http = is_on(plain_http);
+        // A release's own entry replaces that of the defaults.
+        let mut set_secret = set_secret;
+        let mut paths = std::collections::BTreeSet::new();
+        set_secret.reverse();
+        set_secret.retain(|value| paths.insert(value.path.clone()));
+        set_secret.reverse();
+        let made = names::made_values(&generate, &set_secret);
         let routes = Routes {
             destination: if is_on(render_sensitive) { Destination::Cluster } else { Destination::Git },
             job_image: job_image.filter(|image| !image.is_empty()).map_or(JobImage::Missing, JobImage::Given),
@@ -172,6 +179,7 @@ impl From<Draft> for ReleaseSpec {
                 name: name.unwrap_or_else(|| "release-name".to_owned()),
                 source: source.unwrap_or_default(),
                 values: draft.layers,
+                made,
                 drops_defaults: is_on(draft.drops_defaults),
                 credentials: Declared { secret: secret_values, public: public_values, texts: Vec::new() },
                 patches: draft.patches,

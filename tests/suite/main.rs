@@ -36,6 +36,7 @@ mod post_render;
 mod properties;
 mod remote;
 mod repeated_calls;
+mod routes;
 mod rules;
 mod schema_shortcut;
 mod sealing;

@@ -33,7 +33,11 @@ const OF_HELM: [Parameter; 16] = [
     ("passCredentials", "string", "true sends a repository's login to whichever host its index names"),
 ];
 
-const OWN: [Parameter; 4] = [
+const OWN: [Parameter; 8] = [
+    ("setSecret", "array", "Values that the Job takes from a Secret in the namespace, as PATH=SECRET/KEY"),
+    ("generate", "array", "The paths of values that become passwords generated in the cluster"),
+    ("keep", "array", "Keys whose fixed content is no secret, as SECRET/KEY"),
+    ("publicChart", "string", "true says that the chart's own files are no secret"),
     ("bootstrap", "string", "manual says that you deliver the withheld Secrets yourself"),
     ("deferConversion", "string", "true leaves each CRD's conversion to the gate Job"),
     ("optionalVolumes", "string", "Which volumes of withheld Secrets become optional: auto, all or none"),

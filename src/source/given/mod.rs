@@ -45,6 +45,7 @@ pub fn release(
     }
     provenance::mark(&mut analysis, origins, &request.credentials.public);
 
+    let default_passwords = provenance::default_passwords(&analysis, origins);
     let mut objects = definitions;
     objects.extend(super::chart::arrange_objects(analysis.files, request)?);
     let mut release = Release::new(&request.name, &request.namespace, objects);
@@ -54,6 +55,7 @@ pub fn release(
     release.matched_patches = evaluator.has_matched;
     release.looked_up = world.looked_up();
     release.credentials = credentials.iter().flat_map(origins::GivenValue::credentials).collect();
+    release.default_passwords = default_passwords;
     release.is_templated = true;
     Ok(release)
 }

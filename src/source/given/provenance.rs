@@ -53,6 +53,16 @@ pub fn mark(analysis: &mut Analysis, origins: &Origins, public: &[String]) {
     }
 }
 
+/// The path and text of each password among the charts' defaults, if a Secret holds one.
+pub fn default_passwords(analysis: &Analysis, origins: &Origins) -> Vec<(String, String)> {
+    let mut marks = analysis.files.iter().flatten().flat_map(|object| object.provenance.values());
+    if !marks.any(|mark| *mark == Provenance::DefaultPassword) {
+        return Vec::new();
+    }
+    let passwords = origins.default_leaves().into_iter().filter(Leaf::is_named_credential);
+    passwords.map(|leaf| (leaf.path.join("."), leaf.text)).collect()
+}
+
 fn is_looked_up(secret: &Object, pointers: &[String]) -> bool {
     secret.looked_up.iter().any(|above| pointers.iter().any(|pointer| pointer.starts_with(above)))
 }

@@ -25,5 +25,6 @@ mod faults;
 pub mod node;
 mod packages;
 mod post_render;
+mod routes;
 pub mod server;
 mod webhooks;

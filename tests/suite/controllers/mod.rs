@@ -11,4 +11,5 @@ mod git;
 mod kubelet;
 mod scenarios;
 mod serving;
+mod sops;
 mod stack;
