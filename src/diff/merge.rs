@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value as Json};
 
-use crate::manifest::{Fields, merge_key};
+use crate::manifest::Fields;
 
 /// `previous` is what was applied last. In a custom resource every list is replaced as a whole.
 pub fn merge(live: &Json, wanted: &Json, previous: &Json, is_built_in: bool) -> Json {
@@ -101,4 +101,31 @@ pub fn owned(live: &Json, fields: &Json) -> Json {
         )
     };
     members().filter_map(item).collect()
+}
+
+/// The lists of built-in kinds that the API server merges item by item, and the field that tells the items apart.
+fn merge_key(field: &str, items: &[Json]) -> Option<&'static str> {
+    Some(match field {
+        "containers"
+        | "initContainers"
+        | "ephemeralContainers"
+        | "env"
+        | "volumes"
+        | "imagePullSecrets"
+        | "secrets"
+        | "webhooks"
+        | "matchConditions"
+        | "variables"
+        | "resourceClaims"
+        | "schedulingGates" => "name",
+        "volumeMounts" => "mountPath",
+        "volumeDevices" => "devicePath",
+        "hostAliases" => "ip",
+        "topologySpreadConstraints" => "topologyKey",
+        "ownerReferences" => "uid",
+        "ports" if items.iter().all(|port| port.get("containerPort").is_some()) => "containerPort",
+        // Only a Service's ports have a target. Those of a NetworkPolicy are replaced as a whole.
+        "ports" if items.iter().any(|port| port.get("targetPort").is_some()) => "port",
+        _ => return None,
+    })
 }

@@ -29,14 +29,20 @@ pub(super) fn check_base_url(url: &str) -> Result<()> {
     {
         return Err(refusal("its address is ambiguous"));
     }
-    match allowed_urls() {
-        Some(allowed) if allowed.iter().any(|allowed| confine::is_below(url, allowed)) => Ok(()),
-        Some(_) => Err(refusal(&format!("it is not allowed by {VARIABLE}"))),
-        None if url.starts_with("https://") || url.starts_with("ssh://") => Ok(()),
-        None => {
-            Err(refusal("only HTTPS and SSH are allowed").note(format!("list it in {VARIABLE} to allow it")))
-        }
+    if allowed_urls().is_none() && !url.starts_with("https://") && !url.starts_with("ssh://") {
+        return Err(
+            refusal("only HTTPS and SSH are allowed").note(format!("list it in {VARIABLE} to allow it"))
+        );
     }
+    check_allowed(url)
+}
+
+/// For the repository of a chart that a kustomization names.
+pub fn check_allowed(url: &str) -> Result<()> {
+    if allowed_urls().is_none_or(|allowed| allowed.iter().any(|allowed| confine::is_below(url, allowed))) {
+        return Ok(());
+    }
+    Err(Error::new(format!("{} is not fetched: it is not allowed by {VARIABLE}", shown(url))))
 }
 
 impl RemoteOptions {

@@ -16,6 +16,7 @@ use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use base::check_allowed;
 use cache::Cache;
 pub use http::shown;
 use http::{Access, Client, Failure};

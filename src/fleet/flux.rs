@@ -8,9 +8,9 @@ use sha2::{Digest, Sha256};
 use super::repository::{Repository, real};
 use super::{Declared, substitute};
 use crate::encoding::{decode_base64, hex};
-use crate::engine::{OUR_PATCH, Target};
+use crate::engine::Target;
 use crate::error::{Doing, Error, Result};
-use crate::manifest::{Change, Fields, Object, Patch, Section, Selector};
+use crate::manifest::{Fields, Object};
 use crate::settings::{Draft, Merge, Overrides};
 use crate::source::{Layer, SetFlag, text};
 use crate::yaml;
@@ -83,7 +83,7 @@ impl Reader<'_> {
         }
         options.layers.push(Layer::Text { name: "spec.values".to_owned(), yaml: spec["values"].to_string() });
         options.layers.extend(assignments);
-        options.patches = post_renderers(&spec)?;
+        options.patches = super::post_renderers::post_renderers(&spec, self.object);
         options.helm_release = Some(spec);
         Ok(options)
     }
@@ -279,49 +279,4 @@ fn shortened(name: String) -> String {
         Some(start) => format!("{start}-{}", hex(&Sha256::digest(&name)[..6])),
         None => name,
     }
-}
-
-/// Those that `trueup flux patches` wrote are left out, so that the rules find what they are for.
-fn post_renderers(spec: &Json) -> Result<Vec<Patch>> {
-    let skips = if spec["postRenderStrategy"] == "nohooks" {
-        vec![Section::Definitions, Section::Hooks]
-    } else {
-        vec![Section::Definitions]
-    };
-    let patch = |target, change| Patch { target, change, must_match: None, skips: skips.clone() };
-    let mut patches = Vec::new();
-    for kustomize in spec["postRenderers"].items().iter().map(|renderer| &renderer["kustomize"]) {
-        for given in
-            kustomize["patches"].items().iter().filter(|given| !given["patch"].text().starts_with(OUR_PATCH))
-        {
-            let target: Option<Selector> =
-                serde_json::from_value(given["target"].clone()).doing("a patch's target is not valid")?;
-            for document in yaml::split_documents(given["patch"].text()) {
-                let body = yaml::read_first(document.text).doing("a patch is not valid")?.into_json();
-                patches.push(match (body, target.clone()) {
-                    (Json::Null, _) => continue,
-                    (body @ Json::Array(_), Some(target)) => patch(
-                        target,
-                        Change::Operations(
-                            serde_json::from_value(body).map_err(|_| "a JSON patch is not valid")?,
-                        ),
-                    ),
-                    (body, Some(target)) => patch(target, Change::Merge(body)),
-                    (body, None) => Patch {
-                        must_match: Some("a post-renderer's patch".to_owned()),
-                        ..patch(Selector::of(&body), Change::Merge(body))
-                    },
-                });
-            }
-        }
-        patches.extend(
-            kustomize["images"]
-                .items()
-                .iter()
-                .map(|image| patch(Selector::default(), Change::Image(image.clone()))),
-        );
-    }
-    let common = spec.get("commonMetadata").map(|metadata| Change::Merge(json!({ "metadata": metadata })));
-    patches.extend(common.map(|change| patch(Selector::default(), change)));
-    Ok(patches)
 }

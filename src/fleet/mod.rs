@@ -3,6 +3,7 @@
 
 pub mod argocd;
 mod flux;
+mod post_renderers;
 mod repository;
 mod snapshot_cases;
 mod substitute;

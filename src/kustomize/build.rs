@@ -15,6 +15,7 @@ use super::given::{Fields, Given, Pairs, Spot, Spotted, Strictness};
 use super::helm::HelmChart;
 use super::remote::{self, Base};
 use super::resource::{self, Id, Resource};
+use super::scalar::source_number;
 use super::schema::Schemas;
 use super::text::Text;
 use super::trail::{self, Trail};
@@ -22,7 +23,7 @@ use super::transform::{Matches, Work};
 use super::vars::{self, Var};
 use super::{Host, Options, parse, references};
 use crate::error::{Error, Result};
-use crate::manifest::Origin;
+use crate::manifest::{Object, Origin};
 
 pub struct Build<'a> {
     pub options: &'a Options,
@@ -33,6 +34,8 @@ pub struct Build<'a> {
     pub matches: Matches,
     /// Objects that are handed in need not be distinct. A lint rule reports those that are not.
     allows_duplicates: bool,
+    /// How many objects with generated fields have been handed in.
+    numbered: usize,
 }
 
 /// What a folder and its bases have come to.
@@ -69,6 +72,7 @@ impl<'a> Build<'a> {
             schemas: Schemas::default(),
             matches: Matches::default(),
             allows_duplicates: true,
+            numbered: 0,
         }
     }
 
@@ -76,12 +80,18 @@ impl<'a> Build<'a> {
         Ok(self.host.as_deref_mut().ok_or("no chart can be rendered here")?)
     }
 
+    pub fn number(&mut self, object: &Object) -> u8 {
+        let number = source_number(self.numbered);
+        self.numbered += usize::from(!object.generated.is_empty());
+        number
+    }
+
     pub fn check_unique(&self, resources: &[Resource]) -> Result<()> {
         if self.allows_duplicates { Ok(()) } else { resource::check_unique(resources) }
     }
 
-    /// The objects of a folder, in the order in which they are printed, and its `namespace`.
-    pub fn run(&mut self, path: &Path) -> Result<(Vec<Resource>, String)> {
+    /// The objects of a folder, in the order in which they are printed.
+    pub fn run(&mut self, path: &Path) -> Result<Vec<Resource>> {
         let mut folder = Folder::top(path, self.options)?;
         if self.root.as_ref().is_some_and(|root| !folder.real.starts_with(root)) {
             return Err(Error::new(format!("there is no folder {} within the repository", path.display())));
@@ -99,8 +109,7 @@ impl<'a> Build<'a> {
         folder.trail = (!file.build_metadata.is_empty()).then(Trail::default);
         let mut all = Gathering::default();
         self.gather(&mut all, folder, &file, name).map_err(|error| file.spot.claim(error))?;
-        let resources = self.finish(all, &file).map_err(|error| file.spot.claim(error))?;
-        Ok((resources, file.namespace.text))
+        self.finish(all, &file).map_err(|error| file.spot.claim(error))
     }
 
     /// Runs a kustomization's transformers over objects that are handed in.

@@ -176,17 +176,17 @@ impl Generator {
         let mut fields = vec![
             Entry::new("apiVersion", string("v1")),
             Entry::new("kind", string(if is_secret { "Secret" } else { "ConfigMap" })),
-            Entry::new("metadata", Node::Map(metadata)),
+            Entry::new("metadata", Node::Map(metadata.into())),
         ];
         let secret_type = if self.secret_type.is_empty() { "Opaque" } else { &self.secret_type };
         fields.extend(is_secret.then(|| Entry::new("type", string(secret_type))));
-        fields.extend((is_secret || !data.is_empty()).then(|| Entry::new("data", Node::Map(data))));
-        fields.extend((!binary.is_empty()).then(|| Entry::new("binaryData", Node::Map(binary))));
+        fields.extend((is_secret || !data.is_empty()).then(|| Entry::new("data", Node::Map(data.into()))));
+        fields.extend((!binary.is_empty()).then(|| Entry::new("binaryData", Node::Map(binary.into()))));
         fields.extend(
             (shared.is_immutable || own.is_immutable)
                 .then(|| Entry::new("immutable", Scalar::new("true", Tag::Boolean))),
         );
-        let document = Document { node: Node::Map(fields), origin: self.spot.origin(), text: None };
+        let document = Document { node: Node::Map(fields.into()), origin: self.spot.origin(), text: None };
         let mut resource = Resource::new(document, &build.schemas);
         resource.history.needs_hash = !shared.has_no_hash && !own.has_no_hash;
         Ok(resource)
@@ -304,7 +304,7 @@ fn hashed_text(resource: &Resource, secret_names: SecretNames) -> Result<String,
         let value = match resource.node.get(name) {
             Some(Node::Map(entries)) => {
                 let mut values = Vec::new();
-                for Entry { key, value, .. } in entries {
+                for Entry { key, value, .. } in entries.iter() {
                     values.push(yaml::Entry::new(
                         &**key,
                         if is_blind { yaml::Node::Null } else { print::resolved(value)? },

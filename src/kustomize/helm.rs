@@ -227,7 +227,7 @@ impl HelmChart {
         }
         let objects = build.host()?.render(&source, &template)?;
         let resource = |object: &Object| {
-            let mut resource = Resource::from_object(object, &build.schemas)?;
+            let mut resource = Resource::from_object(object, build.number(object), &build.schemas)?;
             resource.history.is_from_chart = true;
             resource.annotations_mut();
             Ok(resource)

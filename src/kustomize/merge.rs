@@ -99,6 +99,11 @@ impl<'a> Merger<'a> {
     }
 
     fn descend(&self, node: &mut Node, with: With<'_>, schema: Option<Schema<'a>>) -> Merged<()> {
+        if let With::Patch(patch) = &with
+            && node.is_empty()
+        {
+            node.set_flow(patch.is_flow());
+        }
         match node {
             Node::Map(entries) => self.merge_fields(entries, with, schema),
             Node::List(items) => match schema.and_then(Schema::merge_keys) {

@@ -34,10 +34,12 @@ mod vars;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde_json::Value as Json;
 
 pub use folder::{Disk, FILE_NAMES, Files, Found};
 pub use helm::{ChartSource, Template};
+pub use scalar::source_number;
 
 use crate::error::{Error, Result};
 use crate::fetch::git::Repository;
@@ -62,7 +64,7 @@ pub struct Options {
 }
 
 impl Options {
-    fn files(&self) -> &dyn Files {
+    pub fn files(&self) -> &dyn Files {
         self.files.as_deref().unwrap_or(&Disk)
     }
 }
@@ -137,12 +139,15 @@ pub trait Host {
     fn render(&mut self, chart: &ChartSource, template: &Template) -> Result<Vec<Object>>;
 }
 
+#[derive(Default)]
 pub struct Built {
     pub objects: Vec<Object>,
-    /// The kustomization's `namespace`, if it has one.
-    pub namespace: String,
     /// The patches whose selectors matched nothing, which Kustomize passes over.
     pub unmatched: Vec<Error>,
+    /// The names of the Secrets whose suffix is [`SecretNames::Blind`].
+    pub blind_secrets: Vec<String>,
+    /// By an object's index and a pointer, the [`source_number`] of each generated field that has a single source.
+    pub sources: HashMap<(usize, String), u8>,
 }
 
 /// The folder's kustomization file, if it has one.
@@ -165,8 +170,15 @@ pub fn read(folder: &Path, files: &dyn Files) -> Result<Option<Json>> {
 pub fn build(folder: &Path, options: &Options, host: &mut dyn Host) -> Result<Built> {
     let _budget = limits::Budget::open();
     let mut build = Build::new(options, host)?;
-    let (resources, namespace) = build.run(folder)?;
+    let resources = build.run(folder)?;
+    let is_blind = |resource: &&Resource| {
+        options.secret_names == SecretNames::Blind
+            && resource.history.needs_hash
+            && resource.id.kind == "Secret"
+    };
+    let blind_secrets = resources.iter().filter(is_blind).map(|secret| secret.id.name.to_string()).collect();
     let has_marks = resources.iter().any(|resource| resource.is_from_object);
+    let sources = if has_marks { sources(&resources) } else { HashMap::default() };
     let object = |resource: Resource| {
         let mut object = resource.to_object()?;
         if has_marks {
@@ -176,8 +188,9 @@ pub fn build(folder: &Path, options: &Options, host: &mut dyn Host) -> Result<Bu
     };
     Ok(Built {
         objects: resources.into_iter().map(object).collect::<Result<_>>()?,
-        namespace,
         unmatched: build.matches.unmatched(),
+        blind_secrets,
+        sources,
     })
 }
 
@@ -189,14 +202,26 @@ pub fn apply(objects: Vec<Object>, overlay: &Inline) -> Result<Built> {
         (Build::without_files(&options), Kustomization::read(&overlay.body, spot.clone())?);
     let mut resources = Vec::new();
     for (index, object) in objects.iter().enumerate() {
-        resources.push(Resource { input: Some(index), ..Resource::lenient(object, &build.schemas)? });
+        resources.push(Resource {
+            input: Some(index),
+            ..Resource::lenient(object, build.number(object), &build.schemas)?
+        });
     }
     let resources = build.transform(resources, &file).map_err(|error| spot.claim(error))?;
-    let mut objects = Vec::from_iter(objects.into_iter().map(Some));
+    let (sources, mut objects) = (sources(&resources), Vec::from_iter(objects.into_iter().map(Some)));
     let changed = |resource: Resource| match resource.input.and_then(|index| objects[index].take()) {
         Some(object) => resource.written_into(object, &build.schemas),
         None => resource.to_object(),
     };
     let objects = resources.into_iter().map(changed).collect::<Result<_>>()?;
-    Ok(Built { objects, namespace: file.namespace.text, unmatched: build.matches.unmatched() })
+    Ok(Built { objects, unmatched: build.matches.unmatched(), sources, ..Built::default() })
+}
+
+fn sources(resources: &[Resource]) -> HashMap<(usize, String), u8> {
+    let fields = resources.iter().enumerate().flat_map(|(index, resource)| {
+        print::tainted(&resource.node)
+            .into_iter()
+            .map(move |(pointer, taint)| ((index, pointer), taint.generated_in))
+    });
+    fields.filter(|(_, number)| ![0, scalar::SEVERAL].contains(number)).collect()
 }

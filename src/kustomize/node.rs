@@ -1,5 +1,7 @@
 //! The tree of one object.
 
+use std::ops::{Deref, DerefMut};
+
 use super::scalar::{Link, Scalar, Tag, Taint};
 use super::text::Text;
 use crate::yaml::Spelling;
@@ -7,8 +9,41 @@ use crate::yaml::Spelling;
 #[derive(Clone)]
 pub enum Node {
     Scalar(Scalar),
-    List(Vec<Node>),
-    Map(Vec<Entry>),
+    List(Collection<Node>),
+    Map(Collection<Entry>),
+}
+
+#[derive(Clone)]
+pub struct Collection<T> {
+    pub members: Vec<T>,
+    /// It was written in brackets, within which Kustomize turns a value that is left out into `""`.
+    pub is_flow: bool,
+}
+
+impl<T> Deref for Collection<T> {
+    type Target = Vec<T>;
+
+    fn deref(&self) -> &Vec<T> {
+        &self.members
+    }
+}
+
+impl<T> DerefMut for Collection<T> {
+    fn deref_mut(&mut self) -> &mut Vec<T> {
+        &mut self.members
+    }
+}
+
+impl<T> From<Vec<T>> for Collection<T> {
+    fn from(members: Vec<T>) -> Self {
+        Self { members, is_flow: false }
+    }
+}
+
+impl<T> FromIterator<T> for Collection<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(members: I) -> Self {
+        Vec::from_iter(members).into()
+    }
 }
 
 #[derive(Clone)]
@@ -34,8 +69,8 @@ impl Shape {
     pub fn empty(self) -> Node {
         match self {
             Shape::Scalar => Scalar::open("").into(),
-            Shape::List => Node::List(Vec::new()),
-            Shape::Map => Node::Map(Vec::new()),
+            Shape::List => Node::List(Vec::new().into()),
+            Shape::Map => Node::Map(Vec::new().into()),
         }
     }
 }
@@ -98,6 +133,19 @@ impl Node {
         }
     }
 
+    pub fn is_flow(&self) -> bool {
+        matches!(
+            self,
+            Node::List(Collection { is_flow: true, .. }) | Node::Map(Collection { is_flow: true, .. })
+        )
+    }
+
+    pub fn set_flow(&mut self, flow: bool) {
+        if let Node::List(Collection { is_flow, .. }) | Node::Map(Collection { is_flow, .. }) = self {
+            *is_flow = flow;
+        }
+    }
+
     pub fn entries(&self) -> &[Entry] {
         if let Node::Map(entries) = self { entries } else { &[] }
     }
@@ -150,7 +198,7 @@ impl Node {
         let index = self.position(key).unwrap_or_else(|| {
             match &mut *self {
                 Node::Map(entries) => entries.push(Entry::new(key, make())),
-                other => *other = Node::Map(vec![Entry::new(key, make())]),
+                other => *other = Node::Map(vec![Entry::new(key, make())].into()),
             }
             self.entries().len() - 1
         });
@@ -168,11 +216,16 @@ impl Node {
         }
     }
 
-    /// Replaces the node. A scalar that replaces another takes on its quotes.
+    /// Replaces the node. The new one takes on the quotes or the brackets of the old.
     pub fn replace_with(&mut self, new: Node) {
         match (&mut *self, new) {
             (Node::Scalar(old), Node::Scalar(new)) => old.assign(new),
-            (_, new) => *self = new,
+            (old, mut new) => {
+                if !old.is_empty() || old.is_null() {
+                    new.set_flow(old.is_flow());
+                }
+                *old = new;
+            }
         }
     }
 
@@ -225,7 +278,7 @@ impl Node {
                 entries.reverse();
                 entries.retain(|entry| seen.insert(entry.key.clone()));
                 entries.reverse();
-                for entry in entries {
+                for entry in entries.iter_mut() {
                     entry.is_typed = false;
                     entry.value.forgive_keys();
                 }
@@ -236,6 +289,7 @@ impl Node {
     /// Makes a map's values strings of the text that they were written with, as for labels and annotations.
     pub fn stringify_values(&mut self) {
         let Node::Map(entries) = self else { return *self = Shape::Map.empty() };
+        entries.is_flow = false;
         for entry in entries.iter_mut() {
             let text = entry.value.scalar().map(|scalar| scalar.text.clone()).unwrap_or_default();
             let mut value = Scalar::string(text).tainted(entry.value.taint());

@@ -151,7 +151,10 @@ fn remove(root: &mut Node, pointer: &str) -> Result<Node, String> {
 fn add(root: &mut Node, pointer: &str, value: Node) -> Result<(), String> {
     match parent(root, pointer)? {
         (Node::List(items), last) if last == "-" => items.push(value),
-        (Node::List(items), last) => items.insert(index(&last, items.len() + 1).ok_or(NO_SUCH_PATH)?, value),
+        (Node::List(items), last) => {
+            let at = index(&last, items.len() + 1).ok_or(NO_SUCH_PATH)?;
+            items.insert(at, value);
+        }
         (Node::Map(entries), last) => {
             entries.retain(|entry| entry.key != last);
             entries.push(Entry { key: last.into(), is_typed: false, value });

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use foldhash::HashSet;
 use serde_json::Value as Json;
 
-use super::node::{Entry, Node};
+use super::node::{Collection, Entry, Node};
 use super::print::through_json;
 use super::scalar::{Scalar, Tag};
 use super::text::Text;
@@ -69,7 +69,7 @@ fn items(mut list: Document) -> Vec<Document> {
         let start = root.as_ref().and_then(|root| root.offset_of(["items", &index.to_string()]));
         Document { node, origin: list.origin.pinned(start.unwrap_or_default()), text: None }
     };
-    items.into_iter().enumerate().map(item).collect()
+    items.members.into_iter().enumerate().map(item).collect()
 }
 
 fn at(origin: &Origin, offset: usize, message: &str) -> Error {
@@ -100,10 +100,19 @@ fn convert(node: yaml::Node<'_>, source: &Text) -> Result<Node, usize> {
             Node::List(items.into_iter().map(|item| convert(item, source)).collect::<Result<_, _>>()?)
         }
         yaml::Node::Map(given) => {
+            let before = given.first().and_then(|first| source.as_bytes().get(..first.span.start));
+            let is_flow = before.is_none_or(|before| {
+                before.iter().rfind(|byte| **byte != b' ') == Some(&b'{') || before.trim_ascii() == b"{"
+            });
             let (mut entries, mut merged) = (Vec::with_capacity(given.len()), None);
             for yaml::Entry { key, value, span } in given {
                 let is_bare = || !matches!(source.as_bytes().get(span.start), Some(b'"' | b'\'' | b'!'));
-                let value = convert(value, source)?;
+                let mut value = convert(value, source)?;
+                if !matches!(value, Node::Scalar(_)) {
+                    value.set_flow(opens_flow(
+                        source.as_bytes().get(span.start + key.len()..).unwrap_or_default(),
+                    ));
+                }
                 if key == "<<" && is_bare() {
                     merged = Some((value, span.start));
                 } else {
@@ -114,17 +123,24 @@ fn convert(node: yaml::Node<'_>, source: &Text) -> Result<Node, usize> {
             if let Some((maps, offset)) = merged {
                 inherit(&mut entries, maps).ok_or(offset)?;
             }
-            Node::Map(entries)
+            Node::Map(Collection { members: entries, is_flow })
         }
     })
+}
+
+/// Whether the value after a key's colon starts with a bracket.
+fn opens_flow(after_key: &[u8]) -> bool {
+    let value =
+        after_key.iter().skip_while(|byte| **byte != b':').skip(1).find(|byte| !byte.is_ascii_whitespace());
+    matches!(value, Some(b'[' | b'{'))
 }
 
 /// A map's own keys win over those that `<<` brings, and earlier maps over later ones.
 fn inherit(entries: &mut Vec<Entry>, maps: Node) -> Option<()> {
     let mut known: HashSet<Text> = entries.iter().map(|entry| entry.key.clone()).collect();
-    for map in if let Node::List(maps) = maps { maps } else { vec![maps] } {
+    for map in if let Node::List(maps) = maps { maps.members } else { vec![maps] } {
         let Node::Map(inherited) = map else { return None };
-        entries.extend(inherited.into_iter().filter(|entry| known.insert(entry.key.clone())));
+        entries.extend(inherited.members.into_iter().filter(|entry| known.insert(entry.key.clone())));
     }
     Some(())
 }

@@ -199,7 +199,8 @@ impl Targets {
             return Ok(found);
         }
         let value = Scalar::open(pattern);
-        let item = if field.is_empty() { value.into() } else { Node::Map(vec![Entry::new(field, value)]) };
+        let item =
+            if field.is_empty() { value.into() } else { Node::Map(vec![Entry::new(field, value)].into()) };
         if !fits(&item) {
             return Err(format!("no item has {field}={pattern}, and none can be made from a pattern"));
         }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value as Json;
 
 use super::node::Node;
-use super::scalar::{Link, Scalar, Taint, number};
+use super::scalar::{Link, Scalar, Setting, Taint, number};
 use crate::gotemplate::{self, Value};
 use crate::manifest::child;
 use crate::yaml::{self, Layout, Spelling};
@@ -38,19 +38,25 @@ const TYPED_KEY: &str = "has a name that is not a string; put the name in quotes
 
 /// The values that are printed, with the keys of each map in their printed order.
 pub fn resolved(node: &Node) -> Result<yaml::Node<'_>, Unprintable> {
+    resolve(node, Setting::Block)
+}
+
+fn resolve(node: &Node, setting: Setting) -> Result<yaml::Node<'_>, Unprintable> {
+    let setting = if node.is_flow() { Setting::Flow } else { setting };
     match node {
-        Node::Scalar(scalar) => Ok(scalar.value()?),
+        Node::Scalar(scalar) => Ok(scalar.value(setting)?),
         Node::List(items) => {
             let mut values = Vec::with_capacity(items.len());
             for (index, item) in items.iter().enumerate() {
-                values.push(resolved(item).map_err(|fault| fault.below(index))?);
+                values.push(resolve(item, setting).map_err(|fault| fault.below(index))?);
             }
             Ok(yaml::Node::List(values))
         }
         Node::Map(entries) => {
             let mut values = Vec::with_capacity(entries.len());
-            for entry in entries {
-                let value = if entry.is_typed { Err(TYPED_KEY.into()) } else { resolved(&entry.value) };
+            for entry in entries.iter() {
+                let value =
+                    if entry.is_typed { Err(TYPED_KEY.into()) } else { resolve(&entry.value, setting) };
                 let value = value.map_err(|fault| fault.below(&entry.key))?;
                 values.push(yaml::Entry::new(Cow::Borrowed(&*entry.key), value));
             }
@@ -80,14 +86,16 @@ pub fn go_json(value: &yaml::Node<'_>, layout: JsonLayout) -> Result<String, Str
 
 /// Leaves of a tree what JSON can say of it. `spell` chooses the quotes that each string comes back with.
 pub fn through_json(node: &mut Node, spell: fn(&str) -> Spelling) -> Result<(), String> {
-    Ok(normalise(node, spell)?)
+    Ok(normalise(node, spell, Setting::Block)?)
 }
 
-fn normalise(node: &mut Node, spell: fn(&str) -> Spelling) -> Result<(), Unprintable> {
+fn normalise(node: &mut Node, spell: fn(&str) -> Spelling, setting: Setting) -> Result<(), Unprintable> {
+    let setting = if node.is_flow() { Setting::Flow } else { setting };
+    node.set_flow(node.is_empty());
     match node {
         Node::Scalar(scalar) => {
             let plain = |text: String| Scalar::spelled(text.into(), Spelling::Plain);
-            let new = match scalar.value()? {
+            let new = match scalar.value(setting)? {
                 yaml::Node::Text(text) => {
                     Scalar { spelling: spell(&text), ..Scalar::string(scalar.text.part(&text)) }
                 }
@@ -99,13 +107,16 @@ fn normalise(node: &mut Node, spell: fn(&str) -> Spelling) -> Result<(), Unprint
         }
         Node::List(items) => {
             for (index, item) in items.iter_mut().enumerate() {
-                normalise(item, spell).map_err(|fault| fault.below(index))?;
+                normalise(item, spell, setting).map_err(|fault| fault.below(index))?;
             }
         }
         Node::Map(entries) => {
-            for entry in entries {
-                let done =
-                    if entry.is_typed { Err(TYPED_KEY.into()) } else { normalise(&mut entry.value, spell) };
+            for entry in entries.iter_mut() {
+                let done = if entry.is_typed {
+                    Err(TYPED_KEY.into())
+                } else {
+                    normalise(&mut entry.value, spell, setting)
+                };
                 done.map_err(|fault| fault.below(&entry.key))?;
             }
         }

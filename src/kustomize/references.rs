@@ -29,6 +29,7 @@ pub fn follow(resources: &mut [Resource], config: &Config) -> Result<()> {
             continue;
         }
         limits::spend(fields.len() * 2)?;
+        check_subjects(&resources[at])?;
         let mut node = std::mem::replace(&mut resources[at].node, Shape::Map.empty());
         let referrer = Referrer::new(&resources[at], &node, resources, &index);
         let mut is_changed = false;
@@ -44,6 +45,23 @@ pub fn follow(resources: &mut [Resource], config: &Config) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn check_subjects(resource: &Resource) -> Result<()> {
+    let subjects = resource
+        .node
+        .get("subjects")
+        .filter(|_| resource.id.kind == "RoleBinding")
+        .map_or(&[][..], Node::items);
+    let is_blank = |subject: &Node| {
+        subject.text_at("kind") == "ServiceAccount"
+            && subject.get("namespace").is_some_and(|it| !it.scalar().is_some_and(Scalar::is_string))
+    };
+    match subjects.iter().position(is_blank) {
+        Some(index) => Err(resource
+            .error(&format!("/subjects/{index}/namespace"), "a subject's `namespace` must be a string")),
+        None => Ok(()),
+    }
 }
 
 struct Index {

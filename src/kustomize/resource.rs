@@ -141,13 +141,13 @@ impl Resource {
     }
 
     /// With a taint on each field that the object marks as generated or looked up.
-    pub fn from_object(object: &Object, schemas: &Schemas) -> Result<Self> {
+    pub fn from_object(object: &Object, number: u8, schemas: &Schemas) -> Result<Self> {
         let text = Text::from(&object.text);
         let mut node = parse::tree(&text, &object.origin)?;
         let generated = object
             .generated
             .iter()
-            .map(|(pointer, _)| (pointer, Taint { is_generated: true, ..Taint::default() }));
+            .map(|(pointer, _)| (pointer, Taint { generated_in: number, ..Taint::default() }));
         let looked_up = object
             .looked_up
             .iter()
@@ -166,8 +166,8 @@ impl Resource {
     }
 
     /// The same for an object that must not be refused for what Kustomize could not print.
-    pub fn lenient(object: &Object, schemas: &Schemas) -> Result<Self> {
-        let mut resource = Self::from_object(object, schemas)?;
+    pub fn lenient(object: &Object, number: u8, schemas: &Schemas) -> Result<Self> {
+        let mut resource = Self::from_object(object, number, schemas)?;
         resource.node.forgive_keys();
         Ok(resource)
     }
@@ -177,7 +177,7 @@ impl Resource {
         if !self.is_touched {
             return Ok(object);
         }
-        let mut original = Self::lenient(&object, schemas)?;
+        let mut original = Self::lenient(&object, 0, schemas)?;
         let before = original.resolved()?.into_json();
         original.clean_annotations();
         self.clean_annotations();
@@ -320,7 +320,7 @@ impl Resource {
         let (mut generated, mut looked_up) = (Vec::new(), Vec::new());
         for (pointer, taint) in print::tainted(&self.node) {
             looked_up.extend(taint.is_looked_up.then(|| pointer.clone()));
-            generated.extend(taint.is_generated.then_some((pointer, Expr::Unknown)));
+            generated.extend((taint.generated_in != 0).then_some((pointer, Expr::Unknown)));
         }
         (object.generated, object.looked_up) = (generated, looked_up);
     }

@@ -30,7 +30,8 @@ pub enum Tag {
 /// What a chart's value depends on. It stays with the text, wherever that is copied.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Taint {
-    pub is_generated: bool,
+    /// Zero for text that is not generated. Else the [`source_number`] of the object that it is from, or [`SEVERAL`].
+    pub generated_in: u8,
     pub is_looked_up: bool,
 }
 
@@ -44,10 +45,29 @@ pub struct Link {
     pub is_ahead: bool,
 }
 
+/// Whether a node stands within brackets.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Setting {
+    Block,
+    Flow,
+}
+
+pub const SEVERAL: u8 = u8::MAX;
+
+/// Two releases of one chart have the same stand-ins, so the objects that have generated fields are numbered in the
+/// order in which they are handed in. The numbers wrap, as they need only narrow the search for a stand-in.
+pub fn source_number(earlier: usize) -> u8 {
+    1 + (earlier % usize::from(SEVERAL - 1)) as u8
+}
+
 impl Taint {
     pub fn or(self, other: Self) -> Self {
         Self {
-            is_generated: self.is_generated || other.is_generated,
+            generated_in: match (self.generated_in, other.generated_in) {
+                (0, only) | (only, 0) => only,
+                (own, other) if own == other => own,
+                _ => SEVERAL,
+            },
             is_looked_up: self.is_looked_up || other.is_looked_up,
         }
     }
@@ -92,7 +112,7 @@ impl Scalar {
     }
 
     pub fn spelled(text: Text, spelling: Spelling) -> Self {
-        let is_bare = matches!(spelling, Spelling::Plain | Spelling::LeftOutInFlow);
+        let is_bare = spelling == Spelling::Plain;
         let tag = if is_bare { Tag::of(&text) } else { Tag::String };
         Self { spelling, ..Self::new(text, tag) }
     }
@@ -114,9 +134,6 @@ impl Scalar {
     pub fn set_text(&mut self, text: Text, taint: Taint) {
         self.link.is_ahead = self.link.group != 0;
         (self.text, self.taint) = (text, taint);
-        if self.spelling == Spelling::LeftOutInFlow {
-            self.spelling = Spelling::Plain;
-        }
     }
 
     /// What Kustomize does to a string that it stores in a map, so that YAML 1.1 reads it as one.
@@ -131,9 +148,11 @@ impl Scalar {
     }
 
     /// What is printed for it. An error never quotes the text, which may be a Secret's.
-    pub fn value(&self) -> Result<yaml::Node<'_>, &'static str> {
+    pub fn value(&self, setting: Setting) -> Result<yaml::Node<'_>, &'static str> {
         let as_string = || match self.spelling {
-            Spelling::Folded => Ok(yaml::Node::Text(refolded(&self.text).into())),
+            Spelling::Folded if setting == Setting::Block => {
+                Ok(yaml::Node::Text(refolded(&self.text).into()))
+            }
             _ => Ok(yaml::Node::Text(Cow::Borrowed(&self.text))),
         };
         if self.tag == Tag::String {
@@ -141,7 +160,8 @@ impl Scalar {
         }
         let actual = Tag::of(&self.text);
         if self.tag == Tag::Open || self.tag == actual {
-            if self.spelling != Spelling::Plain || actual == Tag::String {
+            let gets_quotes = setting == Setting::Flow && (self.text.is_empty() || self.text.contains(':'));
+            if self.spelling != Spelling::Plain || gets_quotes || actual == Tag::String {
                 return as_string();
             }
         } else if (self.tag, actual) != (Tag::Float, Tag::Integer) {

@@ -40,7 +40,7 @@ pub const SUBMODULES: Limit = Limit::count(100, "repositories");
 pub const GIT_SECONDS: Limit = Limit::count(300, "seconds");
 /// A file of manifests, values or settings.
 pub const FILE_BYTES: Limit = Limit::mebibytes(256);
-/// The only clock. It is for the library that checks values against a schema, whose work cannot be counted.
+/// A clock for the library that checks values against a schema, whose work cannot be counted.
 pub const SCHEMA_SECONDS: Limit = Limit::count(60, "seconds");
 
 /// The stack that `NESTING` levels of any parser fit in. Unless that limit is raised, a main thread has as much.

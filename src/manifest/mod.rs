@@ -27,7 +27,7 @@ pub use needs::{needed_by_backends, needs_of};
 pub use object::{
     Identity, LAST_APPLIED, Object, Origin, Section, VERSION_LABELS, group_of, is_built_in, print,
 };
-pub use patch::{Change, Patch, Selector, merge_key};
+pub use patch::{Patch, Selector, Unmatched};
 pub use read::{SCHEMA, documents, outline_documents};
 pub use release::Release;
 pub use schema::{Lifetime, Schemas};

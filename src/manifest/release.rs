@@ -21,8 +21,6 @@ pub struct Release {
     pub steps: Vec<Step>,
     /// Whether generators could be seen. In a stream they cannot.
     pub is_templated: bool,
-    /// For each of the user's patches, whether it changed an object while the templates were evaluated.
-    pub matched_patches: Vec<bool>,
     /// Each hash that the templates took, with its input.
     pub digests: Vec<(String, crate::gotemplate::Str)>,
     /// Each key that `lookup` returned from a Secret, and its content.
@@ -35,6 +33,8 @@ pub struct Release {
     pub refusals: Vec<Error>,
     /// The path and text of each password that the charts publish as a default.
     pub default_passwords: Vec<(String, String)>,
+    /// The generated Secrets whose names would change with their content under Kustomize, and do not here.
+    pub steady_secrets: Vec<String>,
     indexes: Indexes,
 }
 

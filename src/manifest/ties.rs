@@ -39,7 +39,8 @@ impl<'a> Hashes<'a> {
 }
 
 impl Release {
-    /// By a checksum, by an annotation that changes on each run, or by a credential that was moved out of it.
+    /// By a checksum, by an annotation that changes on each run, by a credential that was moved out of it, or by
+    /// the hash that Kustomize would put into a Secret's name.
     pub fn ties(&self) -> Vec<Tie> {
         let (hashes, mut ties) = (Hashes::new(&self.digests), BTreeSet::new());
         for (workload, object, pod) in self.workloads().filter(|(_, object, _)| !object.runs_once()) {
@@ -48,6 +49,7 @@ impl Release {
             let used = pod.references().into_iter().filter(|reference| reference.kind == "Secret");
             for (secret, content) in used.filter_map(|reference| find(reference.name)) {
                 if content.moved_from.is_some()
+                    || self.steady_secrets.iter().any(|name| name == content.name())
                     || triggers.follow_all
                     || self.is_hashed(content, &triggers.hashed)
                 {

@@ -77,6 +77,7 @@ impl Inputs {
         request.namespace = spec
             .namespace
             .clone()
+            .or_else(|| source::kustomization::own_namespace(request))
             .or_else(home_namespace)
             .or_else(of_context)
             .unwrap_or("default".to_owned());

@@ -1,23 +1,34 @@
-//! The user's own patches.
+//! The patches of the settings and of a HelmRelease's post-renderers.
 
-use crate::error::{Error, Result};
-use crate::manifest::{Patch, Release, Section};
+use crate::error::Result;
+use crate::kustomize::{self, Built, Inline};
+use crate::manifest::{Object, Patch, Release, Unmatched};
+use crate::source::followed::{Marks, revealed};
 
-/// What templates print was patched in each evaluation, so that a generated value is found wherever a patch puts it.
-/// That leaves plain manifests and a chart's `crds/` folder.
 pub fn apply(release: &mut Release, patches: &[Patch]) -> Result<()> {
-    for (index, patch) in patches.iter().enumerate() {
-        let mut rest = patch.clone();
-        if release.is_templated {
-            rest.skips.extend([Section::Manifests, Section::Hooks]);
+    for patch in patches {
+        let is_skipped = |object: &Object| patch.skips.contains(&object.origin.section);
+        let (mut skipped, seen): (Vec<_>, _) = release.objects_mut().drain(..).partition(is_skipped);
+        let Built { mut objects, mut unmatched, .. } = overlaid(seen, &patch.overlay)?;
+        if !skipped.is_empty() {
+            objects.append(&mut skipped);
+            objects.sort_by_key(|object| object.origin.section);
         }
-        let has_matched = rest.apply(std::slice::from_mut(release.objects_mut()))?
-            || release.matched_patches.get(index) == Some(&true);
-        if let Some(name) = &patch.must_match
-            && !has_matched
-        {
-            return Err(Error::new(format!("{name} matches no object")));
+        *release.objects_mut() = objects;
+        match patch.unmatched {
+            Unmatched::Refused if !unmatched.is_empty() => return Err(unmatched.swap_remove(0)),
+            Unmatched::Reported => release.unmatched.append(&mut unmatched),
+            _ => {}
         }
     }
     Ok(())
+}
+
+fn overlaid(objects: Vec<Object>, overlay: &Inline) -> Result<Built> {
+    let mut marks = Marks::default();
+    marks.learn(&objects);
+    let real = marks.has_given().then(|| kustomize::apply(revealed(&objects)?, overlay)).transpose()?;
+    let mut built = kustomize::apply(objects, overlay)?;
+    marks.restore(&mut built, real.as_ref().map(|real| &real.objects[..]))?;
+    Ok(built)
 }

@@ -3,6 +3,8 @@
 use json_patch::PatchOperation;
 use serde::{Deserialize, Serialize};
 
+use crate::error::Place;
+
 #[derive(
     Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Serialize, Deserialize, schemars::JsonSchema,
 )]
@@ -39,6 +41,8 @@ pub struct Finding {
     pub notes: Vec<String>,
     /// Whether `--harmless` would lift the refusal.
     pub may_be_harmless: bool,
+    /// For a finding in a kustomization, which is no object of the release. Its message is then a whole sentence.
+    pub place: Option<Box<Place>>,
 }
 
 impl Finding {
@@ -54,6 +58,7 @@ impl Finding {
             fix: Fix::None,
             notes: Vec::new(),
             may_be_harmless: false,
+            place: None,
         }
     }
 

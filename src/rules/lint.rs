@@ -57,7 +57,10 @@ impl Judge<'_> {
     fn all(&self, subject: &Subject<'_>) -> Vec<Fault> {
         let findings =
             subject.findings_of(|rule| self.levels.get(rule.id).unwrap_or(&rule.level) != &Level::Off);
-        let mut faults = Vec::new();
+        let (placed, findings): (Vec<_>, Vec<_>) =
+            findings.into_iter().partition(|(_, it)| it.place.is_some());
+        let mut faults =
+            Vec::from_iter(placed.into_iter().filter_map(|(rule, it)| self.in_kustomization(rule, it)));
         // An object is read once for all of its lines.
         let place = |finding: &Finding| (finding.is_in_previous, finding.object);
         for run in findings.chunk_by(|(_, a), (_, b)| place(a) == place(b)) {
@@ -88,13 +91,36 @@ impl Judge<'_> {
         faults
     }
 
+    /// An exception names such a fault's object as `Kustomization/FILE`.
+    fn in_kustomization(&self, rule: &'static Rule, finding: Finding) -> Option<Fault> {
+        let place = finding.place?;
+        let [group, kind, namespace, name] = ["", "Kustomization", "", &place.file].map(str::to_owned);
+        let object = Identity { group, kind, namespace, name };
+        (!self.lists_exception(rule, &object)).then(|| Fault {
+            rule,
+            level: self.levels.get(rule.id).copied().unwrap_or(rule.level),
+            object,
+            pointer: finding.pointer,
+            message: finding.message,
+            file: place.file,
+            line: place.line,
+            can_quote: false,
+            is_in_previous: false,
+            is_mended: false,
+        })
+    }
+
     fn excepts(&self, rule: &Rule, object: &Object) -> bool {
+        self.lists_exception(rule, object)
+            || !object.annotations()[format!("trueup/ignore-{}", rule.id)].text().is_empty()
+    }
+
+    fn lists_exception(&self, rule: &Rule, object: &dyn std::fmt::Display) -> bool {
         let covers = |exception: &Exception| {
             exception.rule == rule.id
                 && exception.object.as_ref().is_none_or(|glob| matches_glob(glob, &object.to_string()))
         };
         self.exceptions.iter().any(covers)
-            || !object.annotations()[format!("trueup/ignore-{}", rule.id)].text().is_empty()
     }
 }
 

@@ -51,6 +51,7 @@ register! {
     autoscaled_replicas,
     versioned_selector,
     duplicate_object,
+    unmatched_patch,
     removed_api,
     schema,
     removed_secret,

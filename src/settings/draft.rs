@@ -3,11 +3,14 @@
 use std::mem::take;
 use std::path::Path;
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
+use super::FILE_NAME;
 use super::Overrides;
 use super::merge::mergeable;
-use crate::manifest::{Change, Patch};
+use super::overrides::UserPatch;
+use crate::kustomize::Inline;
+use crate::manifest::{Patch, Unmatched};
 use crate::secrets::sops;
 use crate::source::{Layer, SetFlag};
 
@@ -50,15 +53,14 @@ impl Draft {
                 layers.push(Layer::Set { flag, assignments, folder: folder.to_owned() });
             }
         }
-        let mut patches = Vec::new();
-        for (given, number) in take(&mut overrides.patches).into_iter().zip(1..) {
-            patches.push(Patch {
-                target: given.target,
-                change: Change::Operations(given.patch.0),
-                must_match: Some(format!("patch number {number}")),
-                skips: Vec::new(),
-            });
-        }
+        let entry =
+            |given: UserPatch| json!({ "target": given.target, "patch": json!(given.patch).to_string() });
+        let entries = Vec::from_iter(take(&mut overrides.patches).into_iter().map(entry));
+        let patches = Vec::from_iter((!entries.is_empty()).then(|| Patch {
+            overlay: Inline { body: json!({ "patches": entries }), file: FILE_NAME.to_owned(), line: 1 },
+            unmatched: Unmatched::Refused,
+            skips: Vec::new(),
+        }));
         Self { overrides, layers, patches, ..Self::default() }
     }
 }

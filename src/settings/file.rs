@@ -62,7 +62,13 @@ impl Settings {
             // Values are read as Helm reads them.
             let values = steps.iter().chain(&["valuesObject"]).try_fold(&tree, |node, step| node.child(step));
             overrides.values_object = values.cloned().map(yaml::Node::into_json);
-            Ok::<_, Error>(Draft::new(overrides, &folder))
+            let mut draft = Draft::new(overrides, &folder);
+            for patch in &mut draft.patches {
+                if let Some(place) = fault(String::new(), &[steps, &["patches"]].concat()).place {
+                    (patch.overlay.file, patch.overlay.line) = (place.file, place.line);
+                }
+            }
+            Ok::<_, Error>(draft)
         };
         let mut releases = Vec::new();
         for (index, release) in file.releases.into_iter().enumerate() {
@@ -71,7 +77,7 @@ impl Settings {
         let mut defaults = draft(file.defaults, &["defaults"], check_defaults)?;
         // A shared patch is for the releases that have its target.
         for patch in &mut defaults.patches {
-            patch.must_match = None;
+            patch.unmatched = crate::manifest::Unmatched::Ignored;
         }
         Ok(Self { defaults, releases, repositories: file.repositories, folder })
     }

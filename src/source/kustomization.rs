@@ -1,11 +1,12 @@
 //! A folder with a `kustomization.yaml`, and the charts and remote bases that its build asks for.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 
-use super::followed::Marks;
+use super::followed::{Marks, revealed};
 use super::{Cluster, Layer, Printed, Request, World, chart, stream};
 use crate::error::{Error, Result};
+use crate::fetch::check_allowed;
 use crate::fetch::git::Repository;
 use crate::kustomize::{self, Built, ChartSource, Host, SecretNames, Template};
 use crate::manifest::{Object, Release, Section};
@@ -27,14 +28,31 @@ pub fn folder_of(request: &Request) -> Option<&Path> {
     (request.remote.repo.is_none() && kustomize::file_in(source).is_some() && !is_taken()).then_some(source)
 }
 
+/// The `namespace` of the kustomization that is the source. Its Jobs belong there, unless the user names another.
+pub fn own_namespace(request: &Request) -> Option<String> {
+    let (folder, options) = (folder_of(request)?, &request.kustomize);
+    let body = match &options.kustomization {
+        Some(inline) => inline.body.clone(),
+        None => kustomize::read(folder, options.files()).ok()??,
+    };
+    body["namespace"].as_str().filter(|namespace| !namespace.is_empty()).map(str::to_owned)
+}
+
 /// The release, with stand-ins for what its charts generate. It may be empty.
 pub fn build(request: &Request, world: &mut World) -> Result<Release> {
     let mut host = Sources::new(request, world, Values::StandIns);
     let mut built = host.build(&request.kustomize)?;
+    let mut real = None;
+    if host.marks.has_given() {
+        host.values = Values::Revealed;
+        real = Some(host.build(&request.kustomize)?.objects);
+    }
     let Sources { marks, mut release, .. } = host;
-    marks.explain(&mut built.objects);
+    if release.is_templated {
+        marks.restore(&mut built, real.as_deref())?;
+    }
     *release.objects_mut() = built.objects;
-    release.unmatched = built.unmatched;
+    (release.unmatched, release.steady_secrets) = (built.unmatched, built.blind_secrets);
     Ok(release)
 }
 
@@ -57,6 +75,8 @@ pub(super) fn raw(request: &Request, world: &mut World) -> Result<Printed> {
 #[derive(Clone, Copy, PartialEq)]
 enum Values {
     StandIns,
+    /// The objects of the build before, with the credentials that the user gave.
+    Revealed,
     Real,
 }
 
@@ -67,6 +87,8 @@ struct Sources<'a> {
     /// What the charts' releases say beside their objects.
     release: Release,
     marks: Marks,
+    /// The objects of each chart, in the order in which the build asks for them.
+    rendered: VecDeque<Vec<Object>>,
     /// A branch stands for one commit throughout a build.
     checkouts: HashMap<Repository, PathBuf>,
 }
@@ -74,12 +96,20 @@ struct Sources<'a> {
 impl<'a> Sources<'a> {
     fn new(request: &'a Request, world: &'a mut World, values: Values) -> Self {
         let release = Release::new(&request.name, &request.namespace, Vec::new());
-        Self { request, world, values, release, marks: Marks::default(), checkouts: HashMap::new() }
+        Self {
+            request,
+            world,
+            values,
+            release,
+            marks: Marks::default(),
+            rendered: VecDeque::new(),
+            checkouts: HashMap::new(),
+        }
     }
 
     fn build(&mut self, options: &kustomize::Options) -> Result<Built> {
         let request = self.request;
-        if !request.values.is_empty() {
+        if !request.values.is_empty() || !request.made.is_empty() {
             let error =
                 Error::new(format!("{} is a kustomization, so it takes no values", request.source.display()));
             return Err(
@@ -89,16 +119,17 @@ impl<'a> Sources<'a> {
         kustomize::build(folder_of(request).unwrap_or(&request.source), options, self)
     }
 
-    fn request_for(&self, chart: &ChartSource) -> Request {
+    fn request_for(&self, chart: &ChartSource) -> Result<Request> {
         let (mut remote, helm) = (self.request.remote.without_login(), self.request.helm);
         let source = match chart {
             ChartSource::Folder(folder) => folder.clone(),
             ChartSource::Repository { url, name, version } => {
+                check_allowed(url)?;
                 (remote.repo, remote.version) = (Some(url.clone()), Some(version.clone()));
                 name.into()
             }
         };
-        Request {
+        Ok(Request {
             source,
             remote,
             helm,
@@ -106,7 +137,7 @@ impl<'a> Sources<'a> {
             credentials: self.request.credentials.clone(),
             following: self.request.following,
             ..Request::default()
-        }
+        })
     }
 
     /// Takes over a chart's generators, whose numbers then follow those of the charts before it.
@@ -122,6 +153,7 @@ impl<'a> Sources<'a> {
         self.release.looked_up = chart.looked_up;
         self.release.is_templated = true;
         self.marks.learn(&objects);
+        self.rendered.push_back(objects.clone());
         objects
     }
 }
@@ -140,7 +172,7 @@ impl Host for Sources<'_> {
     }
 
     fn default_values(&mut self, chart: &ChartSource) -> Result<Vec<u8>> {
-        let request = self.request_for(chart);
+        let request = self.request_for(chart)?;
         let name = request.source.to_string_lossy();
         let archive = request.remote.chart(&name, &mut self.world.downloads)?;
         let files = chart::Unpacker::default().archive(&name, &archive[..])?;
@@ -171,12 +203,11 @@ impl Host for Sources<'_> {
         };
         let request = Request {
             name,
-            namespace: if template.namespace.is_empty() {
-                &self.request.namespace
-            } else {
-                &template.namespace
-            }
-            .clone(),
+            namespace: [&template.namespace, &self.request.namespace]
+                .into_iter()
+                .find(|given| !given.is_empty())
+                .map_or("default", String::as_str)
+                .to_owned(),
             values: template
                 .values
                 .iter()
@@ -186,12 +217,13 @@ impl Host for Sources<'_> {
             include_crds: template.include_crds,
             no_hooks: template.skip_hooks,
             skip_tests: template.skip_tests,
-            ..self.request_for(chart)
+            ..self.request_for(chart)?
         };
         let mut objects = match self.values {
             Values::Real => {
                 stream::parse(&chart::raw(&request, self.world)?.stream(), &request.source.to_string_lossy())?
             }
+            Values::Revealed => revealed(&self.rendered.pop_front().unwrap_or_default())?,
             Values::StandIns => {
                 let release = chart::release(&request, self.world)?;
                 self.adopt(release)

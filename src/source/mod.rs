@@ -2,7 +2,7 @@
 
 pub mod chart;
 pub mod excerpt;
-mod followed;
+pub mod followed;
 mod generated;
 mod given;
 pub mod handover;

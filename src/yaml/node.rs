@@ -27,8 +27,6 @@ pub enum Spelling {
     DoubleQuoted,
     Literal,
     Folded,
-    /// No value at all within braces, as in `{a}`.
-    LeftOutInFlow,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -90,7 +90,6 @@ pub struct Reader<'a> {
     deepest: usize,
     /// The end of the last event that stands for text.
     end: usize,
-    is_in_flow: bool,
     reading: Reading,
 }
 
@@ -106,7 +105,6 @@ impl<'a> Reader<'a> {
             kept_nodes: 0,
             deepest: 0,
             end: 0,
-            is_in_flow: false,
             reading: Reading::default(),
         }
     }
@@ -218,7 +216,6 @@ impl<'a> Reader<'a> {
         let outer_deepest = std::mem::replace(&mut self.deepest, depth);
         self.built.nodes += 1;
         self.count_nodes(usize::from(keep), span.start)?;
-        let was_in_flow = self.is_in_flow;
         let node = match event {
             Event::Scalar { value, style, tag, .. } => {
                 // The parser makes a `~` of a value that is left out.
@@ -241,13 +238,9 @@ impl<'a> Reader<'a> {
             }
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, &span, depth)?,
             Event::SequenceStart { .. } => self.list(depth, keep)?,
-            Event::MappingStart { .. } => {
-                self.is_in_flow |= self.text.as_bytes().get(span.start) == Some(&b'{');
-                self.map(depth, keep)?
-            }
+            Event::MappingStart { .. } => self.map(depth, keep)?,
             _ => return Err(self.error(span.start, "a value is missing")),
         };
-        self.is_in_flow = was_in_flow;
         if let Some(id) = anchor {
             let size =
                 Size { nodes: self.built.nodes - before.nodes, bytes: self.built.bytes - before.bytes };
@@ -261,7 +254,6 @@ impl<'a> Reader<'a> {
 
     fn spelled(&self, text: Cow<'a, str>, style: ScalarStyle) -> Node<'a> {
         let spelling = match style {
-            ScalarStyle::Plain { .. } if text.is_empty() && self.is_in_flow => Spelling::LeftOutInFlow,
             ScalarStyle::Plain { .. } => Spelling::Plain,
             ScalarStyle::SingleQuoted { .. } => Spelling::SingleQuoted,
             ScalarStyle::DoubleQuoted { .. } => Spelling::DoubleQuoted,

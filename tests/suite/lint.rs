@@ -43,7 +43,8 @@ fn gate() -> String {
 
 #[test]
 fn each_rule_finds_its_own_example_and_passes_the_mended_one() {
-    for rule in RULES {
+    // The example of `unmatched-patch` is a kustomization, and is tested with those.
+    for rule in RULES.iter().filter(|rule| rule.id != "unmatched-patch") {
         let target =
             if ["switched-hook", "kept-object", "job-ttl"].contains(&rule.id) { "flux" } else { "kubectl" };
         let folder = Folder::chart(rule.before).with("trueup.yaml", format!("defaults: {{target: {target}, set: [password=correct-horse], rules: {{stray-hook: note, switched-hook: note, kept-object: note}}}}"));

@@ -27,6 +27,7 @@ mod help;
 mod jinja;
 mod job_settings;
 mod kinds;
+mod kustomize;
 mod leaks;
 mod limits;
 mod lint;

@@ -111,7 +111,10 @@ fn patches_come_before_the_rules() {
         &render("ConfigMap", "{op: copy, from: /metadata/annotations/roll, path: /data/password}").fails(1),
         "/data/password holds a generated value",
     );
-    assert_has(&render("Service", "{op: remove, path: /spec}").fails(2), "patch number 1 matches no object");
+    assert_has(
+        &render("Service", "{op: remove, path: /spec}").fails(2),
+        "`patches[0].target` matches no object",
+    );
 }
 
 #[test]

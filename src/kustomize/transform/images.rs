@@ -79,7 +79,7 @@ fn in_containers(
         Node::List(items) => items.iter_mut().try_for_each(|item| in_containers(item, visit))?,
         Node::Map(entries) => {
             limits::spend(entries.len() / 4)?;
-            for entry in entries {
+            for entry in entries.iter_mut() {
                 in_containers(&mut entry.value, visit)?;
                 let Node::List(items) = &mut entry.value else { continue };
                 if entry.key != "containers" && entry.key != "initContainers" {

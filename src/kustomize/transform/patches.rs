@@ -200,7 +200,10 @@ impl Work<'_, '_> {
     fn merge_into(&mut self, index: usize, mut patch: Node, allowed: Allowed, spot: &Spot) -> Result<()> {
         limits::hold(patch.weight()).map_err(|why| spot.error(why))?;
         let (resource, schemas) = (&mut self.resources[index], &self.build.schemas);
-        let name = resource.metadata("name").and_then(Node::scalar).cloned();
+        let [name, namespace] = ["name", "namespace"].map(|field| {
+            let scalar = resource.metadata(field)?;
+            Some(Scalar::open(scalar.content()).tainted(scalar.taint())).filter(|it| !it.text.is_empty())
+        });
         if allowed.name || allowed.kind {
             resource.remember_id();
         }
@@ -217,18 +220,16 @@ impl Work<'_, '_> {
                 if forgets {
                     resource.history = History::default();
                 }
-                let Id { kind, namespace, .. } = resource.id.clone();
                 if !allowed.kind {
-                    resource.node.set("kind", Scalar::open(kind));
+                    resource.node.set("kind", Scalar::open(resource.id.kind.clone()));
                 }
                 let metadata = resource.metadata_mut();
                 if let Some(name) = name.filter(|_| !allowed.name) {
-                    metadata.set("name", Scalar::open(name.text).tainted(name.taint));
+                    metadata.set("name", name);
                 }
-                if namespace.is_empty() {
-                    metadata.remove("namespace");
-                } else {
-                    metadata.set("namespace", Scalar::open(namespace));
+                match namespace {
+                    Some(namespace) => metadata.set("namespace", namespace),
+                    None => drop(metadata.remove("namespace")),
                 }
                 resource.settle(schemas);
             }

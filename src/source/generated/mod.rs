@@ -20,7 +20,7 @@ use super::World;
 use super::given::{MadeValue, Swaps};
 use crate::error::{Error, Result};
 use crate::gotemplate::{Map, Str};
-use crate::manifest::{Object, Patch};
+use crate::manifest::Object;
 use crate::secrets::recipe::Step;
 
 /// How many runs it takes to settle a doubt.
@@ -59,10 +59,6 @@ pub trait Program {
 pub struct Evaluator<'a> {
     program: &'a mut dyn Program,
     pub world: &'a mut World,
-    /// The user's patches are part of each evaluation, so that a value is found wherever they put it.
-    patches: &'a [Patch],
-    /// For each patch, whether it changed a template's object.
-    pub has_matched: Vec<bool>,
     made: &'a [MadeValue],
     made_swaps: Swaps,
 }
@@ -92,14 +88,8 @@ pub struct Analysis {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(
-        program: &'a mut dyn Program,
-        world: &'a mut World,
-        patches: &'a [Patch],
-        made: &'a [MadeValue],
-    ) -> Self {
-        let has_matched = vec![false; patches.len()];
-        Self { program, world, patches, has_matched, made, made_swaps: Swaps::default() }
+    pub fn new(program: &'a mut dyn Program, world: &'a mut World, made: &'a [MadeValue]) -> Self {
+        Self { program, world, made, made_swaps: Swaps::default() }
     }
 
     pub fn change_values(&mut self, change: &mut dyn FnMut(&Map)) -> Result<()> {
@@ -121,10 +111,7 @@ impl<'a> Evaluator<'a> {
             let draws = draws.collect::<Result<Vec<_>, _>>()?;
             self.program.change_values(&mut |values| self.made_swaps.fill_made(values, &draws))?;
         }
-        let mut objects = self.program.evaluate(files, &mut sampler)?;
-        for (patch, has_matched) in self.patches.iter().zip(&mut self.has_matched) {
-            *has_matched |= patch.apply(&mut objects)?;
-        }
+        let objects = self.program.evaluate(files, &mut sampler)?;
         Ok(Run { files: objects, traces: sampler.traces, digests: sampler.digests })
     }
 

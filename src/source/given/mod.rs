@@ -35,7 +35,7 @@ pub fn release(
     request: &Request,
     world: &mut World,
 ) -> Result<Release> {
-    let mut evaluator = Evaluator::new(program, world, &request.patches, &request.made);
+    let mut evaluator = Evaluator::new(program, world, &request.made);
     let mut analysis = evaluator.analyse()?;
     evaluator.mark_looked_up(&mut analysis.files)?;
     let decrypted = &evaluator.world.decrypted.paths;
@@ -52,7 +52,6 @@ pub fn release(
     release.steps = analysis.steps;
     release.digests = analysis.digests;
     release.refusals = analysis.refusals;
-    release.matched_patches = evaluator.has_matched;
     release.looked_up = world.looked_up();
     release.credentials = credentials.iter().flat_map(origins::GivenValue::credentials).collect();
     release.default_passwords = default_passwords;

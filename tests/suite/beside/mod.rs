@@ -26,7 +26,7 @@ macro_rules! beside {
 mod encodings;
 mod kubeconfigs;
 mod logins;
-mod mock;
+pub mod mock;
 mod networks;
 mod outages;
 mod registries;
