@@ -10,10 +10,10 @@ use rsa::pkcs1::{DecodeRsaPrivateKey, EncodeRsaPrivateKey, LineEnding};
 use rsa::pkcs8::der::asn1::ObjectIdentifier;
 use rsa::pkcs8::der::{Decode, Encode};
 use rsa::pkcs8::{AlgorithmIdentifierRef, EncodePrivateKey, PrivateKeyInfoRef};
-use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
+use x509_parser::prelude::{FromDer, GeneralName, X509Certificate, X509Name};
 
 /// A certificate and its private key, as PEM.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Pair {
     pub certificate: String,
     pub key: String,
@@ -191,6 +191,36 @@ impl Certificate {
             < ((self.not_after - self.not_before) / 3).min(30 * 86_400)
     }
 
+    /// Whether it is valid for each name and address of a request, as a TLS client would judge.
+    pub fn covers(&self, request: &Request) -> bool {
+        let has = |wanted: &str| self.names.iter().any(|name| name.eq_ignore_ascii_case(wanted));
+        let by_wildcard =
+            |name: &str| name.split_once('.').is_some_and(|(_, parent)| has(&format!("*.{parent}")));
+        request.addresses.iter().all(|address| has(&address.to_string()))
+            && request.names.iter().all(|name| has(name) || by_wildcard(name))
+    }
+
+    /// Whether Helm's functions could have made it for a request, whatever names the request has by now.
+    pub fn could_answer(&self, request: &Request, issuer: Option<&str>) -> bool {
+        let Ok((_, parsed)) = X509Certificate::from_der(&self.der) else { return false };
+        let is_only = |name: &X509Name<'_>, wanted: &str| {
+            let common = name.iter_common_name().next().and_then(|common| common.as_str().ok());
+            name.iter_attributes().count() <= 1 && common.unwrap_or_default() == wanted
+        };
+        let usage = parsed.extended_key_usage().ok().flatten();
+        self.is_authority == request.is_authority
+            && (self.not_after - self.not_before).abs_diff(request.days.saturating_mul(86_400)) < 3600
+            && usage.is_some_and(|usage| usage.value.server_auth && usage.value.client_auth)
+            && is_only(parsed.subject(), &request.common_name)
+            && issuer.is_none_or(|issuer| is_only(parsed.issuer(), issuer))
+    }
+
+    pub fn common_name(&self) -> Option<String> {
+        let (_, parsed) = X509Certificate::from_der(&self.der).ok()?;
+        let name = parsed.subject().iter_common_name().next()?;
+        Some(name.as_str().ok()?.to_owned())
+    }
+
     pub fn is_signed_by(&self, signer: &Certificate) -> bool {
         let (Ok((_, this)), Ok((_, signer))) =
             (X509Certificate::from_der(&self.der), X509Certificate::from_der(&signer.der))
@@ -202,5 +232,16 @@ impl Certificate {
 
     pub fn to_pem(&self) -> String {
         to_pem("CERTIFICATE", &self.der)
+    }
+}
+
+/// The certificate whose expiry ends a PEM text's use. A leaf comes first in its chain, while a bundle is good as
+/// long as any of its CAs is.
+pub fn deciding_certificate(text: &[u8]) -> Option<Certificate> {
+    let chain = certificates(text);
+    if chain.first()?.is_authority {
+        chain.into_iter().max_by_key(|authority| authority.not_after)
+    } else {
+        chain.into_iter().next()
     }
 }

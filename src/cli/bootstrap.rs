@@ -1,14 +1,18 @@
 //! `trueup bootstrap`.
 
+use super::installed::follow;
 use super::recipe::RecipeArguments;
-use super::{Failure, note, print};
-use crate::cluster::bootstrap::{self, Options};
+use super::{Failure, note};
+use crate::cluster::Api;
+use crate::cluster::bootstrap::{Aim, Consent, Options, could_name};
 use crate::error::Error;
-use crate::report::plain;
+use crate::fleet::Shape;
+use crate::secrets::recipe::Recipe;
 
 pub const EXAMPLES: &str = "Examples:
   trueup bootstrap redis ./redis -n cache -f values.yaml --dry-run
-  trueup bootstrap redis ./redis -n cache -f values.yaml --overwrite redis/redis-password";
+  trueup bootstrap redis ./redis -n cache -f values.yaml --overwrite redis/redis-password
+  trueup bootstrap    # every release in trueup.yaml";
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -17,34 +21,77 @@ pub struct Arguments {
     #[arg(long)]
     dry_run: bool,
     /// Only keep the live Secrets and caBundles from being pruned; create nothing
-    #[arg(long, conflicts_with = "overwrite")]
+    #[arg(long, conflicts_with_all = ["overwrite", "yes"])]
     protect_only: bool,
-    /// Replace this live key, though bootstrap did not write it
+    /// Let this key follow the values, whoever wrote it and whatever it holds
     #[arg(long, value_name = "SECRET/KEY", value_delimiter = ',')]
     overwrite: Vec<String>,
+    /// Agree to empty, remove or replace any key that bootstrap wrote, and to reset a conversion
+    #[arg(short, long)]
+    yes: bool,
     #[command(flatten)]
     recipe: RecipeArguments,
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let (api, recipe) = arguments.recipe.load()?;
-    let Arguments { dry_run, protect_only, .. } = *arguments;
-    let options = Options {
-        dry_run,
-        protect_only,
-        overwrite: arguments.overwrite.clone(),
-        timeout: arguments.recipe.timeout(),
-    };
-    // A closed pipe must not stop the writes half-way.
-    let plan = bootstrap::run(&api, &recipe, &options, &|line| drop(print(&format!("{}\n", plain(line)))))?;
-    if !plan.problems.is_empty() {
-        return Err(Failure::Refused(
-            plan.problems.iter().map(|problem| Error::new(problem).note("nothing was written")).collect(),
-        ));
+    if let Some((api, recipe)) = arguments.recipe.of_job()? {
+        arguments.check_named(&[&recipe])?;
+        return arguments.follow(&api, &recipe, "");
     }
-    plan.remarks.iter().for_each(|remark| note(remark));
-    if plan.writes.is_empty() && !arguments.recipe.release.quiet {
-        note("nothing to write");
+    let fleet = arguments.recipe.release.fleet()?;
+    let planned = fleet.each(|spec| Ok((spec.id.clone(), arguments.recipe.of_release(spec, fleet.shape)?)));
+    let mut failures = planned.failures;
+    if failures.is_empty() {
+        arguments.check_named(&planned.done.iter().map(|(_, (_, recipe))| recipe).collect::<Vec<_>>())?;
     }
-    Ok(())
+    // One after the other, as a release may read a Secret that an earlier one makes.
+    for (id, (api, recipe)) in &planned.done {
+        let outcome = match fleet.shape {
+            Shape::Single => arguments.follow(api, recipe, ""),
+            Shape::List => {
+                let outcome = arguments.follow(api, recipe, &format!("{id}: "));
+                outcome.map_err(|failure| failure.noting(&format!("in the release {id}")))
+            }
+        };
+        failures.extend(outcome.err());
+    }
+    Failure::if_any(failures)
+}
+
+impl Arguments {
+    fn check_named(&self, recipes: &[&Recipe]) -> Result<(), Error> {
+        for label in &self.overwrite {
+            match recipes.iter().filter(|recipe| could_name(recipe, label)).count() {
+                0 => {
+                    return Err(Error::new(format!(
+                        "--overwrite {label}: the release has no such SECRET/KEY"
+                    )));
+                }
+                1 => {}
+                _ => {
+                    return Err(Error::new(format!(
+                        "--overwrite {label} fits several releases; pick one with --release"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn follow(&self, api: &Api, recipe: &Recipe, lead: &str) -> Result<(), Failure> {
+        let overwrite: Vec<String> =
+            self.overwrite.iter().filter(|label| could_name(recipe, label)).cloned().collect();
+        let aim = if self.protect_only {
+            Aim::Protect
+        } else if self.recipe.is_of_job() && overwrite.is_empty() {
+            Aim::Job
+        } else {
+            Aim::Command(Consent { overwrite, is_general: self.yes })
+        };
+        let options = Options { dry_run: self.dry_run, timeout: self.recipe.timeout() };
+        if !follow(api, recipe, &aim, options, lead)? && !self.recipe.release.quiet {
+            note(&format!("{lead}nothing to write"));
+        }
+        Ok(())
+    }
 }

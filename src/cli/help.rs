@@ -28,6 +28,11 @@ fn essential_flags(command: &str) -> &'static [&'static str] {
             "release",
             "raw",
         ],
+        "status" => &["namespace", "all-namespaces", "format", "config", "kube-context"],
+        "rotate" => &["namespace", "ca", "dry-run", "yes", "kube-context"],
+        "restore" => &["namespace", "to", "dry-run", "yes", "kube-context"],
+        "forget" | "renew" => &["namespace", "dry-run", "config", "kube-context", "timeout"],
+        "prune" => &["namespace", "all", "delete-state", "dry-run", "yes", "kube-context"],
         _ => &["namespace", "values", "set", "repo", "version", "release", "kube-context"],
     }
 }

@@ -9,13 +9,17 @@ mod flux;
 mod gate;
 mod helm_flags;
 mod help;
+mod installed;
 mod lint;
 mod post_render;
+mod prune;
 mod recipe;
 mod release;
 mod render;
 mod repeat;
+mod rotate;
 mod snapshot;
+mod status;
 mod tie;
 
 use std::io::Write;
@@ -55,6 +59,24 @@ enum Command {
     /// Wait until a release's webhooks answer
     #[command(after_help = gate::EXAMPLES)]
     Gate(recipe::RecipeArguments),
+    /// Show a release's Secrets in the cluster, and what needs a person
+    #[command(after_help = status::EXAMPLES)]
+    Status(status::Arguments),
+    /// Give a generated key a new value, and roll the pods
+    #[command(after_help = rotate::ROTATE_EXAMPLES)]
+    Rotate(rotate::RotateArguments),
+    /// Put back an earlier value of a key, and roll the pods
+    #[command(after_help = rotate::RESTORE_EXAMPLES)]
+    Restore(rotate::RestoreArguments),
+    /// Drop the old copies of a key whose value has leaked
+    #[command(after_help = rotate::FORGET_EXAMPLES)]
+    Forget(rotate::KeyArguments),
+    /// Renew the generated certificates that are about to expire
+    #[command(after_help = rotate::RENEW_EXAMPLES)]
+    Renew(rotate::RenewArguments),
+    /// Delete the Secrets that a release has dropped, or left behind when it was uninstalled
+    #[command(after_help = prune::EXAMPLES)]
+    Prune(prune::Arguments),
     /// Have a Job deleted along with another object
     #[command(hide = true)]
     Tie(tie::Arguments),
@@ -121,6 +143,12 @@ fn dispatch(command: &Command) -> Result<(), Failure> {
         Command::Bootstrap(arguments) => bootstrap::run(arguments),
         Command::Capabilities(connection) => capabilities::run(connection),
         Command::Gate(arguments) => gate::run(arguments),
+        Command::Status(arguments) => status::run(arguments),
+        Command::Rotate(arguments) => rotate::rotate(arguments),
+        Command::Restore(arguments) => rotate::restore(arguments),
+        Command::Forget(arguments) => rotate::forget(arguments),
+        Command::Renew(arguments) => rotate::renew(arguments),
+        Command::Prune(arguments) => prune::run(arguments),
         Command::Tie(arguments) => tie::run(arguments),
         Command::Lint(arguments) => lint::run(arguments),
         Command::Snapshot(arguments) => snapshot::run(arguments),

@@ -76,6 +76,22 @@ impl Connection {
         self.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 
+    /// The connection for a release whose settings may name its context. Flags that mean another cluster are refused.
+    pub fn for_context(&self, context: Option<&str>) -> Result<Self> {
+        let Some(context) = context else { return Ok(self.clone()) };
+        if let Some(other) = given(&self.kube_context).filter(|other| other != context) {
+            return Err(Error::new(format!(
+                "the settings put this release in the context {context}, and this command is for {other}"
+            )));
+        }
+        if given(&self.kube_apiserver).is_some() {
+            return Err(Error::new(format!(
+                "the settings put this release in the context {context}, so --kube-apiserver may not name its cluster"
+            )));
+        }
+        Ok(Self { kube_context: Some(context.to_owned()), ..self.clone() })
+    }
+
     /// The cluster, and the namespace that is meant where none is given.
     pub(super) fn locate(&self) -> Result<(Endpoint, String)> {
         let named = self.kubeconfig.as_deref().filter(|file| !file.is_empty()).map(Path::new);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value as Json;
 
 use super::api::{Address, Api, Request};
-use super::{Progress, bootstrap, callers, ownership};
+use super::{Progress, bootstrap, callers, marks, ownership};
 use crate::error::{Error, Result};
 use crate::manifest::Fields;
 use crate::secrets::recipe::{Caller, CallerKind, Recipe, Service};
@@ -67,7 +67,8 @@ fn tend(
     if let Some(conversion) = caller.deferred_conversion().filter(|_| silence.is_none()) {
         write_conversion(&mut wanted, caller, conversion);
     }
-    if caller.calls.iter().any(|call| call.made().is_some()) {
+    if caller.has_made_bundle() {
+        marks::claim(&mut wanted, recipe);
         let made = bootstrap::known_bundles(api, recipe)?;
         for call in &caller.calls {
             call.made().and_then(&made).inspect(|bundle| callers::trust(&mut wanted, caller, call, bundle));
@@ -77,7 +78,7 @@ fn tend(
         callers::mark_conversion(recipe, caller, &mut wanted);
     }
     if wanted != live {
-        if !callers::store(api, &address, &wanted)? {
+        if !ownership::store(api, &address, &wanted)? {
             return Ok(Some("it keeps changing".to_owned()));
         }
         progress(&format!("updated {caller}"));

@@ -7,14 +7,17 @@ mod connect;
 mod discovery;
 pub mod gate;
 mod helm_record;
+pub mod installed;
 mod kubeconfig;
 mod login;
 mod lookup;
+pub mod marks;
 mod ownership;
+pub mod state;
 mod transport;
 
 pub use api::{Address, Api, Reply, Request, escape};
-pub use callers::live_bundles;
+pub use bootstrap::live_bundles;
 pub use connect::Connection;
 pub use discovery::{Discovery, Resource};
 pub use helm_record::helm_record;

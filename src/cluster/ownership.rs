@@ -4,37 +4,38 @@
 
 use serde_json::{Value as Json, json};
 
-use super::api::MANAGER;
+use super::api::{Address, Api, MANAGER};
+use crate::error::Result;
 use crate::manifest::{Fields, LAST_APPLIED};
 
-/// A step on the way to a field.
+/// A part of the path to a field.
 #[derive(Clone, Copy)]
-pub enum Step<'a> {
+pub enum PathPart<'a> {
     Field(&'a str),
     /// The item of a list that has this name.
     Named(&'a str),
 }
 
-impl Step<'_> {
+impl PathPart<'_> {
     fn managed_key(self) -> String {
         match self {
-            Step::Field(name) => format!("f:{name}"),
-            Step::Named(name) => format!("k:{}", json!({ "name": name })),
+            PathPart::Field(name) => format!("f:{name}"),
+            PathPart::Named(name) => format!("k:{}", json!({ "name": name })),
         }
     }
 }
 
-pub fn find<'a>(object: &'a Json, path: &[Step<'_>]) -> Option<&'a Json> {
+pub fn find<'a>(object: &'a Json, path: &[PathPart<'_>]) -> Option<&'a Json> {
     path.iter().try_fold(object, |value, step| match step {
-        Step::Field(name) => value.get(name),
-        Step::Named(name) => value.items().iter().find(|item| item["name"] == *name),
+        PathPart::Field(name) => value.get(name),
+        PathPart::Named(name) => value.items().iter().find(|item| item["name"] == *name),
     })
 }
 
-pub fn find_mut<'a>(object: &'a mut Json, path: &[Step<'_>]) -> Option<&'a mut Json> {
+pub fn find_mut<'a>(object: &'a mut Json, path: &[PathPart<'_>]) -> Option<&'a mut Json> {
     path.iter().try_fold(object, |value, step| match step {
-        Step::Field(name) => value.get_mut(name),
-        Step::Named(name) => value.as_array_mut()?.iter_mut().find(|item| item["name"] == *name),
+        PathPart::Field(name) => value.get_mut(name),
+        PathPart::Named(name) => value.as_array_mut()?.iter_mut().find(|item| item["name"] == *name),
     })
 }
 
@@ -45,11 +46,18 @@ pub fn last_applied(object: &Json) -> Option<Json> {
 /// kubectl turns its client-side entry into a server-side one when the user switches over.
 fn is_applier(entry: &Json) -> bool {
     entry["operation"] == "Apply"
-        || matches!(entry["manager"].text(), "kubectl-client-side-apply" | "argocd-controller" | "helm")
+        || matches!(
+            entry["manager"].text(),
+            "kubectl-client-side-apply"
+                | "argocd-controller"
+                | "helm"
+                | "helm-controller"
+                | "kustomize-controller"
+        )
 }
 
 /// Whether the next apply would delete this field if the render left it out.
-pub fn would_be_cleared(object: &Json, path: &[Step<'_>]) -> bool {
+pub fn would_be_cleared(object: &Json, path: &[PathPart<'_>]) -> bool {
     let owns = |entry: &&Json| {
         path.iter().try_fold(&entry["fieldsV1"], |fields, step| fields.get(step.managed_key())).is_some()
     };
@@ -59,8 +67,8 @@ pub fn would_be_cleared(object: &Json, path: &[Step<'_>]) -> bool {
 }
 
 /// Makes appliers forget a field, whose value stays.
-pub fn disown(object: &mut Json, path: &[Step<'_>]) {
-    let [parents @ .., last @ Step::Field(name)] = path else { return };
+pub fn disown(object: &mut Json, path: &[PathPart<'_>]) {
+    let [parents @ .., last @ PathPart::Field(name)] = path else { return };
     if let Some(mut applied) = last_applied(object)
         && find_mut(&mut applied, parents)
             .and_then(|parent| parent.as_object_mut()?.shift_remove(*name))
@@ -91,4 +99,12 @@ pub fn release(object: &mut Json) {
         .iter_mut()
         .filter(|entry| entry["manager"] == MANAGER)
         .for_each(|entry| entry["fieldsV1"] = token.clone());
+}
+
+/// Stores a change, and then gives up the claim that the write gave us. Returns false if someone else came between.
+pub fn store(api: &Api, address: &Address, body: &Json) -> Result<bool> {
+    let Some(stored) = api.store(address, body)? else { return Ok(false) };
+    let mut released = stored.clone();
+    release(&mut released);
+    Ok(released == stored || api.store(address, &released)?.is_some())
 }

@@ -3,15 +3,30 @@
 use super::jobs::{Jobs, MANAGED_BY, Task};
 use super::{Placed, Target, before_hooks};
 use crate::error::{Error, Result};
-use crate::manifest::{Client, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Object, Phase, Release, add};
+use crate::manifest::{
+    Client, Fields, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Object, Phase, Release, add,
+};
 use crate::rules::{BundleSource, Stage, Subject, bundle_source};
 
-const BEFORE: &str = "pre-install,pre-upgrade";
-const AFTER: &str = "post-install,post-upgrade";
+const BEFORE: &str = "pre-install,pre-upgrade,pre-rollback";
+const AFTER: &str = "post-install,post-upgrade,post-rollback";
+/// For a Job whose role is in a namespace that the install itself creates.
+const ONCE_INSTALLED: &str = "post-install,pre-upgrade,pre-rollback";
 
 fn blocks(release: &Release, client: &Client<'_>, object: &Object) -> bool {
     client.fails_closed()
         && (release.intercepts(client.webhook, object) || release.intercepts_pods_of(client.webhook, object))
+}
+
+fn runs_at(object: &Object, event: &str) -> bool {
+    object.hooks().iter().any(|hook| hook == event)
+}
+
+pub fn restores_bundle(release: &Release, object: &Object) -> bool {
+    let mut configurations = release.objects.iter().filter(|other| other.is_webhook_configuration());
+    object.runs_once()
+        && runs_at(object, "post-upgrade")
+        && configurations.any(|other| release.may_patch(object, other))
 }
 
 pub fn blocks_install(subject: &Subject<'_>, configuration: &Object) -> bool {
@@ -27,7 +42,8 @@ pub fn suits_hook(subject: &Subject<'_>, configuration: &Object, jobs: Option<&J
     let release = subject.release;
 
     let restores = |workload: &Object| {
-        let runs_after_each = AFTER.split(',').all(|event| workload.hooks().iter().any(|hook| hook == event));
+        let runs_after_each =
+            ["post-install", "post-upgrade"].into_iter().all(|event| runs_at(workload, event));
         (runs_after_each || !workload.runs_once()) && release.may_patch(workload, configuration)
     };
     let mut suits = true;
@@ -53,10 +69,23 @@ pub fn suits_hook(subject: &Subject<'_>, configuration: &Object, jobs: Option<&J
 
 pub fn make_hooks(placed: &mut Vec<Placed>, release: &str, namespace: &str) -> Result<()> {
     let (first, gate) = (before_hooks(placed, Phase::Before), before_hooks(placed, Phase::After));
+    let lacks_namespace = |role: &Placed| {
+        let makes_it = |other: &Placed| {
+            other.object.is("Namespace")
+                && !other.object.is_hook()
+                && other.identity.name == role.identity.namespace
+        };
+        role.stage == Stage::Bootstrap && role.identity.namespace != namespace && placed.iter().any(makes_it)
+    };
+    let (bootstrap, first) = if placed.iter().any(lacks_namespace) {
+        (ONCE_INSTALLED, first.min(gate - 2))
+    } else {
+        (BEFORE, first)
+    };
     let mut twins = Vec::new();
     for placed in placed.iter_mut() {
         let (events, weight) = match placed.stage {
-            Stage::Bootstrap => (BEFORE, first - i64::from(!placed.object.is("Job"))),
+            Stage::Bootstrap => (bootstrap, first - i64::from(!placed.object.is("Job"))),
             Stage::Gate => (AFTER, gate),
             Stage::WithBackend | Stage::Webhooks | Stage::LateWebhooks
                 if placed.facts.suits_hook && !placed.object.is_hook() =>
@@ -84,8 +113,25 @@ pub fn make_hooks(placed: &mut Vec<Placed>, release: &str, namespace: &str) -> R
             (HELM_DELETE_POLICY, Some(policy)),
         ])?;
     }
+    if !twins.is_empty() && placed.iter().any(|placed| placed.facts.restores_bundle) {
+        restore_after_rollback(placed)?;
+    }
     let start = placed.iter().position(|placed| placed.moved).unwrap_or(0);
     placed.splice(start..start, twins);
+    Ok(())
+}
+
+/// A rollback makes a configuration anew too, so the chart's hook that writes its caBundle has to run then.
+fn restore_after_rollback(placed: &mut [Placed]) -> Result<()> {
+    for placed in placed {
+        let object = &mut placed.object;
+        let grants_rights = object.is("ServiceAccount") || object.group() == "rbac.authorization.k8s.io";
+        let is_needed = placed.facts.restores_bundle || (grants_rights && runs_at(object, "post-upgrade"));
+        if is_needed && !runs_at(object, "post-rollback") {
+            let events = format!("{},post-rollback", object.annotations()[HELM_HOOK].text());
+            object.annotate(&[(HELM_HOOK, Some(&events))])?;
+        }
+    }
     Ok(())
 }
 

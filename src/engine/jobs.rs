@@ -14,14 +14,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
-use super::access::Access;
+use super::access::{Access, Scope};
 use super::recipe::{Follower, carrier, recipe};
-use super::{JobSettings, Target};
+use super::{JobSettings, Target, footprint, renewal};
 use crate::encoding::hex;
 use crate::manifest::Object;
 use crate::rules;
 use crate::secrets::delivery::Carrier;
-use crate::secrets::recipe::Recipe;
+use crate::secrets::recipe::{Caller, Recipe};
 use crate::secrets::seal;
 
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -37,6 +37,7 @@ pub enum Task {
     /// Bootstrap again, where the engine would not run it.
     Repair,
     Gate,
+    Renew,
 }
 
 impl Task {
@@ -45,6 +46,7 @@ impl Task {
             Task::Bootstrap => "bootstrap",
             Task::Repair => "repair",
             Task::Gate => "gate",
+            Task::Renew => "renew",
         }
     }
 
@@ -64,6 +66,10 @@ pub struct Jobs {
     /// Where the recipe goes to Git sealed: what stands for its text in any digest.
     pub sealed_revision: Option<String>,
     pub settings: JobSettings,
+    /// What the CronJob renews, if anything.
+    pub(super) certificates: Option<Recipe>,
+    /// Whether other sources may be rendered under the release's name.
+    shares_name: bool,
 }
 
 pub fn short_digest(text: &str) -> String {
@@ -93,14 +99,17 @@ impl Jobs {
             carrier: carrier(subject),
             sealed_revision: is_sealed.then(|| seal::PLACEHOLDER.to_owned()),
             settings: subject.policy.job.clone(),
+            certificates: renewal::certificates(subject, target),
+            shares_name: footprint::may_share_name(&subject.release.name, target),
         })
     }
 
     pub fn has(&self, task: Task) -> bool {
         match task {
             Task::Bootstrap | Task::Repair => {
-                !self.recipe.secrets.is_empty() || !self.recipe.callers.is_empty()
+                !self.recipe.secrets.is_empty() || self.recipe.callers.iter().any(Caller::needs_bootstrap)
             }
+            Task::Renew => self.certificates.is_some(),
             Task::Gate => self
                 .recipe
                 .calls()
@@ -109,10 +118,13 @@ impl Jobs {
     }
 
     pub(super) fn name(&self, task: Task) -> String {
-        format!("{}-trueup-{}", fitted(&self.recipe.release, 36), task.name())
+        let Recipe { release, source, .. } = &self.recipe;
+        let stem =
+            if self.shares_name { format!("{release}-{}", short_digest(source)) } else { release.clone() };
+        format!("{}-trueup-{}", fitted(&stem, 36), task.name())
     }
 
-    fn metadata(&self, task: Task, name: &str, namespace: &str) -> ObjectMeta {
+    pub(super) fn metadata(&self, task: Task, name: &str, namespace: &str) -> ObjectMeta {
         let mut metadata = ObjectMeta {
             name: Some(name.to_owned()).filter(|name| !name.is_empty()),
             namespace: Some(namespace.to_owned()).filter(|namespace| !namespace.is_empty()),
@@ -152,6 +164,7 @@ impl Jobs {
         match task {
             Task::Bootstrap | Task::Repair => Access::of_bootstrap(&self.recipe),
             Task::Gate => Access::of_gate(&self.recipe),
+            Task::Renew => self.certificates.as_ref().map(Access::of_renewal).unwrap_or_default(),
         }
     }
 
@@ -161,20 +174,31 @@ impl Jobs {
     }
 
     pub(super) fn support_with(&self, task: Task, access: &Access) -> Vec<Object> {
+        [self.carrier(task)].into_iter().chain(self.account(task, access)).collect()
+    }
+
+    /// A task's account and its roles.
+    pub(super) fn account(&self, task: Task, access: &Access) -> Vec<Object> {
         let (name, home) = (self.name(task), &self.recipe.namespace);
         let account = Subject {
             kind: "ServiceAccount".to_owned(),
             name: name.clone(),
-            namespace: Some(home.clone()),
+            // In a RoleBinding, no namespace means the binding's own.
+            namespace: Some(home.clone()).filter(|home| !home.is_empty()),
             api_group: None,
         };
         let mut bodies: Vec<Json> = vec![json!(ServiceAccount {
             metadata: self.metadata(task, &name, home),
             ..ServiceAccount::default()
         })];
-        for (namespace, rules) in access.rules() {
+        for (scope, rules) in access.rules() {
+            let namespace = if let Scope::Namespace(namespace) = scope { namespace.as_str() } else { "" };
             // Outside its own namespace, a release's name is not enough.
-            let name = if namespace == home { name.clone() } else { format!("{home}:{name}") };
+            let name = if *scope == Scope::Namespace(home.clone()) {
+                name.clone()
+            } else {
+                format!("{home}:{name}")
+            };
             let (metadata, rules, subjects) =
                 (self.metadata(task, &name, namespace), Some(rules), Some(vec![account.clone()]));
             let role_ref = |kind: &str| RoleRef {
@@ -182,18 +206,18 @@ impl Jobs {
                 kind: kind.to_owned(),
                 name: name.clone(),
             };
-            bodies.extend(match namespace {
-                "" => [
+            bodies.extend(match scope {
+                Scope::Cluster => [
                     json!(ClusterRole { metadata: metadata.clone(), rules, aggregation_rule: None }),
                     json!(ClusterRoleBinding { metadata, role_ref: role_ref("ClusterRole"), subjects }),
                 ],
-                _ => [
+                Scope::Namespace(_) => [
                     json!(Role { metadata: metadata.clone(), rules }),
                     json!(RoleBinding { metadata, role_ref: role_ref("Role"), subjects }),
                 ],
             });
         }
-        [self.carrier(task)].into_iter().chain(bodies.into_iter().map(Object::ours)).collect()
+        bodies.into_iter().map(Object::ours).collect()
     }
 
     pub fn job(&self, task: Task, target: Target) -> Object {

@@ -4,11 +4,13 @@ mod access;
 mod argocd;
 mod as_printed;
 mod flux;
+mod footprint;
 mod helm;
 mod helm_release;
 mod job_settings;
 mod jobs;
 mod recipe;
+mod renewal;
 mod repair;
 mod secret_order;
 
@@ -94,6 +96,8 @@ struct Facts {
     /// For a webhook configuration: its backends, and whether Helm can have it as a hook.
     backends: BTreeSet<usize>,
     suits_hook: bool,
+    /// Under Helm: it is a hook that may write a webhook configuration's caBundle.
+    restores_bundle: bool,
     /// For a webhook configuration: it fails closed on an object of its own release.
     blocks_install: bool,
     health: argocd::Health,
@@ -129,6 +133,7 @@ impl Arrangement {
             let suits_hook = target == Target::Helm
                 && object.is_webhook_configuration()
                 && helm::suits_hook(subject, object, jobs.as_ref())?;
+            let restores_bundle = target == Target::Helm && helm::restores_bundle(release, object);
             let health = if target == Target::Argocd {
                 argocd::Health::of(release, object)
             } else {
@@ -137,8 +142,14 @@ impl Arrangement {
             let blocks_install = target == Target::Argocd
                 && object.is_webhook_configuration()
                 && helm::blocks_install(subject, object);
-            let facts =
-                Facts { is_needed: needed.contains(&index), backends, suits_hook, blocks_install, health };
+            let facts = Facts {
+                is_needed: needed.contains(&index),
+                backends,
+                suits_hook,
+                restores_bundle,
+                blocks_install,
+                health,
+            };
             Ok((release.identity(object), facts))
         };
         Ok(Self { objects: release.each().map(describe).collect::<Result<_>>()?, target, jobs })
@@ -209,6 +220,7 @@ fn add_jobs(placed: &mut Vec<Placed>, jobs: &Jobs, target: Target) {
         // Argo CD starts no sync for a change to hooks alone, so an ordinary object has to change with the recipe.
         placed.push(place(Stage::Install)(jobs.carrier(Task::Gate)));
     }
+    placed.extend(jobs.renewal().into_iter().map(place(Stage::Install)));
     if jobs.has(Task::Bootstrap) {
         let start =
             placed.iter().rposition(|placed| placed.object.is("Namespace")).map_or(0, |last| last + 1);

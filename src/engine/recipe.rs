@@ -3,13 +3,13 @@
 use serde_json::{Value as Json, json};
 
 use crate::encoding::decode_base64;
-use crate::manifest::{Client, Fields, LAST_APPLIED, Object, Phase};
+use crate::manifest::{Client, Fields, LAST_APPLIED, Object, Phase, Provenance};
 use crate::rules::{BundleSource, Subject, Withheld, bundle_source, gets_ca_late};
 use crate::secrets::delivery::{Carrier, Delivery};
 use crate::secrets::recipe::{Bundle, Call, Caller, CallerKind, Expr, Key, Recipe, SecretRecipe, Service};
 use crate::secrets::seal::{Method, TAKE_OVER};
 
-use super::Target;
+use super::{Target, footprint};
 
 /// Who follows a recipe, which decides how much of the Secrets it holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,6 +40,8 @@ pub fn recipe(subject: &Subject<'_>, target: Target, follower: Follower) -> Reci
     let release = subject.release;
     let mut recipe = Recipe {
         creates_webhooks: target != Target::Helm,
+        source: footprint::source(subject, target),
+        footprint: footprint::footprint(subject),
         steps: release.steps.clone(),
         callers: subject.printed().filter_map(|(_, object)| caller(subject, object, follower)).collect(),
         ..Recipe::empty(&release.name, &release.namespace)
@@ -59,6 +61,16 @@ pub fn recipe(subject: &Subject<'_>, target: Target, follower: Follower) -> Reci
         .filter(|withheld| seen.insert((release.namespace_of(withheld.secret), withheld.secret.name())));
     recipe.secrets = last.map(|withheld| secret(subject, withheld, follower)).collect();
     recipe.secrets.reverse();
+    footprint::add_workloads(subject, &mut recipe);
+    // A Job resets a dropped conversion, but that alone is no reason for one, nor for a role over the whole cluster.
+    let has_job = !recipe.secrets.is_empty()
+        || recipe.callers.iter().any(|caller| !caller.calls.is_empty() && caller.needs_bootstrap());
+    if follower == Follower::Job
+        && !subject.policy.defer_conversion
+        && (!has_job || release.namespace.is_empty())
+    {
+        recipe.callers.retain(|caller| !caller.calls.is_empty());
+    }
     recipe.drop_unused_steps();
     recipe
 }
@@ -75,7 +87,7 @@ fn secret(subject: &Subject<'_>, withheld: &Withheld<'_>, follower: Follower) ->
             .expr
             .cloned()
             .unwrap_or_else(|| if key.is_valid { Expr::literal(&key.content) } else { Expr::Unknown });
-        let is_chart_default = key.provenance == crate::manifest::Provenance::DefaultPassword;
+        let is_chart_default = key.provenance == Provenance::DefaultPassword;
         (key.name.to_owned(), Key { is_chart_default, ..Key::new(key.class, value) })
     };
     // It is no hook any more, kubectl's copy of it holds its content, and Helm and Kustomize strip their own marks.
@@ -173,21 +185,4 @@ fn call(
         port: service["port"].as_u64().unwrap_or(443),
     });
     Call { name: client.webhook["name"].scalar(), service, bundle, body }
-}
-
-impl Recipe {
-    /// That of a release which needs nothing beyond its manifests.
-    pub fn empty(release: &str, namespace: &str) -> Self {
-        Self {
-            version: Recipe::VERSION,
-            release: release.to_owned(),
-            source: String::new(),
-            namespace: namespace.to_owned(),
-            creates_webhooks: true,
-            steps: Vec::new(),
-            secrets: Vec::new(),
-            callers: Vec::new(),
-            footprint: Default::default(),
-        }
-    }
 }

@@ -7,6 +7,7 @@
 use serde_json::Value as Json;
 
 use super::Target;
+use super::access::Scope;
 use super::jobs::{Jobs, Task, fitted, short_digest};
 use crate::cluster::Address;
 use crate::manifest::Object;
@@ -40,7 +41,7 @@ impl Jobs {
                 });
             }
             for caller in recipe.callers.iter().filter(|caller| caller.kind.has_webhooks()) {
-                if caller.calls.iter().any(|call| call.made().is_some()) {
+                if caller.has_made_bundle() {
                     let version = format!("{}/v1", caller.kind.group());
                     let path = Address::new(&version, &caller.kind.plural(), "", &caller.name).path();
                     watched.push(Watched { path, is_made_later: !recipe.creates_webhooks });
@@ -100,10 +101,18 @@ impl Jobs {
         let (mut access, home) = (self.access(Task::Repair), &self.recipe.namespace);
         for (_, job) in &jobs {
             // Where owner references are checked, as on OpenShift, setting one takes the right to delete.
-            access.allow(home, ("batch", "jobs".to_owned(), &["get", "patch", "delete"]), Some(job.name()));
+            access.allow(
+                Scope::Namespace(home.clone()),
+                ("batch", "jobs".to_owned(), &["get", "patch", "delete"]),
+                Some(job.name()),
+            );
         }
         if is_own_carrier {
-            access.allow(home, ("", self.carrier_plural().to_owned(), &["get"]), Some(&name));
+            access.allow(
+                Scope::Namespace(home.clone()),
+                ("", self.carrier_plural().to_owned(), &["get"]),
+                Some(&name),
+            );
         }
         self.support_with(Task::Repair, &access)
             .into_iter()

@@ -70,7 +70,8 @@ impl Inputs {
             if confine::is_confined() {
                 return Err("a render in Argo CD may not reach the cluster".into());
             }
-            inputs.api = Some(Rc::new(Api::connect(invocation.connection)?));
+            inputs.api =
+                Some(Rc::new(Api::connect(&invocation.connection.for_context(spec.context.as_deref())?)?));
         }
         let request = &mut spec.request;
         let of_context = || inputs.api.as_ref().map(|api| api.namespace.clone());

@@ -5,6 +5,7 @@ mod borrowed;
 mod encrypted;
 mod inputs;
 mod lint;
+mod lookups;
 mod offers;
 mod plan;
 mod sealing;
@@ -12,6 +13,7 @@ mod sealing;
 use advice::{advice, check_safe};
 use inputs::Inputs;
 pub use inputs::{ClusterUse, Invocation, Words, home_namespace};
+pub use lookups::recipe;
 pub use plan::Plan;
 use sealing::Sealing;
 
@@ -54,6 +56,7 @@ pub fn plan(
     invocation: &Invocation<'_>,
     purpose: Purpose<'_>,
 ) -> Result<Plan, Failure> {
+    check_context(&spec, invocation)?;
     if matches!(purpose, Purpose::Apply | Purpose::Review) {
         sealing::check(&spec)?;
     }
@@ -101,6 +104,13 @@ pub fn plan(
         }
     }
     Ok(plan)
+}
+
+fn check_context(spec: &ReleaseSpec, invocation: &Invocation<'_>) -> Result<(), Failure> {
+    match invocation.connection.for_context(spec.context.as_deref()) {
+        Err(error) if invocation.cluster_use != ClusterUse::None => Err(Failure::Refused(vec![error])),
+        _ => Ok(()),
+    }
 }
 
 /// What `helm template` prints, with real random values.

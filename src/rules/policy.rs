@@ -21,6 +21,8 @@ pub struct Policy {
     pub applier: Target,
     /// Leave conversions for the gate to write.
     pub defer_conversion: bool,
+    /// Bootstrap rolls no workload.
+    pub leaves_workloads: bool,
     /// The caBundles to print as the cluster has them, by object and webhook.
     pub live_bundles: BTreeMap<(String, String), String>,
     /// The 34 of Kubernetes 1.34.

@@ -35,6 +35,9 @@ pub struct Overrides {
     /// The release's namespace [default: $HELM_NAMESPACE, or the context's where a cluster is used, or default]
     #[arg(short, long)]
     pub namespace: Option<String>,
+    /// The kubeconfig's context of its cluster. A command for another cluster is refused
+    #[arg(skip)]
+    pub context: Option<String>,
     /// Take the release from the Argo CD Applications in this file or folder
     #[arg(long, value_name = "PATH", conflicts_with_all = ["first", "helm_release"])]
     pub application: Option<PathBuf>,
@@ -128,6 +131,9 @@ pub struct Overrides {
     /// Say that you deliver the withheld Secrets yourself
     #[arg(long, value_name = "HOW", help_heading = "Safety")]
     pub bootstrap: Option<ByHand>,
+    /// Roll no workload when its Secret changes, and give the Jobs no right to
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = "Safety")]
+    pub no_roll: Option<bool>,
     /// Print each Secret that has given content encrypted, so that it can be committed
     #[arg(long, value_name = "HOW", help_heading = "Secrets")]
     pub seal: Option<Method>,

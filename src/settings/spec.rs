@@ -23,6 +23,8 @@ pub struct ReleaseSpec {
     pub id: String,
     /// Where nobody gave one, the pipeline takes that of the environment or the cluster's context.
     pub namespace: Option<String>,
+    /// The kubeconfig's context, where the settings name one.
+    pub context: Option<String>,
     pub input: Input,
     /// The pipeline fills in its namespace, its logins and what the cluster tells.
     pub request: Request,
@@ -83,6 +85,7 @@ impl From<Draft> for ReleaseSpec {
             name,
             source,
             namespace,
+            context,
             helm_version,
             capabilities,
             lookup,
@@ -105,6 +108,7 @@ impl From<Draft> for ReleaseSpec {
             job_image,
             job,
             bootstrap,
+            no_roll,
             seal,
             age,
             seal_cert,
@@ -152,6 +156,7 @@ impl From<Draft> for ReleaseSpec {
         Self {
             id,
             namespace: namespace.filter(|given| !given.is_empty()),
+            context,
             input: Input::Source,
             capabilities,
             lookup,
@@ -163,6 +168,7 @@ impl From<Draft> for ReleaseSpec {
                 job,
                 applier: target,
                 defer_conversion: is_on(defer_conversion),
+                leaves_workloads: is_on(no_roll),
                 ..Policy::default()
             },
             sealing: seal::Options { age, certificate: seal_cert, ..seal::Options::default() },

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::{parse_manifests, text};
 use crate::error::{Doing, Result};
-use crate::manifest::Object;
+use crate::manifest::{Fields, Object};
 use crate::yaml;
 
 /// Helm 4 marks each manifest that it hands over.
@@ -50,10 +50,31 @@ impl Handover {
         self.agreed(|object| &object.labels()["app.kubernetes.io/instance"])
     }
 
+    /// The release's namespace, which no sender passes either, where the objects show it.
     pub fn evident_namespace(&self) -> Option<String> {
-        self.agreed(|object| &object.body["metadata"]["namespace"]).or_else(|| {
-            self.agreed(|object| &object.body["webhooks"][0]["clientConfig"]["service"]["namespace"])
-        })
+        let is_unplaced = |object: &&Object| object.body["metadata"]["namespace"].text().is_empty();
+        // An object that names no namespace is in the release's, so a reference to it spells that out.
+        let mut spelled = BTreeSet::new();
+        for object in &self.objects {
+            let clients = object.clients();
+            let services = clients.iter().map(|client| ("Service", &client.config["service"]));
+            let accounts =
+                object.body["subjects"].items().iter().map(|subject| (subject["kind"].text(), subject));
+            for (kind, reference) in services.chain(accounts) {
+                let is_meant = |other: &Object| other.is(kind) && reference["name"] == other.name();
+                if self.objects.iter().filter(is_unplaced).any(is_meant) {
+                    spelled.extend(reference["namespace"].as_str());
+                }
+            }
+        }
+        if spelled.len() == 1 {
+            return spelled.first().map(ToString::to_string);
+        }
+        // Where other objects go says nothing of a Secret that names no namespace.
+        if self.objects.iter().filter(is_unplaced).any(Object::is_secret) {
+            return None;
+        }
+        self.agreed(|object| &object.body["metadata"]["namespace"])
     }
 
     fn agreed(&self, field: fn(&Object) -> &Json) -> Option<String> {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use crate::error::{Doing, Error, Result, line_at};
 use crate::limits;
@@ -17,8 +18,23 @@ pub fn display(path: &Path) -> String {
     }
 }
 
+/// Set once standard input is to be kept, and then filled when it is read.
+static KEPT_INPUT: OnceLock<OnceLock<Result<Vec<u8>>>> = OnceLock::new();
+
+/// For a command that loads its release twice.
+pub fn keep_standard_input() {
+    KEPT_INPUT.get_or_init(OnceLock::new);
+}
+
 /// A file, or standard input for `-`.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    match KEPT_INPUT.get() {
+        Some(kept) if path == Path::new("-") => kept.get_or_init(|| read_anew(path)).clone(),
+        _ => read_anew(path),
+    }
+}
+
+fn read_anew(path: &Path) -> Result<Vec<u8>> {
     crate::fetch::confine::check_path(path)?;
     let (failure, mut bytes) = (format!("cannot read {}", display(path)), Vec::new());
     let reader: Box<dyn Read> = if path == Path::new("-") {

@@ -131,3 +131,37 @@ fn without_a_cluster_bootstrap_says_so() {
         "MARKER",
     );
 }
+
+#[test]
+fn sources_that_may_share_a_name_share_no_job() {
+    let names = |name: &str, flags: &str| {
+        let rendered = Folder::new()
+            .pipe(&secret(name, "data: {a: ''}"), &format!("render {flags} --job-image trueup"))
+            .ok();
+        Vec::from_iter(objects(&rendered).iter().map(|object| object["metadata"]["name"].to_string()))
+    };
+    for flags in ["-", "shop - --target argocd"] {
+        let first = names("db", flags);
+        assert!(!first.is_empty() && names("cache", flags).iter().all(|name| !first.contains(name)));
+    }
+}
+
+#[test]
+fn the_right_to_roll_names_each_workload_and_can_be_switched_off() {
+    let tied = deployment("tied", "operator-tls").replace(
+        "      labels:",
+        "      annotations: {checksum: {{ sha256sum $leaf.Cert }} }\n      labels:",
+    );
+    let folder = Folder::chart(&[generated_tls(), tied, deployment("reader", "operator-tls")].concat());
+    let rolled = |flags: &str, role: &str| {
+        let role = find(&folder.trueup(&format!("render demo app --job-image trueup {flags}")).ok(), role);
+        let mut rules = role["rules"].as_array().unwrap().iter();
+        rules.find(|rule| rule["apiGroups"][0] == "apps").map(|rule| rule["resourceNames"].to_string())
+    };
+    for role in ["Role/demo-trueup-bootstrap", "Role/demo-trueup-renew"] {
+        assert_eq!((rolled("", role).as_deref(), rolled("--no-roll", role)), (Some(r#"["tied"]"#), None));
+    }
+    let without_certificates = Folder::chart(&empty_tls()).trueup("render demo app --job-image trueup").ok();
+    assert_lacks(&without_certificates, "CronJob");
+    assert_lacks(&Folder::chart(DEFINITION).trueup("render demo app --job-image trueup").ok(), "trueup");
+}

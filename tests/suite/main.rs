@@ -2,6 +2,7 @@
 
 mod argocd;
 mod beside;
+mod bootstrap;
 mod charts;
 mod cluster;
 mod conformance;

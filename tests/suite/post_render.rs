@@ -52,3 +52,26 @@ fn a_resource_list_comes_back_as_one() {
         "Argo CD would delete",
     );
 }
+
+#[test]
+fn a_namespace_is_never_guessed() {
+    let marked =
+        |name: &str| annotated(&secret(name, "data: {a: ''}"), "postrenderer.helm.sh/postrender-filename: a");
+    let elsewhere = config_map("other", "a: b").replace("  name:", "  namespace: monitoring\n  name:");
+    let rendered =
+        Folder::new().pipe(&(marked("db") + &elsewhere), "post-render demo --job-image trueup").ok();
+    for object in objects(&rendered).iter().filter(|object| label(object).contains("trueup")) {
+        assert!(object["metadata"]["namespace"].is_null() && object["subjects"][0]["namespace"].is_null());
+    }
+    assert_has(&rendered, "pre-install,pre-upgrade,pre-rollback");
+
+    // Without Helm 4's mark, as its reason would go to the test's own standard error too.
+    let placed = secret("placed", "data: {a: ''}").replace("  name:", "  namespace: other\n  name:");
+    let items = serde_json::json!(objects(&(empty_tls() + &placed)));
+    let list = format!("apiVersion: config.kubernetes.io/v1\nkind: ResourceList\nitems: {items}\n");
+    assert_has(
+        &Folder::new().pipe(&list, "post-render demo --job-image trueup").fails(1),
+        "add namespace: NAMESPACE",
+    );
+    Folder::new().pipe(&list, "post-render demo --job-image trueup -n apps").ok();
+}

@@ -3,7 +3,9 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
+use regex_lite::Regex;
 use serde_json::Value as Json;
 
 /// The binary of this build, unless the tests are compiled for another one, such as the one that is shipped.
@@ -161,8 +163,11 @@ pub fn objects(stream: &str) -> Vec<Json> {
         .collect()
 }
 
+/// Without the digest that tells the Jobs of two sources apart.
 pub fn label(object: &Json) -> String {
-    format!("{}/{}", object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap())
+    static DIGEST: LazyLock<Regex> = LazyLock::new(|| Regex::new("-[0-9a-f]{8}-trueup-").unwrap());
+    let name = DIGEST.replace(object["metadata"]["name"].as_str().unwrap(), "-trueup-");
+    format!("{}/{name}", object["kind"].as_str().unwrap())
 }
 
 /// A line for each object, with its Argo CD hook and wave.

@@ -1,85 +1,127 @@
-//! Prepares a cluster for a safe render, by following a recipe.
+//! Writes a release's Secrets and caBundles, by following a recipe.
 //!
-//! Each round reads the cluster, plans every write, and makes them in order. New values go into the state Secret
-//! first, and every write is conditional. So a copy that loses a race, or follows one that was killed, starts a new
-//! round and finds the same values.
+//! Each round reads the cluster, plans every write, and makes them in order. New values and copies of the old ones go
+//! into the state Secret first, and every write is conditional. So a run that loses a race, or follows one that was
+//! killed, starts a new round and finds the same values.
 
+mod aim;
+mod certificates;
+mod decide;
 mod definitions;
 mod keys;
+mod known;
+mod one_key;
 mod plan;
-pub mod protect;
+mod record;
+mod rollout;
+mod slot;
 mod snapshot;
-mod state;
+mod sources;
+mod tell;
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+pub use aim::{Aim, Consent, KeyAddress, Rotation, could_name};
 use http::Method;
-use serde_json::Value as Json;
+pub use known::{foresee, known_bundles, live_bundles};
+pub use plan::{Manner, Plan, Write, plan};
+use serde_json::{Value as Json, json};
+pub use snapshot::{Snapshot, address_of};
 
-pub use plan::{Plan, Write};
-use snapshot::Snapshot;
-
-use super::api::{Api, Request};
-use super::{Progress, callers};
+use super::api::{Address, Api, MANAGER, Request};
+use super::state::Stored;
+use super::{Progress, ownership};
 use crate::error::{Error, Result};
-use crate::secrets::recipe::{Expr, Recipe};
+use crate::manifest::Fields;
+use crate::secrets::recipe::Recipe;
 
-#[derive(Default)]
+const SOURCE_PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
 pub struct Options {
     pub dry_run: bool,
-    pub protect_only: bool,
-    /// Each is `SECRET/KEY`.
-    pub overwrite: Vec<String>,
     pub timeout: Duration,
 }
 
-/// Returns the last round's plan, for its remarks and problems.
-pub fn run(api: &Api, recipe: &Recipe, options: &Options, report: Progress<'_>) -> Result<Plan> {
+/// Returns the last round's plan, for its notices and problems.
+pub fn run(api: &Api, recipe: &Recipe, aim: &Aim, options: Options, report: Progress<'_>) -> Result<Plan> {
+    let outcome = run_rounds(api, recipe, aim, options, report);
+    if matches!(aim, Aim::Job | Aim::Renew) && !options.dry_run {
+        tell::outcome(api, recipe, aim, &outcome);
+    }
+    outcome
+}
+
+fn run_rounds(api: &Api, recipe: &Recipe, aim: &Aim, options: Options, report: Progress<'_>) -> Result<Plan> {
     let deadline = Instant::now() + options.timeout;
-    let names = || {
-        recipe
-            .secrets
-            .iter()
-            .flat_map(|secret| secret.keys.keys().map(|key| format!("{}/{key}", secret.name)))
-    };
-    if let Some(unknown) = options.overwrite.iter().find(|wanted| names().all(|name| name != **wanted)) {
-        return Err(Error::new(format!("--overwrite {unknown}: the release has no such SECRET/KEY")));
+    let mut snapshot = Snapshot::read(api, recipe, aim)?;
+    let problems = plan::idle_overwrites(recipe, &snapshot, aim);
+    if !problems.is_empty() {
+        return Ok(Plan { problems, ..Plan::default() });
     }
+    let (mut awaited, mut remarks) = (Vec::new(), Vec::new());
     loop {
-        let plan = plan::plan(recipe, &Snapshot::read(api, recipe, recipe.secrets.iter(), true)?, options);
+        let mut plan = plan(recipe, &snapshot, aim);
+        let mut pause = Duration::from_millis(rand::random_range(10..200));
+        let is_late = Instant::now() > deadline;
         if !plan.problems.is_empty() {
-            return Ok(plan);
+            // A run that finished between our reads makes its values look like someone else's.
+            if is_late || !has_moved_on(api, recipe, &snapshot)? {
+                return Ok(plan);
+            }
+        } else if !plan.awaited.is_empty() {
+            if is_late || options.dry_run {
+                plan.problems =
+                    plan.awaited.iter().map(|source| format!("{source} is missing or empty")).collect();
+                return Ok(plan);
+            }
+            if awaited != plan.awaited {
+                plan.awaited.iter().for_each(|source| report(&format!("waiting for {source}")));
+            }
+            (awaited, pause) = (plan.awaited, SOURCE_PAUSE);
+        } else {
+            plan.writes.iter().try_for_each(|write| rehearse(api, write))?;
+            if options.dry_run {
+                plan.writes.iter().for_each(|write| report(&format!("would {}", write.description)));
+                return Ok(plan);
+            }
+            plan.remarks.retain(|remark| !remarks.contains(remark));
+            remarks.append(&mut plan.remarks);
+            if carry_out(api, &plan.writes, &mut remarks, report)? {
+                return Ok(Plan { remarks, ..plan });
+            }
+            if Instant::now() > deadline {
+                return Err(Error::new("timed out: something else keeps changing the same objects"));
+            }
         }
-        plan.writes.iter().try_for_each(|write| rehearse(api, write))?;
-        if options.dry_run {
-            plan.writes.iter().for_each(|write| report(&format!("would {}", write.description)));
-            return Ok(plan);
-        }
-        if carry_out(api, &plan.writes, report)? {
-            return Ok(plan);
-        }
-        if Instant::now() > deadline {
-            return Err(Error::new("timed out: something else keeps changing the same objects"));
-        }
-        std::thread::sleep(Duration::from_millis(rand::random_range(10..200)));
+        std::thread::sleep(pause);
+        snapshot = Snapshot::read(api, recipe, aim)?;
     }
+}
+
+fn has_moved_on(api: &Api, recipe: &Recipe, snapshot: &Snapshot) -> Result<bool> {
+    let Some(Stored { address, secret, .. }) = snapshot.states.get(&recipe.namespace) else {
+        return Ok(false);
+    };
+    Ok(api.get(address)? != *secret)
 }
 
 /// Has the server check a write, so that a missing permission or an invalid Secret stops everything before it starts.
 fn rehearse(api: &Api, write: &Write) -> Result<()> {
-    let reply = api.send(&Request::store(&write.address, &write.body, true))?;
+    // A roll may meet the very webhook whose certificate is about to be renewed.
+    if write.manner == Manner::Roll {
+        return Ok(());
+    }
+    let request = Request::store(&write.address, &write.body, true);
+    let reply = api.send(&request)?;
     // Its namespace is not there yet, or a race has begun.
     if !matches!(reply.status, 404 | 409) {
         reply.or_error("write", &write.address)?;
     }
-    if write.is_rewritten() {
-        let request = Request::store(&write.address, &write.body, true);
-        let reply = api.send(&Request {
-            method: Method::PUT,
-            path: format!("{}?dryRun=All", write.address.path()),
-            ..request
-        })?;
+    // The same round updates what it creates.
+    if write.manner != Manner::Plain && request.method == Method::POST {
+        let path = format!("{}?dryRun=All", write.address.path());
+        let reply = api.send(&Request { method: Method::PUT, path, ..request })?;
         if reply.status == 403 {
             reply.or_error("write", &write.address)?;
         }
@@ -88,23 +130,32 @@ fn rehearse(api: &Api, write: &Write) -> Result<()> {
 }
 
 /// Returns false at the first write that someone else came before.
-fn carry_out(api: &Api, writes: &[Write], report: Progress<'_>) -> Result<bool> {
-    let mut state_version = None;
+fn carry_out(api: &Api, writes: &[Write], remarks: &mut Vec<String>, report: Progress<'_>) -> Result<bool> {
+    let (mut states, mut has_rolled_all) = (Vec::<(String, Json)>::new(), true);
     for write in writes {
-        let is_stored = match write.role {
-            plan::Role::Caller => callers::store(api, &write.address, &write.body)?,
-            plan::Role::Other => api.store(&write.address, &write.body)?.is_some(),
-            plan::Role::State => {
-                let mut body = write.body.clone();
-                state_version
-                    .take()
-                    .into_iter()
-                    .for_each(|version: Json| body["metadata"]["resourceVersion"] = version);
-                state_version = api
-                    .store(&write.address, &body)?
-                    .map(|stored| stored["metadata"]["resourceVersion"].clone());
-                state_version.is_some()
+        let is_stored = match write.manner {
+            Manner::Plain => api.store(&write.address, &write.body)?.is_some(),
+            Manner::Shared => ownership::store(api, &write.address, &write.body)?,
+            // The state keeps the rolls that failed, for the next run.
+            Manner::State if !has_rolled_all => continue,
+            Manner::State => {
+                let (path, mut body) = (write.address.path(), write.body.clone());
+                if let Some((_, version)) = states.iter().find(|(written, _)| *written == path) {
+                    body["metadata"]["resourceVersion"] = version.clone();
+                }
+                let Some(stored) = api.store(&write.address, &body)? else { return Ok(false) };
+                states.push((path, stored["metadata"]["resourceVersion"].clone()));
+                true
             }
+            Manner::Roll => match roll(api, write) {
+                Ok(()) => true,
+                Err(error) => {
+                    remarks
+                        .push(format!("{error}; its pods keep the old values until a later run rolls them"));
+                    has_rolled_all = false;
+                    continue;
+                }
+            },
         };
         if !is_stored {
             return Ok(false);
@@ -114,34 +165,26 @@ fn carry_out(api: &Api, writes: &[Write], report: Progress<'_>) -> Result<bool> 
     Ok(true)
 }
 
-/// The PEM text of each caBundle whose CA the cluster already has. Nothing is made.
-pub fn known_bundles<'a>(
-    api: &Api,
-    recipe: &'a Recipe,
-) -> Result<impl Fn(&Expr) -> Option<Vec<u8>> + use<'a>> {
-    let mut known = Vec::new();
-    if recipe.calls().any(|(_, call)| call.made().is_some()) {
-        let snapshot = Snapshot::read(api, recipe, recipe.secrets_behind_bundles(), false)?;
-        let keys = keys::Keys::read(recipe, &snapshot, &[]);
-        known.extend(recipe.calls().filter_map(|(_, call)| Some((call.made()?, keys.bundle(call.made()?)?))));
-    }
-    Ok(move |wanted: &Expr| known.iter().find(|(expr, _)| *expr == wanted).map(|(_, bundle)| bundle.clone()))
+fn roll(api: &Api, write: &Write) -> Result<()> {
+    let reply = api.send(&Request {
+        method: Method::PATCH,
+        body: Some(&write.body),
+        content_type: "application/merge-patch+json",
+        ..Request::get(format!("{}?fieldManager={MANAGER}", write.address.path()))
+    })?;
+    if reply.status == 404 { Ok(()) } else { reply.or_error("roll", &write.address).map(drop) }
 }
 
-/// Each Secret of a recipe as the values describe it, given those that exist by namespace and name.
-/// A key that would have to be made holds a placeholder.
-pub fn foresee(recipe: &Recipe, existing: &BTreeMap<(String, String), Json>) -> Vec<Json> {
-    let snapshot = Snapshot { secrets: existing.clone(), ..Snapshot::default() };
-    let keys = keys::Keys::read(recipe, &snapshot, &[]);
-    let foresee = |secret: &crate::secrets::recipe::SecretRecipe| {
-        let live = snapshot.secret(secret);
-        let mut body = live.or(secret.shell.as_ref()).cloned().unwrap_or_default();
-        secret.keys.keys().filter(|_| live.is_none()).for_each(|name| body["data"][name] = "".into());
-        for slot in keys.slots.iter().filter(|slot| std::ptr::eq(slot.secret, secret)) {
-            body["data"][slot.name] =
-                data_encoding::BASE64.encode(&keys.foresee(slot).unwrap_or(b"new".into())).into();
-        }
-        body
-    };
-    recipe.secrets.iter().map(foresee).collect()
+/// The namespace of the service account that a Job runs as, for a recipe whose render could not know the release's.
+pub fn own_namespace(api: &Api) -> Result<String> {
+    let address = Address::new("authentication.k8s.io/v1", "selfsubjectreviews", "", "");
+    let review = json!({ "apiVersion": address.api_version, "kind": "SelfSubjectReview" });
+    let reply = api.send(&Request::store(&address, &review, false))?;
+    let account = reply.body["status"]["userInfo"]["username"].text().strip_prefix("system:serviceaccount:");
+    match account.and_then(|account| account.split_once(':')) {
+        Some((namespace, _)) => Ok(namespace.to_owned()),
+        // Before Kubernetes 1.28 there is no such review, and a pod's connection knows its namespace.
+        None if reply.status == 404 => Ok(api.namespace.clone()),
+        None => Err(Error::new("this recipe names no namespace, so only its Job can follow it; pass -n")),
+    }
 }

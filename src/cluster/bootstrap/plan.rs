@@ -3,180 +3,331 @@
 use data_encoding::BASE64;
 use serde_json::{Value as Json, json};
 
+use super::aim::needs_consent;
 use super::keys::Keys;
-use super::snapshot::Snapshot;
-use super::state::State;
-use super::{Options, definitions, protect};
+use super::slot::{Footing, Slot};
+use super::snapshot::address_of;
+use super::{Aim, Snapshot, definitions, rollout, sources};
 use crate::cluster::api::Address;
-use crate::cluster::{callers, ownership};
+use crate::cluster::state::{Notice, Origin, State, Stored};
+use crate::cluster::{callers, marks, ownership};
+use crate::manifest::Fields;
 use crate::secrets::recipe::{Bundle, Caller, CallerKind, Class, Recipe, SecretRecipe};
 
 #[derive(Default)]
 pub struct Plan {
     pub writes: Vec<Write>,
-    /// What was kept although it differs from the release.
+    /// What was kept although it differs from the release. The state keeps these.
+    pub notices: Vec<Notice>,
+    /// What the user should know of this run alone.
     pub remarks: Vec<String>,
-    /// What cannot be made. Nothing is written then.
+    /// What cannot be made or may not be changed. Nothing is written then.
     pub problems: Vec<String>,
+    /// The Secrets that the recipe reads and that are not there yet. Nothing is written then either.
+    pub awaited: Vec<String>,
 }
 
 pub struct Write {
-    pub(super) address: Address,
-    pub(super) body: Json,
-    pub(super) role: Role,
+    pub address: Address,
+    pub body: Json,
+    pub manner: Manner,
     /// Names objects and keys, never content.
     pub description: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum Manner {
+    Plain,
+    /// A state Secret, which a round may write twice.
     State,
-    Caller,
-    Other,
+    /// An object that an applier may own too, so trueup gives up its claim to the fields afterwards.
+    Shared,
+    /// A merge patch of a workload.
+    Roll,
 }
 
 impl Write {
-    fn new(address: Address, body: Json, role: Role, what: &str) -> Self {
+    fn new(address: Address, body: Json, manner: Manner, what: &str) -> Self {
         let verb = if body["metadata"]["resourceVersion"].is_null() { "create" } else { "update" };
         let description = format!("{verb} {address}{}{what}", if what.is_empty() { "" } else { ": " });
-        Self { address, body, role, description }
+        Self { address, body, manner, description }
     }
 
-    /// Whether it creates an object that the same round then updates.
-    pub(super) fn is_rewritten(&self) -> bool {
-        self.role != Role::Other && self.body["metadata"]["resourceVersion"].is_null()
+    fn of_state(stored: &Stored, state: &State, what: &str) -> Self {
+        Self::new(stored.address.clone(), stored.with(state), Manner::State, what)
     }
 }
 
-pub fn plan(recipe: &Recipe, snapshot: &Snapshot, options: &Options) -> Plan {
+pub fn plan(recipe: &Recipe, snapshot: &Snapshot, aim: &Aim) -> Plan {
     let mut plan = Plan::default();
-    let keys = (!options.protect_only).then(|| {
-        let mut keys = Keys::read(recipe, snapshot, &options.overwrite);
+    if aim.follows_values() {
+        sources::check(recipe, snapshot, &mut plan);
+        if !plan.problems.is_empty() || !plan.awaited.is_empty() {
+            return plan;
+        }
+    }
+    let mut keys = Keys::read(recipe, snapshot, aim);
+    if matches!(aim, Aim::Protect) {
+        keys.slots.clear();
+    } else {
         keys.decide();
-        (plan.remarks, plan.problems) =
-            (std::mem::take(&mut keys.remarks), std::mem::take(&mut keys.problems));
-        keys
-    });
-    for name in snapshot.missing_namespaces.iter().filter(|_| keys.is_some()) {
-        let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } });
-        plan.writes.push(Write::new(Address::new("v1", "namespaces", "", name), namespace, Role::Other, ""));
     }
-    let [during, after] =
-        keys.as_ref().map_or_else(|| [snapshot.state.clone(), snapshot.state.clone()], Keys::states);
-    plan.writes.extend(
-        (during != snapshot.state)
-            .then(|| state_write(recipe, snapshot, &during, "record what is to be written")),
-    );
+    let rollout = keys.rollout();
+    plan.remarks = rollout.remarks;
     // A new CA is trusted before any certificate that it signed is served.
+    let mut objects = Vec::new();
     for caller in &recipe.callers {
-        plan_caller(recipe, caller, snapshot.caller(caller), keys.as_ref(), &mut plan);
+        objects.extend(caller_write(&mut keys, caller, &rollout.retired));
     }
-    plan.writes.extend(
-        recipe
-            .secrets
-            .iter()
-            .filter_map(|secret| secret_write(secret, snapshot.secret(secret), keys.as_ref())),
-    );
-    plan.writes.extend((after != during).then(|| {
-        let mut write = state_write(recipe, snapshot, &after, "");
-        write.description = format!("update {}: drop the values that have arrived", write.address);
-        write
-    }));
+    for secret in &recipe.secrets {
+        objects.extend(secret_write(&mut keys, secret, &mut plan.remarks));
+    }
+    let (due, left) = keys.due(&rollout.rolls);
+    for (workload, token) in due {
+        let (address, body) = (address_of(workload), rollout::patch(token));
+        objects.push(Write { description: format!("roll {address}"), address, body, manner: Manner::Roll });
+    }
+
+    for name in &snapshot.missing_namespaces {
+        let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } });
+        plan.writes.push(Write::new(
+            Address::new("v1", "namespaces", "", name),
+            namespace,
+            Manner::Plain,
+            "",
+        ));
+    }
+    let mut states = Vec::from_iter(keys.states_before_writes(&rollout.rolls));
+    // The release's own state goes first: it is what two runs at once compete for.
+    states.sort_by_key(|(namespace, _)| *namespace != recipe.namespace);
+    let mut last = None;
+    for (namespace, mut state) in states {
+        let stored = &snapshot.states[&namespace];
+        fit(&mut state, stored, &mut plan);
+        if namespace == recipe.namespace {
+            let after = keys.state_after_writes(state.clone(), left.clone());
+            if objects.is_empty() && snapshot.states.len() == 1 {
+                state = after;
+            } else if after != state {
+                let description = format!("update {}: note that the values have arrived", stored.address);
+                last = Some(Write { description, ..Write::of_state(stored, &after, "") });
+            }
+        }
+        if state != stored.state {
+            plan.writes.push(Write::of_state(stored, &state, "keep copies and notes"));
+        }
+    }
+    plan.writes.extend(objects.into_iter().chain(last));
+    plan.problems.append(&mut keys.problems);
+    plan.notices = keys.notices;
     plan
 }
 
-fn state_write(recipe: &Recipe, snapshot: &Snapshot, state: &State, what: &str) -> Write {
-    let metadata =
-        json!({ "name": recipe.state_name(), "labels": { "app.kubernetes.io/managed-by": "trueup" } });
-    let mut body = snapshot
-        .state_secret
-        .clone()
-        .unwrap_or_else(|| json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata }));
-    body["data"] = state.data();
-    protect::mark(&mut body);
-    Write::new(Address::secret(&recipe.namespace, &recipe.state_name()), body, Role::State, what)
+fn fit(state: &mut State, stored: &Stored, plan: &mut Plan) {
+    if *state == stored.state {
+        return;
+    }
+    match state.make_fit() {
+        Some(shortened) => {
+            let remark = |label| format!("dropped the oldest copies of {label}, as {} is full", stored.address);
+            plan.remarks.extend(shortened.into_iter().map(remark));
+        }
+        None => plan.problems.push(format!(
+            "the copies of the old and the new values do not fit into {}, which holds 1 MiB; trueup forget drops old copies, and madeBy: user in the settings leaves a large Secret to you",
+            stored.address
+        )),
+    }
 }
 
-fn secret_write(secret: &SecretRecipe, live: Option<&Json>, keys: Option<&Keys<'_>>) -> Option<Write> {
-    if live.is_some_and(|live| protect::has_other_owner(live) && !protect::is_tracked(live)) {
+fn secret_write(keys: &mut Keys<'_>, secret: &SecretRecipe, remarks: &mut Vec<String>) -> Option<Write> {
+    let (recipe, aim, live) = (keys.recipe, keys.aim, keys.snapshot.secret(secret));
+    let has_other_owner = live.is_some_and(marks::has_other_owner);
+    if has_other_owner && !live.is_some_and(marks::is_tracked) {
         return None;
     }
-    let mut body = live.or(secret.shell.as_ref().filter(|_| keys.is_some()))?.clone();
-    let slots = keys.iter().flat_map(|keys| &keys.slots).filter(|slot| std::ptr::eq(slot.secret, secret));
-    let mut contents: Vec<(&str, &[u8])> =
-        slots.filter_map(|slot| Some((slot.name, slot.wanted.as_deref()?))).collect();
-    // The data of an empty Secret is someone else's from the moment that it exists.
-    let may_add = live.is_none_or(|live| {
-        keys.is_some()
-            && protect::lock(live).is_none()
-            && secret.keys.values().any(|key| key.class != Class::Empty)
-    });
-    let empty = secret
-        .keys
-        .iter()
-        .filter(|(name, key)| may_add && key.class == Class::Empty && body["data"].get(name).is_none());
-    contents.extend(empty.map(|(name, _)| (name.as_str(), &[][..])));
-    contents.iter().for_each(|(name, content)| body["data"][name] = BASE64.encode(content).into());
-    protect::mark(&mut body);
-    let names: Vec<&str> = contents.iter().map(|(name, _)| *name).collect();
-    let what =
-        if names.is_empty() && live.is_some() { "mark against pruning".to_owned() } else { names.join(", ") };
-    (Some(&body) != live)
-        .then(|| Write::new(Address::secret(&secret.namespace, &secret.name), body, Role::Other, &what))
+    let slots: Vec<&Slot<'_>> = keys.slots.iter().filter(|slot| slot.is_in(secret)).collect();
+    let is_changed = slots.iter().any(|slot| slot.changes());
+    if !aim.has_chart() && !is_changed {
+        return None;
+    }
+    let shell = secret.shell.as_ref().filter(|_| !matches!(aim, Aim::Protect) && !has_other_owner);
+    let mut body = live.cloned().or_else(|| Some(new_secret(&secret.name, shell?)))?;
+    // The data of a Secret that is wholly empty is someone else's from the moment that it exists.
+    let gets_empty_keys = live.is_none() || secret.keys.values().any(|key| key.class != Class::Empty);
+    let mut changes = Vec::new();
+    for slot in slots.iter().filter(|slot| slot.lock.is_none()) {
+        let (name, is_present) = (slot.name, body["data"].get(slot.name).is_some());
+        if !slot.is_listed() && slot.held.is_none() {
+            if is_present && (slot.changes() || aim.follows_values()) {
+                body["data"].as_object_mut().map(|data| data.shift_remove(name));
+                changes.push(format!("remove {name}"));
+            }
+        } else if slot.changes() || (!is_present && gets_empty_keys && slot.key.class == Class::Empty) {
+            body["data"][name] = BASE64.encode(slot.held_content()).into();
+            changes.push(name.to_owned());
+        }
+    }
+    let is_revived = |slot: &&&Slot<'_>| {
+        slot.footing == Footing::Revived
+            && slot.changes()
+            && slot.history.is_some_and(|history| history.find(slot.held_content()).is_some())
+    };
+    let revived: Vec<String> = slots.iter().filter(is_revived).map(|slot| slot.label()).collect();
+    if !revived.is_empty() {
+        remarks.push(format!("what was gone comes back with its old value: {}", revived.join(", ")));
+    }
+    if let Some(shell) = shell.filter(|_| aim.has_chart() || live.is_none()) {
+        let before = keys.snapshot.ledger(recipe).and_then(|ledger| ledger.shells.get(&secret.id()));
+        marks::follow(&mut body, shell, before.unwrap_or(&Json::Null));
+        marks::claim(&mut body, recipe);
+        if recipe.is_for_helm() {
+            marks::offer_to_helm(&mut body, recipe);
+        }
+        if shell["type"].is_string() && body["type"] != shell["type"] {
+            let text = format!(
+                "kept the type of Secret/{}, which cannot change; delete the Secret, and bootstrap brings it back with its values",
+                secret.name
+            );
+            keys.notices.push(Notice { secret: Some(secret.id()), text, needs_person: true });
+        }
+    }
+    for (key, value) in secret.marks.iter().filter(|_| aim.has_chart()) {
+        body["metadata"]["annotations"][key] = value.as_str().into();
+    }
+    if live.is_some_and(marks::leaves_helm) && !matches!(aim, Aim::Job) {
+        remarks.push(format!(
+            "Secret/{} leaves Helm's manifest, so a rollback by Helm 3 to a revision that has it needs it deleted first",
+            secret.name
+        ));
+    }
+    marks::protect(&mut body);
+    ownership::release(&mut body);
+    if changes.is_empty() && live.is_some() {
+        changes
+            .push(if shell.is_some() { "labels and annotations" } else { "mark against pruning" }.to_owned());
+    }
+    let address = Address::secret(&secret.namespace, &secret.name);
+    (Some(&body) != live).then(|| Write::new(address, body, Manner::Shared, &changes.join(", ")))
 }
 
-fn plan_caller(
-    recipe: &Recipe,
-    caller: &Caller,
-    live: Option<&Json>,
-    keys: Option<&Keys<'_>>,
-    plan: &mut Plan,
-) {
-    let metadata = json!({ "name": caller.name, "annotations": { "trueup/release": format!("{}/{}", recipe.namespace, recipe.release) } });
-    let blank = json!({ "apiVersion": callers::address(caller).api_version, "kind": caller.kind, "metadata": metadata });
-    let before = live.unwrap_or(&blank);
-    let (mut body, mut changes) = (before.clone(), Vec::new());
-    let mut change = |what: &'static str, edit: &mut dyn FnMut(&mut Json)| {
-        let unchanged = body.clone();
-        edit(&mut body);
-        changes.extend((body != unchanged && !changes.contains(&what)).then_some(what));
-    };
+/// A shell may come from the state, so only the fields that a shell has are taken.
+fn new_secret(name: &str, shell: &Json) -> Json {
+    let mut body = json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": name } });
+    for (field, value) in shell.entries().filter(|(field, _)| matches!(field.as_str(), "type" | "immutable"))
+    {
+        body[field] = value.clone();
+    }
+    body
+}
+
+/// An object that is being edited, and what each edit that changed it was for.
+struct Edits {
+    body: Json,
+    changes: Vec<&'static str>,
+}
+
+impl Edits {
+    fn apply<T>(&mut self, what: &'static str, edit: impl FnOnce(&mut Json) -> T) -> T {
+        let before = self.body.clone();
+        let outcome = edit(&mut self.body);
+        if self.body != before && !self.changes.contains(&what) {
+            self.changes.push(what);
+        }
+        outcome
+    }
+}
+
+fn caller_write(keys: &mut Keys<'_>, caller: &Caller, retired: &[String]) -> Option<Write> {
+    let (recipe, aim, live) = (keys.recipe, keys.aim, keys.snapshot.caller(caller));
+    let address = callers::address(caller);
+    let blank = json!({ "apiVersion": address.api_version, "kind": caller.kind, "metadata": { "name": caller.name } });
+    let mut edits = Edits { body: live.cloned().unwrap_or(blank), changes: Vec::new() };
     for call in caller.calls.iter().filter(|call| call.bundle != Bundle::Render) {
         let path = callers::bundle_path(caller, call);
-        change("take the caBundle from the applier", &mut |body| ownership::disown(body, &path));
-        let Some(bundle) = call.made().and_then(|expr| keys?.bundle(expr)) else { continue };
-        change("set the caBundle", &mut |body| {
+        if aim.has_chart() {
+            edits.apply("take the caBundle from the applier", |body| ownership::disown(body, &path));
+        }
+        let made = call.made().filter(|_| !matches!(aim, Aim::Protect));
+        let Some(bundle) = made.and_then(|expr| keys.bundle(expr)) else { continue };
+        let creates = aim.has_chart() && recipe.creates_webhooks && caller.kind.has_webhooks();
+        edits.apply("set the caBundle", |body| {
             // A webhook that fails closed must never be live without its CA, so it is created first, with no rules.
-            let stub = call.body.as_ref().filter(|_| recipe.creates_webhooks && caller.kind.has_webhooks());
-            if let Some(stub) = stub.filter(|_| ownership::find(body, &path[..2]).is_none()) {
-                body["webhooks"] =
-                    body["webhooks"].as_array().into_iter().flatten().chain([stub]).cloned().collect();
+            if let Some(stub) =
+                call.body.as_ref().filter(|_| creates && ownership::find(body, &path[..2]).is_none())
+            {
+                body["webhooks"] = body["webhooks"].items().iter().chain([stub]).cloned().collect();
             }
             callers::trust(body, caller, call, &bundle);
         });
+        edits.apply("stop trusting the old CA", |body| callers::distrust(body, caller, call, retired));
+    }
+    if live.is_none() && edits.changes.is_empty() {
+        return None;
+    }
+    if !aim.has_chart() {
+        if !edits.changes.is_empty() && !marks::is_claimed(&edits.body, &recipe.namespace, &recipe.release) {
+            keys.problems
+                .push(format!("{caller} does not carry this release's mark; run trueup bootstrap first"));
+        }
+        return (!edits.changes.is_empty())
+            .then(|| Write::new(address, edits.body, Manner::Shared, &edits.changes.join(", ")));
+    }
+    if caller.has_made_bundle() && aim.follows_values() {
+        edits.apply("mark it as this release's", |body| marks::claim(body, recipe));
     }
     if caller.deferred_conversion().is_some() {
-        change("take the conversion from the applier", &mut |body| {
+        edits.apply("take the conversion from the applier", |body| {
             ownership::disown(body, &callers::CONVERSION)
         });
     }
-    if caller.kind == CallerKind::CustomResourceDefinition && live.is_some() {
-        change("mark the conversion as this release's", &mut |body| {
+    if caller.kind == CallerKind::CustomResourceDefinition {
+        edits.apply("mark the conversion as this release's", |body| {
             callers::mark_conversion(recipe, caller, body)
         });
-        change("reset the conversion to None", &mut |body| {
-            if let Some(Err(reason)) = (caller.calls.is_empty() && keys.is_some())
-                .then(|| definitions::reset_conversion(recipe, body))
-            {
-                plan.remarks.push(format!(
-                    "kept the conversion of {caller}, which the release does not have: {reason}"
-                ));
-            }
-        });
+        if caller.calls.is_empty() && aim.follows_values() {
+            reset_conversion(keys, caller, &mut edits);
+        }
     }
-    change("give up trueup's claim to its fields", &mut ownership::release);
-    plan.writes.extend(
-        (body != *before)
-            .then(|| Write::new(callers::address(caller), body, Role::Caller, &changes.join(", "))),
-    );
+    edits.apply("give up trueup's claim to its fields", ownership::release);
+    (!edits.changes.is_empty())
+        .then(|| Write::new(address, edits.body, Manner::Shared, &edits.changes.join(", ")))
+}
+
+fn reset_conversion(keys: &mut Keys<'_>, caller: &Caller, edits: &mut Edits) {
+    let (label, before) = (format!("{}/conversion", caller.name), edits.body["spec"]["conversion"].clone());
+    if let Err(reason) =
+        edits.apply("reset the conversion to None", |body| definitions::reset_conversion(keys.recipe, body))
+    {
+        let text = format!("kept the conversion of {caller}, which the release does not have: {reason}");
+        keys.notices.push(Notice { needs_person: false, ..Notice::general(text) });
+    }
+    if edits.body["spec"]["conversion"] != before && !keys.aim.allows(&label) {
+        keys.problems
+            .push(needs_consent(&format!("the conversion of {caller} would be reset to None"), &label));
+    }
+}
+
+/// Why an `--overwrite` would do nothing.
+pub fn idle_overwrites(recipe: &Recipe, snapshot: &Snapshot, aim: &Aim) -> Vec<String> {
+    let Aim::Command(consent) = aim else { return Vec::new() };
+    let (mut keys, mut reasons) = (Keys::read(recipe, snapshot, aim), Vec::new());
+    keys.adopt();
+    for label in consent.overwrite.iter().filter(|label| !label.ends_with("/conversion")) {
+        let Some(slot) = keys.slots.iter().find(|slot| slot.label() == *label) else {
+            reasons.push(format!("--overwrite {label}: the release has no such key"));
+            continue;
+        };
+        let was_generated =
+            slot.is_ours() && slot.held.as_ref().is_some_and(|held| held.origin == Origin::Generated);
+        if was_generated
+            && slot.key.class == Class::Generated
+            && slot.footing == Footing::Live
+            && keys.is_current(slot)
+        {
+            reasons.push(format!(
+                "--overwrite {label}: it is generated, and is kept; trueup rotate gives it a new value"
+            ));
+        }
+    }
+    reasons
 }

@@ -4,53 +4,51 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
-use super::state::State;
+use super::Aim;
 use crate::cluster::api::{Address, Api, Request};
 use crate::cluster::callers;
+use crate::cluster::state::{History, Ledger, State, Stored};
 use crate::error::Result;
-use crate::secrets::recipe::{Caller, Recipe, SecretRecipe};
+use crate::secrets::recipe::{Caller, Recipe, Reference, SecretRecipe};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Snapshot {
-    pub state_secret: Option<Json>,
-    pub state: State,
+    /// By namespace.
+    pub states: BTreeMap<String, Stored>,
+    /// By namespace and name: the release's Secrets, and those that its recipe reads.
     pub secrets: BTreeMap<(String, String), Json>,
     pub callers: BTreeMap<String, Json>,
+    /// `None` for one that does not exist. One that may not be read is left out.
+    pub workloads: BTreeMap<Reference, Option<Json>>,
     pub missing_namespaces: Vec<String>,
 }
 
 impl Snapshot {
-    /// Unless it is to be `whole`, only what tells of generated CAs is read.
-    pub fn read<'a>(
-        api: &Api,
-        recipe: &Recipe,
-        secrets: impl Iterator<Item = &'a SecretRecipe>,
-        whole: bool,
-    ) -> Result<Self> {
-        // The state comes first. If another copy finishes after this read, our write to the state fails.
-        let state_secret = if recipe.has_state() {
-            api.get(&Address::secret(&recipe.namespace, &recipe.state_name()))?
-        } else {
-            None
-        };
-        let state = state_secret.as_ref().map(State::parse).transpose()?.unwrap_or_default();
-        let mut snapshot = Self { state_secret, state, ..Self::default() };
-        for secret in secrets {
-            let live = api.get(&Address::secret(&secret.namespace, &secret.name))?;
-            snapshot.secrets.extend(live.map(|live| ((secret.namespace.clone(), secret.name.clone()), live)));
+    pub fn read(api: &Api, recipe: &Recipe, aim: &Aim) -> Result<Self> {
+        let mut snapshot = Self::default();
+        // The states come first. If another run finishes after this read, our write to the state fails.
+        if !matches!(aim, Aim::Protect) {
+            snapshot.read_home_state(api, recipe)?;
+            for namespace in recipe.state_namespaces().into_iter().filter(|name| *name != recipe.namespace) {
+                let stored = Stored::read(api, &recipe.release, &recipe.namespace, namespace)?;
+                snapshot.states.insert(namespace.to_owned(), stored);
+            }
         }
-        for caller in recipe
-            .callers
-            .iter()
-            .filter(|caller| whole || caller.calls.iter().any(|call| call.made().is_some()))
-        {
-            snapshot
-                .callers
-                .extend(api.get(&callers::address(caller))?.map(|live| (caller.to_string(), live)));
+        for secret in &recipe.secrets {
+            snapshot.read_secret(api, &secret.namespace, &secret.name)?;
         }
-        let namespaces: BTreeSet<&String> =
-            recipe.secrets.iter().map(|secret| &secret.namespace).chain([&recipe.namespace]).collect();
-        for name in namespaces.into_iter().filter(|_| whole) {
+        for caller in recipe.callers.iter().filter(|caller| caller.needs_bootstrap()) {
+            snapshot.read_caller(api, caller)?;
+        }
+        snapshot.read_workloads(api, recipe, aim)?;
+        if !aim.follows_values() {
+            return Ok(snapshot);
+        }
+        for (_, source, _) in recipe.reads() {
+            snapshot.read_secret(api, &recipe.namespace, source)?;
+        }
+        let of_secrets = recipe.secrets.iter().map(|secret| &secret.namespace);
+        for name in of_secrets.chain([&recipe.namespace]).collect::<BTreeSet<_>>() {
             // Whoever may not read namespaces works in one that exists.
             if api.send(&Request::get(Address::new("v1", "namespaces", "", name).path()))?.status == 404 {
                 snapshot.missing_namespaces.push(name.clone());
@@ -59,11 +57,98 @@ impl Snapshot {
         Ok(snapshot)
     }
 
+    /// Only what tells of generated CAs.
+    pub fn of_authorities(api: &Api, recipe: &Recipe) -> Result<Self> {
+        let mut snapshot = Self::default();
+        snapshot.read_home_state(api, recipe)?;
+        for secret in recipe.secrets_behind_bundles() {
+            snapshot.read_secret(api, &secret.namespace, &secret.name)?;
+        }
+        for caller in recipe.callers.iter().filter(|caller| caller.has_made_bundle()) {
+            snapshot.read_caller(api, caller)?;
+        }
+        Ok(snapshot)
+    }
+
+    fn read_home_state(&mut self, api: &Api, recipe: &Recipe) -> Result<()> {
+        let address = Address::secret(&recipe.namespace, &recipe.state_name(&recipe.namespace));
+        // A release that has dropped all of its Secrets still has a state, but its Job has no right to it.
+        let secret = match recipe.has_state() {
+            true => api.get(&address)?,
+            false => get_if_allowed(api, &address)?.flatten(),
+        };
+        if recipe.has_state() || secret.is_some() {
+            self.states.insert(recipe.namespace.clone(), Stored::new(secret, address)?);
+        }
+        Ok(())
+    }
+
+    fn read_secret(&mut self, api: &Api, namespace: &str, name: &str) -> Result<()> {
+        if let Some(live) = api.get(&Address::secret(namespace, name))? {
+            self.secrets.insert((namespace.to_owned(), name.to_owned()), live);
+        }
+        Ok(())
+    }
+
+    fn read_caller(&mut self, api: &Api, caller: &Caller) -> Result<()> {
+        if let Some(live) = api.get(&callers::address(caller))? {
+            self.callers.insert(caller.to_string(), live);
+        }
+        Ok(())
+    }
+
+    fn read_workloads(&mut self, api: &Api, recipe: &Recipe, aim: &Aim) -> Result<()> {
+        let mut wanted = BTreeSet::new();
+        for secret in &recipe.secrets {
+            wanted.extend(secret.tied.iter().cloned());
+            if aim.is_for_one_key() {
+                wanted.extend(secret.readers.iter().cloned());
+            }
+        }
+        if let Some(ledger) = self.ledger(recipe) {
+            let awaited = ledger.successions.iter().flat_map(|succession| succession.awaits.iter().flatten());
+            wanted.extend(ledger.rolls.iter().chain(awaited).map(|roll| roll.workload.clone()));
+        }
+        for workload in wanted {
+            if let Some(live) = get_if_allowed(api, &address_of(&workload))? {
+                self.workloads.insert(workload, live);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn state(&self, namespace: &str) -> Option<&State> {
+        Some(&self.states.get(namespace)?.state)
+    }
+
+    pub fn ledger(&self, recipe: &Recipe) -> Option<&Ledger> {
+        let state = self.state(&recipe.namespace)?;
+        Some(&state.ledgers[state.ledger_index(recipe)?])
+    }
+
+    pub fn history(&self, secret: &SecretRecipe, key: &str) -> Option<&History> {
+        self.state(&secret.namespace)?.history_of(&secret.name, key)
+    }
+
     pub fn secret(&self, secret: &SecretRecipe) -> Option<&Json> {
         self.secrets.get(&(secret.namespace.clone(), secret.name.clone()))
     }
 
     pub fn caller(&self, caller: &Caller) -> Option<&Json> {
         self.callers.get(&caller.to_string())
+    }
+}
+
+pub fn address_of(object: &Reference) -> Address {
+    Address::new(object.api_version(), &object.plural(), &object.namespace, &object.name)
+}
+
+/// `None` where there is no right to read it.
+fn get_if_allowed(api: &Api, address: &Address) -> Result<Option<Option<Json>>> {
+    let reply = api.send(&Request::get(address.path()))?;
+    match reply.status {
+        403 => Ok(None),
+        404 => Ok(Some(None)),
+        _ => Ok(Some(Some(reply.or_error("read", address)?))),
     }
 }

@@ -154,19 +154,35 @@ impl Recipe {
         // Serde's own message would quote the field, and a recipe may be a Secret.
         let mut recipe: Self = serde_json::from_value(json)
             .map_err(|_| "the recipe has a field that is unknown or of the wrong type")?;
-        let mut is_sound = true;
-        for (index, step) in recipe.steps.iter_mut().enumerate() {
-            step.arguments
-                .iter_mut()
-                .for_each(|argument| argument.visit_steps(&mut |used| is_sound &= *used < index));
-        }
-        let count = recipe.steps.len();
-        recipe.exprs().for_each(|expr| expr.visit_steps(&mut |used| is_sound &= *used < count));
-        if is_sound {
+        if recipe.is_sound() {
             Ok(recipe)
         } else {
             Err(Error::new("the recipe refers to a step that it does not have"))
         }
+    }
+
+    /// That of a release which needs nothing beyond its manifests.
+    pub fn empty(release: &str, namespace: &str) -> Self {
+        Self {
+            version: Self::VERSION,
+            release: release.to_owned(),
+            source: String::new(),
+            namespace: namespace.to_owned(),
+            creates_webhooks: true,
+            steps: Vec::new(),
+            secrets: Vec::new(),
+            callers: Vec::new(),
+            footprint: Footprint::default(),
+        }
+    }
+
+    /// Whether each expression uses only steps that exist, and each step only those before it.
+    pub fn is_sound(&mut self) -> bool {
+        let stays_below = |expr: &Expr, end: usize| expr.direct_steps().iter().all(|step| *step < end);
+        let count = self.steps.len();
+        let mut steps = self.steps.iter().enumerate();
+        steps.all(|(index, step)| step.arguments.iter().all(|argument| stays_below(argument, index)))
+            && self.exprs().all(|expr| stays_below(expr, count))
     }
 
     /// Compact JSON, with a line for each step, Secret and caller so that a diff of it can be read.
@@ -194,7 +210,7 @@ impl Recipe {
         })
     }
 
-    fn exprs(&mut self) -> impl Iterator<Item = &mut Expr> {
+    pub(super) fn exprs(&mut self) -> impl Iterator<Item = &mut Expr> {
         let keys =
             self.secrets.iter_mut().flat_map(|secret| secret.keys.values_mut()).map(|key| &mut key.value);
         let calls = self.callers.iter_mut().flat_map(|caller| &mut caller.calls);
@@ -218,18 +234,37 @@ impl Recipe {
         self.callers.iter().flat_map(|caller| caller.calls.iter().map(move |call| (caller, call)))
     }
 
-    pub fn has_state(&self) -> bool {
-        !self.steps.is_empty()
-            || self
-                .secrets
-                .iter()
-                .flat_map(|secret| secret.keys.values())
-                .any(|key| key.class != Class::Empty)
+    /// Each key, with its Secret and its name.
+    pub fn keys(&self) -> impl Iterator<Item = (&SecretRecipe, &String, &Key)> {
+        self.secrets.iter().flat_map(|secret| secret.keys.iter().map(move |(name, key)| (secret, name, key)))
     }
 
-    /// The Secret in which bootstrap keeps what it cannot read back from the others.
-    pub fn state_name(&self) -> String {
-        format!("{}-trueup-state", self.release)
+    /// The Secrets that are to be written, and not only marked.
+    pub fn delivered(&self) -> impl Iterator<Item = &SecretRecipe> {
+        self.secrets.iter().filter(|secret| secret.shell.is_some())
+    }
+
+    pub fn has_state(&self) -> bool {
+        !self.steps.is_empty() || self.delivered().next().is_some()
+    }
+
+    /// The namespaces that have a state Secret of this release.
+    pub fn state_namespaces(&self) -> BTreeSet<&str> {
+        let home = self.has_state().then_some(&self.namespace);
+        self.delivered().map(|secret| &secret.namespace).chain(home).map(String::as_str).collect()
+    }
+
+    pub fn state_name(&self, namespace: &str) -> String {
+        state_name(&self.release, &self.namespace, namespace)
+    }
+
+    /// The chart's name in `source`, which a `#` and a digest follow where the name is not enough.
+    pub fn chart(&self) -> &str {
+        self.source.split('#').next().unwrap_or_default()
+    }
+
+    pub fn is_for_helm(&self) -> bool {
+        !self.creates_webhooks
     }
 
     /// The Secrets that the caBundles are read from.
@@ -242,6 +277,38 @@ impl Recipe {
         self.secrets.iter().filter(move |secret| {
             secret.keys.values().any(|key| !key.value.steps(&self.steps).is_disjoint(&steps))
         })
+    }
+}
+
+/// The Secret in `namespace` that holds the state of a release of the namespace `home`.
+pub fn state_name(release: &str, home: &str, namespace: &str) -> String {
+    // Outside its own namespace, a release's name is not enough.
+    if namespace == home {
+        format!("{release}-trueup-state")
+    } else {
+        format!("{home}.{release}-trueup-state")
+    }
+}
+
+impl SecretRecipe {
+    pub fn id(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+}
+
+impl Reference {
+    pub fn api_version(&self) -> &'static str {
+        if matches!(&*self.kind, "Deployment" | "StatefulSet" | "DaemonSet") { "apps/v1" } else { "v1" }
+    }
+
+    pub fn plural(&self) -> String {
+        format!("{}s", self.kind.to_lowercase())
+    }
+}
+
+impl std::fmt::Display for Reference {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}/{}", self.kind, self.name)
     }
 }
 
@@ -258,6 +325,16 @@ impl Call {
 }
 
 impl Caller {
+    /// A webhook whose caBundle is in the render is the engine's alone.
+    pub fn needs_bootstrap(&self) -> bool {
+        self.kind == CallerKind::CustomResourceDefinition
+            || self.calls.iter().any(|call| call.bundle != Bundle::Render)
+    }
+
+    pub fn has_made_bundle(&self) -> bool {
+        self.calls.iter().any(|call| call.made().is_some())
+    }
+
     pub fn deferred_conversion(&self) -> Option<&Json> {
         self.calls.first()?.body.as_ref().filter(|_| self.kind == CallerKind::CustomResourceDefinition)
     }

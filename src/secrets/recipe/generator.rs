@@ -72,6 +72,11 @@ impl Generator {
             || matches!(self, Self::PrivateKey | Self::Bcrypt | Self::Htpasswd | Self::EncryptAes)
     }
 
+    /// Whether its output is a new secret, which nothing could give back once it is lost.
+    pub fn is_random(self) -> bool {
+        !matches!(self, Self::Bcrypt | Self::Htpasswd | Self::EncryptAes | Self::Now | Self::SecretKey)
+    }
+
     /// Whether it draws as many characters as its argument says.
     pub fn draws_text(self) -> bool {
         matches!(self, Self::RandAlphaNum | Self::RandAlpha | Self::RandAscii | Self::RandNumeric)

@@ -3,11 +3,11 @@
 use bstr::ByteSlice;
 use data_encoding::BASE64;
 
-use super::{Expr, Generator, Part, Step};
+use super::{Draw, Expr, Generator, Part, Step};
 use crate::encoding::decode_base64;
-use crate::gotemplate::functions::{self, Patterns, certificate_value, time_value};
+use crate::gotemplate::functions::{self, Args, Patterns, certificate_value, leaf_request, time_value};
 use crate::gotemplate::{Context, Journal, Value, method, text_of};
-use crate::pki::Pair;
+use crate::pki::{self, Certificate, Pair};
 
 /// Why an expression has no value.
 pub enum Lack {
@@ -16,6 +16,7 @@ pub enum Lack {
     Failed(String),
 }
 
+#[derive(Clone)]
 pub struct Values<'a> {
     steps: &'a [Step],
     known: Vec<(Expr, Vec<u8>)>,
@@ -136,8 +137,79 @@ impl<'a> Values<'a> {
         self.all(&self.steps[step].arguments)
     }
 
-    pub fn leading_arguments(&self, step: usize, count: usize) -> Result<Vec<Value>, Lack> {
-        self.all(self.steps[step].arguments.get(..count).unwrap_or_default())
+    pub fn certificates(&self, step: usize) -> Vec<Certificate> {
+        pki::certificates(self.output(step, Part::Certificate).unwrap_or_default())
+    }
+
+    /// What a step that makes a certificate asks for.
+    pub fn certificate_request(&self, step: usize) -> Option<pki::Request> {
+        let Step { generator, arguments } = &self.steps[step];
+        if !generator.makes_authority() {
+            return leaf_request(Args(&self.all(arguments.get(..4)?).ok()?)).ok();
+        }
+        let arguments = self.all(arguments.get(..2)?).ok()?;
+        let (common_name, days) = (Args(&arguments).text(0).into_owned(), Args(&arguments).int(1));
+        Some(pki::Request { common_name, days, is_authority: true, ..pki::Request::default() })
+    }
+
+    /// The step that makes the CA of a step's certificate.
+    pub fn signer(&self, step: usize) -> Option<usize> {
+        let mut inputs = self.steps[step].arguments.iter().flat_map(Expr::direct_steps);
+        inputs.find(|input| self.steps[*input].generator.makes_certificate())
+    }
+
+    /// Whether a step's known output has the shape that its generator gives.
+    pub fn is_plausible(&self, step: usize) -> bool {
+        let generator = self.steps[step].generator;
+        if generator.makes_certificate() {
+            let issuer = match (generator, self.signer(step)) {
+                (_, Some(signer)) => self.certificate_request(signer).map(|request| request.common_name),
+                (Generator::Signed | Generator::SignedWithKey, None) => None,
+                _ => self.certificate_request(step).map(|request| request.common_name),
+            };
+            let (certificates, request) = (self.certificates(step), self.certificate_request(step));
+            return matches!((&certificates[..], request), ([only], Some(request)) if only.could_answer(&request, issuer.as_deref()));
+        }
+        let Some(output) = self.output(step, Part::Whole) else { return true };
+        let is_in_alphabet = |byte: &u8| match generator {
+            Generator::RandAlphaNum => byte.is_ascii_alphanumeric(),
+            Generator::RandAlpha => byte.is_ascii_alphabetic(),
+            Generator::RandNumeric => byte.is_ascii_digit(),
+            Generator::Uuid => byte.is_ascii_hexdigit() || *byte == b'-',
+            _ => true,
+        };
+        self.fixed_length(&Expr::Output(step, Part::Whole)).is_none_or(|length| length == output.len())
+            && output.iter().all(is_in_alphabet)
+    }
+
+    /// What is known of a step's output alone, as expressions over step 0.
+    pub fn known_of(&self, step: usize) -> Vec<(Expr, Vec<u8>)> {
+        let is_about = |expr: &Expr| expr.direct_steps().iter().all(|used| *used == step);
+        let about = self.known.iter().filter(|(expr, _)| !expr.direct_steps().is_empty() && is_about(expr));
+        let mut known: Vec<(Expr, Vec<u8>)> = about.cloned().collect();
+        known.iter_mut().for_each(|(expr, _)| expr.visit_steps(&mut |used| *used = 0));
+        known
+    }
+
+    /// Takes a stored draw for a step's. What is already known of that step goes first.
+    pub fn recall(&mut self, step: usize, draw: &Draw) {
+        let known = self.known_of(step);
+        let stored: Vec<(&Expr, Vec<u8>)> = draw.outputs().collect();
+        let contradicts = |(expr, content): &(&Expr, Vec<u8>)| {
+            known.iter().any(|(other, value)| other == *expr && value != content)
+        };
+        if stored.iter().any(contradicts) {
+            return;
+        }
+        for (expr, content) in stored {
+            let mut expr = expr.clone();
+            expr.visit_steps(&mut |used| *used = step);
+            self.learn(&expr, &content);
+        }
+    }
+
+    pub fn knows(&self, content: &[u8]) -> bool {
+        self.known.iter().any(|(_, known)| known == content)
     }
 
     fn value(&self, expr: &Expr) -> Result<Value, Lack> {
@@ -189,6 +261,7 @@ impl<'a> Values<'a> {
     pub fn make(&mut self, step: usize) -> Result<(), Lack> {
         let made = match self.steps[step].generator {
             Generator::Now => jiff::Timestamp::now().to_string().into(),
+            Generator::SecretKey => return Err(Lack::Failed("its source has not been read".to_owned())),
             generator => call(generator.name(), &self.arguments(step)?)?,
         };
         let parts = match made.as_record() {

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::Method;
-use crate::cluster::bootstrap::protect;
+use crate::cluster::marks;
 use crate::manifest::{Fields, LAST_APPLIED, Object};
 
 /// On an envelope: the revision of its content, a dot, and a digest of its ciphertext and recipients.
@@ -92,7 +92,7 @@ fn sealed_secret(mut template: Json, ciphertext: Json, lifetime: Lifetime) -> Js
     if lifetime == Lifetime::Outlives {
         template["metadata"]["annotations"][NO_OWNER] = "true".into();
         // The controller replaces the live annotations, and the engine that applied the Secret before would prune it.
-        protect::mark(&mut template);
+        marks::protect(&mut template);
     }
     json!({
         "apiVersion": "bitnami.com/v1alpha1",

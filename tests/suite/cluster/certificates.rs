@@ -83,13 +83,13 @@ cluster_test! { fn generated_certificates_are_made_once_and_renewed(cluster) {
         }
     }
 
-    let (bundle, state) = (cluster.bundle(), cluster.get("secret/demo-trueup-state"));
-    let part = |ending: &str| state["data"].as_object().unwrap().iter().find(|(key, _)| key.ends_with(ending)).map(|(_, text)| super::server::decoded(text)).unwrap();
-    let request = pki::Request { names: vec!["operator.apps.svc".into()], days: 0, ..Default::default() };
-    let worn = pki::issue(&request, None, Some(&pki::Pair { certificate: part(".crt"), key: part(".key") })).unwrap();
-    put_certificate(cluster, &worn);
+    // A certificate of no days is worn from the start.
+    let bundle = cluster.bundle();
+    cluster.folder.write("app/templates/all.yaml", cluster.folder.read("app/templates/all.yaml").replace(" 365 ", " (.Values.days | default 365 | int) "));
+    cluster.bootstrap("--set-string days=0,names[0]=short.example.com");
+    let worn = cluster.secret("operator-tls", "tls.crt");
     cluster.bootstrap("");
-    assert_ne!(cluster.secret("operator-tls", "tls.crt"), worn.certificate);
+    assert_ne!(cluster.secret("operator-tls", "tls.crt"), worn);
     assert_eq!(cluster.bundle(), bundle);
     Backend::serving(cluster).assert_called(cluster);
 

@@ -59,7 +59,9 @@ cluster_test! { fn a_deferred_conversion_is_written_kept_and_reset(cluster) {
     }
 
     cluster.use_chart(&[DEFINITION]);
-    assert_has(&cluster.bootstrap(""), "reset the conversion to None");
+    assert_has(&cluster.trueup("bootstrap", "").fails(1), "would be reset to None");
+    assert_eq!(strategy(cluster), "Webhook");
+    assert_has(&cluster.bootstrap("--overwrite widgets.example.com/conversion"), "reset the conversion to None");
     assert_eq!(strategy(cluster), "None");
 }}
 

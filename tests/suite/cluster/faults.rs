@@ -35,7 +35,7 @@ cluster_test! { fn eight_bootstraps_at_once_agree(cluster) {
 }}
 
 /// Passes requests on to `kubectl proxy`. Once `writes_left` runs out, it says so and keeps the answer back.
-fn relay(writes_left: Arc<AtomicIsize>, cut: mpsc::Sender<()>) {
+pub fn relay(writes_left: Arc<AtomicIsize>, cut: mpsc::Sender<()>) {
     let listener = TcpListener::bind("127.0.0.1:8002").unwrap();
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {

@@ -4,6 +4,7 @@ use data_encoding::BASE64;
 
 use super::backend::Backend;
 use super::certificates::{issue, put_certificate};
+use super::node::Node;
 use super::server::{Cluster, eventually};
 use super::webhooks::inject;
 use crate::parts::*;
@@ -68,4 +69,30 @@ cluster_test! { fn a_chart_lives_through_helm_4(cluster) {
     for has_injector in [false, true] {
         lives_through(cluster, "helm", "trueup", has_injector);
     }
+}}
+
+cluster_test! { fn a_secret_follows_helm_4_through_adoption_rollback_and_back(cluster) {
+    call(cluster, "helm", &format!("plugin install {}", project("deploy/helm").display())).ok();
+    let keys = "data:\n  password: '{{ b64enc .Values.password }}'\n  smtp: '{{ .Values.smtp | default `` | b64enc }}'";
+    cluster.use_chart(&[&secret("db", keys), &config_map("app", "a: b")]);
+    let through = "--post-renderer trueup --post-renderer-args demo --post-renderer-args --job-image=trueup";
+    Node::default().during(cluster, None, || {
+        let password_after = |arguments: &str| {
+            call(cluster, "helm", arguments).ok();
+            cluster.secret("db", "password")
+        };
+        assert_eq!(password_after("install demo app --set password=first"), "first");
+        assert_eq!(password_after(&format!("upgrade demo app --set password=second {through}")), "second");
+        assert_eq!(password_after(&format!("upgrade demo app --set password=third {through}")), "third");
+        assert_eq!(password_after("rollback demo 2"), "second");
+        // With no empty key it is printed, and Helm takes it back.
+        assert_eq!(password_after(&format!("upgrade demo app --set password=fourth,smtp=mail {through}")), "fourth");
+        assert_eq!(password_after("rollback demo 3"), "third");
+        assert_eq!(password_after("rollback demo 1"), "first");
+    });
+    assert!(cluster.get("secret/db -n default").is_null());
+
+    cluster.folder.write("app/templates/other.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: other}, data: {a: ''}}");
+    let refused = call(cluster, "helm", &format!("upgrade demo app --set password=fifth {through}"));
+    assert_has(&refused.stderr, "--post-renderer-args --namespace=NAMESPACE");
 }}

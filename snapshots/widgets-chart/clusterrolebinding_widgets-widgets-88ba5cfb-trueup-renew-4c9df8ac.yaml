@@ -1,0 +1,17 @@
+---
+# Source: trueup
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: trueup
+    trueup/job: renew
+  name: widgets:widgets-88ba5cfb-trueup-renew
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: widgets:widgets-88ba5cfb-trueup-renew
+subjects:
+- kind: ServiceAccount
+  name: widgets-88ba5cfb-trueup-renew
+  namespace: widgets

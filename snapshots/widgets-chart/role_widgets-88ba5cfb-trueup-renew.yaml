@@ -1,0 +1,21 @@
+---
+# Source: trueup
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: trueup
+    trueup/job: renew
+  name: widgets-88ba5cfb-trueup-renew
+  namespace: widgets
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - widgets-trueup-state
+  - widgets-webhook-tls
+  resources:
+  - secrets
+  verbs:
+  - get
+  - update

@@ -1,0 +1,12 @@
+---
+# Source: trueup
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: trueup
+    trueup/job: repair
+  name: widgets-88ba5cfb-trueup-repair
+  namespace: widgets
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"

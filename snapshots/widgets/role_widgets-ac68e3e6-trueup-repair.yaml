@@ -1,0 +1,48 @@
+---
+# Source: trueup
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: trueup
+    trueup/job: repair
+  name: widgets-ac68e3e6-trueup-repair
+  namespace: widgets
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - widgets-api
+  - widgets-tls
+  - widgets-trueup-state
+  resources:
+  - secrets
+  verbs:
+  - get
+  - update
+- apiGroups:
+  - batch
+  resourceNames:
+  - widgets-ac68e3e6-trueup-repair-38d2df82
+  - widgets-ac68e3e6-trueup-repair-3b900055
+  - widgets-ac68e3e6-trueup-repair-73a2ed81
+  - widgets-ac68e3e6-trueup-repair-ce3ec95a
+  resources:
+  - jobs
+  verbs:
+  - patch
+  - delete

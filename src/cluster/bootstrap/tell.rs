@@ -1,0 +1,68 @@
+//! A Job's log goes with the Job, so what it kept or could not do is left in the state and as Events.
+
+use serde_json::json;
+
+use super::{Aim, Plan};
+use crate::cluster::api::{Address, Api};
+use crate::cluster::state::{Notice, Stored};
+use crate::error::Result;
+use crate::secrets::recipe::Recipe;
+
+/// The API server's limit for an Event's message.
+const LONGEST_MESSAGE: usize = 1024;
+
+/// A failure here is passed over: the run's own outcome is what counts.
+pub fn outcome(api: &Api, recipe: &Recipe, aim: &Aim, outcome: &Result<Plan>) {
+    let failures = match outcome {
+        Ok(plan) => plan.problems.clone(),
+        Err(error) => vec![error.message.clone()],
+    };
+    if !failures.is_empty() && recipe.has_state() {
+        let _ = record_failures(api, recipe, &failures);
+    }
+    // The CronJob may create nothing.
+    if !matches!(aim, Aim::Job) {
+        return;
+    }
+    for failure in &failures {
+        event(api, recipe, "Warning", "BootstrapFailed", failure);
+    }
+    if let Ok(plan) = outcome
+        && failures.is_empty()
+    {
+        for notice in &plan.notices {
+            event(api, recipe, if notice.needs_person { "Warning" } else { "Normal" }, "Kept", &notice.text);
+        }
+        for remark in &plan.remarks {
+            event(api, recipe, "Normal", "Bootstrapped", remark);
+        }
+    }
+}
+
+fn record_failures(api: &Api, recipe: &Recipe, failures: &[String]) -> Result<()> {
+    let stored = Stored::read(api, &recipe.release, &recipe.namespace, &recipe.namespace)?;
+    let mut state = stored.state.clone();
+    let notices = &mut state.ledger_mut(recipe).notices;
+    notices.retain(|notice| notice.secret.is_some());
+    notices.extend(failures.iter().map(|failure| Notice::general(format!("the last Job failed: {failure}"))));
+    api.store(&stored.address, &stored.with(&state)).map(drop)
+}
+
+fn event(api: &Api, recipe: &Recipe, kind: &str, reason: &str, message: &str) {
+    let (namespace, state) = (&recipe.namespace, recipe.state_name(&recipe.namespace));
+    let now = jiff::Timestamp::now().strftime("%FT%TZ").to_string();
+    let body = json!({
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": { "generateName": format!("{state}-") },
+        "involvedObject": { "apiVersion": "v1", "kind": "Secret", "namespace": namespace, "name": state },
+        "type": kind,
+        "reason": reason,
+        "message": message[..message.floor_char_boundary(LONGEST_MESSAGE)],
+        "source": { "component": "trueup" },
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    });
+    let _ = api.store(&Address::new("v1", "events", namespace, ""), &body);
+}

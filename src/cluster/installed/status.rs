@@ -1,0 +1,184 @@
+//! What a release has in the cluster, without any content.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use super::Installed;
+use crate::cluster::api::{Address, Api};
+use crate::cluster::state::{Ledger, Notice, Version, Writer, content};
+use crate::error::Result;
+use crate::pki;
+use crate::secrets::recipe::Class;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub release: String,
+    pub namespace: String,
+    pub needs_person: bool,
+    pub secrets: Vec<SecretStatus>,
+    pub notices: Vec<Notice>,
+}
+
+#[derive(Serialize)]
+pub struct SecretStatus {
+    pub namespace: String,
+    pub name: String,
+    pub standing: Standing,
+    pub keys: Vec<KeyStatus>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    Current,
+    /// The release has it, and the cluster does not.
+    Missing,
+    /// The cluster has it, and the release does not.
+    Dropped,
+    /// Only its copies are left.
+    Deleted,
+    /// The engine, a controller or the user delivers it now.
+    HandedOver,
+}
+
+#[derive(Serialize)]
+pub struct KeyStatus {
+    pub name: String,
+    /// `None` for a key that the release no longer has.
+    pub class: Option<Class>,
+    /// `None` where it is missing or empty.
+    pub writer: Option<Writer>,
+    pub since: Option<String>,
+    pub expires: Option<String>,
+    /// From the newest to the oldest.
+    pub earlier: Vec<EarlierValue>,
+}
+
+#[derive(Serialize)]
+pub struct EarlierValue {
+    /// What `restore --to` takes.
+    pub number: usize,
+    pub writer: Writer,
+    pub since: Option<String>,
+}
+
+fn time(seconds: i64) -> Option<String> {
+    Some(Timestamp::from_second(seconds).ok()?.to_string())
+}
+
+/// Whether the release still has a Secret, and who delivers it.
+pub(super) fn standing(ledger: &Ledger, namespace: &str, name: &str, live: Option<&Json>) -> Standing {
+    let recipe = &ledger.recipe;
+    let listed = recipe.secrets.iter().find(|secret| secret.namespace == namespace && secret.name == name);
+    let is_printed =
+        recipe.footprint.printed.iter().any(|secret| secret.namespace == namespace && secret.name == name);
+    // Version 1 did not record what the release has.
+    let is_delivered = recipe.release.is_empty() || listed.is_some_and(|secret| secret.shell.is_some());
+    match live {
+        Some(_) if is_delivered => Standing::Current,
+        None if is_delivered => Standing::Missing,
+        _ if listed.is_some() || is_printed => Standing::HandedOver,
+        Some(_) => Standing::Dropped,
+        None => Standing::Deleted,
+    }
+}
+
+impl Installed {
+    pub fn status(&self, api: &Api) -> Result<Status> {
+        let (mut secrets, mut notices) = (Vec::new(), Vec::new());
+        for ledger in self.ledgers() {
+            notices.extend_from_slice(&ledger.notices);
+            if !ledger.pending.is_empty() || !ledger.rolls.is_empty() {
+                let unrolled =
+                    ledger.rolls.iter().map(|roll| format!(", and {} may not have rolled", roll.workload));
+                let unrolled: String = unrolled.collect();
+                notices.push(Notice::general(format!(
+                    "a run has not finished{unrolled}; bootstrap or the next Job finishes it"
+                )));
+            }
+            for (namespace, name, _) in ledger.secrets() {
+                let live = api.get(&Address::secret(namespace, name))?;
+                let standing = standing(ledger, namespace, name, live.as_ref());
+                let mut secret = SecretStatus {
+                    namespace: namespace.to_owned(),
+                    name: name.to_owned(),
+                    standing,
+                    keys: Vec::new(),
+                };
+                let mut troubles = Vec::new();
+                for key in self.keys_of(ledger, namespace, name) {
+                    let value = live.as_ref().and_then(|live| content(live, key)).unwrap_or_default();
+                    let status = self.key_status(ledger, &secret, key, &value);
+                    if standing == Standing::Current {
+                        troubles.extend(
+                            trouble(&status, &value).map(|trouble| format!("{name}/{key} {trouble}")),
+                        );
+                    }
+                    secret.keys.push(status);
+                }
+                match standing {
+                    Standing::Missing => troubles
+                        .push(format!("Secret/{name} is missing; bootstrap or the next Job brings it back")),
+                    Standing::Dropped => {
+                        troubles.push(format!("the release no longer has Secret/{name}; prune deletes it"))
+                    }
+                    _ => {}
+                }
+                let about =
+                    |text| Notice { secret: Some(format!("{namespace}/{name}")), text, needs_person: true };
+                notices.extend(troubles.into_iter().map(about));
+                secrets.push(secret);
+            }
+        }
+        let needs_person = notices.iter().any(|notice| notice.needs_person);
+        Ok(Status {
+            release: self.name.clone(),
+            namespace: self.namespace.clone(),
+            needs_person,
+            secrets,
+            notices,
+        })
+    }
+
+    fn key_status(&self, ledger: &Ledger, secret: &SecretStatus, key: &str, value: &[u8]) -> KeyStatus {
+        let id = format!("{}/{}", secret.namespace, secret.name);
+        let history = self.history(&secret.namespace, &secret.name).and_then(|keys| keys.get(key));
+        let current = history.and_then(|history| history.find(value)).filter(|_| !value.is_empty());
+        let is_inherited =
+            self.states[&self.namespace].state.inherited.has_written(&format!("{id}/{key}"), value);
+        let writer = match current {
+            _ if value.is_empty() => None,
+            Some(version) => Some(version.writer),
+            None if is_inherited => Some(Writer::EarlierTrueup),
+            None => Some(Writer::Other),
+        };
+        let earlier = history.map(|history| history.earlier(value)).unwrap_or_default();
+        let numbered = |(version, number): (&Version, usize)| EarlierValue {
+            number,
+            writer: version.writer,
+            since: time(version.since),
+        };
+        let listed = ledger.recipe.keys().find(|(secret, name, _)| secret.id() == id && *name == key);
+        KeyStatus {
+            name: key.to_owned(),
+            class: listed.map(|(.., key)| key.class),
+            writer,
+            since: current.and_then(|version| time(version.since)),
+            expires: pki::deciding_certificate(value).and_then(|certificate| time(certificate.not_after)),
+            earlier: earlier.into_iter().zip(1..).map(numbered).collect(),
+        }
+    }
+}
+
+/// What a person has to see to, as the end of a sentence about a key.
+fn trouble(key: &KeyStatus, value: &[u8]) -> Option<String> {
+    if value.is_empty() && key.class.is_some_and(|class| class != Class::Empty) {
+        return Some("is missing; bootstrap or the next Job brings it back".to_owned());
+    }
+    let is_worn = pki::deciding_certificate(value)?.is_worn();
+    is_worn.then(|| {
+        format!("holds a certificate that is valid only until {}", key.expires.as_deref().unwrap_or_default())
+    })
+}
