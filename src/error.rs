@@ -35,6 +35,13 @@ impl Error {
         self
     }
 
+    /// With its place and its notes, for a list or a comment.
+    pub fn in_one_line(&self) -> String {
+        let place = self.place.as_ref().map(|place| format!(" ({}:{})", place.file, place.line));
+        let notes = self.notes.iter().map(|note| format!("; {note}"));
+        [self.message.clone()].into_iter().chain(place).chain(notes).collect()
+    }
+
     pub fn note(mut self, note: impl Into<String>) -> Self {
         self.notes.push(note.into());
         self
@@ -80,6 +87,7 @@ pub fn suggest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Str
 }
 
 /// Why a command did not succeed.
+#[derive(Clone)]
 pub enum Failure {
     /// The input is sound, but printing it would be unsafe.
     Refused(Vec<Error>),
@@ -112,12 +120,14 @@ impl Failure {
     }
 
     pub fn noting(self, note: &str) -> Self {
+        self.mapping(&|error| error.note(note))
+    }
+
+    pub fn mapping(self, change: &dyn Fn(Error) -> Error) -> Self {
         match self {
-            Failure::Refused(reasons) => {
-                Failure::Refused(reasons.into_iter().map(|reason| reason.note(note)).collect())
-            }
-            Failure::Unmet(error) => Failure::Unmet(error.note(note)),
-            Failure::Error(error) => Failure::Error(error.note(note)),
+            Failure::Refused(reasons) => Failure::Refused(reasons.into_iter().map(change).collect()),
+            Failure::Unmet(error) => Failure::Unmet(change(error)),
+            Failure::Error(error) => Failure::Error(change(error)),
             other => other,
         }
     }

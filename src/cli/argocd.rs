@@ -50,18 +50,21 @@ fn server_arguments() -> Result<ReleaseArguments> {
 /// Renders an app by the app's own options, then the server's variables, then the settings in the app's folder.
 pub fn render(app: Draft) -> Result<(), Failure> {
     let server = server_arguments()?;
-    let fleet = plugin::releases(app.over(server.overrides.clone().into()), &server.settings()?)?;
+    let fleet =
+        plugin::releases(app.over(server.overrides.clone().into()), &server.settings()?, &server.remote)?;
     let invocation = Invocation {
         words: &["--application", "<FILE of this Application>"],
         ..server.invocation(fleet.shape)
     };
-    let (mut placed, mut notes) = (Vec::new(), fleet.notes);
-    for member in fleet.members {
+    let (mut placed, mut notes) = (Vec::new(), fleet.notes());
+    for member in &fleet.members {
         let mut plan =
-            pipeline::plan(member.spec?, &invocation, Purpose::Apply).map_err(|failure| match failure {
-                Failure::Refused(_) => failure.noting(WHERE_FLAGS_ARE),
-                other => other,
-            })?;
+            pipeline::plan(member.release()?, &invocation, Purpose::Apply).map_err(
+                |failure| match failure {
+                    Failure::Refused(_) => failure.noting(WHERE_FLAGS_ARE),
+                    other => other,
+                },
+            )?;
         plan.join_stream(fleet.shape)?;
         placed.append(&mut plan.objects);
         notes.append(&mut plan.notes);

@@ -39,6 +39,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         return arguments.follow(&api, &recipe, "");
     }
     let fleet = arguments.recipe.release.fleet()?;
+    crate::fleet::check_one_cluster(&fleet.members)?;
     let planned = fleet.each(|spec| Ok((spec.id.clone(), arguments.recipe.of_release(spec, fleet.shape)?)));
     let mut failures = planned.failures;
     if failures.is_empty() {

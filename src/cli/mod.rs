@@ -11,6 +11,7 @@ mod helm_flags;
 mod help;
 mod installed;
 mod lint;
+mod list;
 mod post_render;
 mod prune;
 mod recipe;
@@ -47,6 +48,9 @@ enum Command {
     /// Find what would wipe a Secret, race a webhook or be rejected by the cluster
     #[command(after_help = lint::EXAMPLES)]
     Lint(lint::Arguments),
+    /// Show each release of a repository, and what was skipped
+    #[command(after_help = list::EXAMPLES)]
+    List(list::Arguments),
     /// Write the safe renders to snapshots/, or check them
     #[command(after_help = snapshot::EXAMPLES)]
     Snapshot(snapshot::Arguments),
@@ -151,6 +155,7 @@ fn dispatch(command: &Command) -> Result<(), Failure> {
         Command::Prune(arguments) => prune::run(arguments),
         Command::Tie(arguments) => tie::run(arguments),
         Command::Lint(arguments) => lint::run(arguments),
+        Command::List(arguments) => list::run(arguments),
         Command::Snapshot(arguments) => snapshot::run(arguments),
         Command::PostRender(arguments) => post_render::run(arguments),
         Command::Argocd(command) => argocd::run(command),

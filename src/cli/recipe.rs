@@ -56,6 +56,6 @@ impl RecipeArguments {
         let [member] = &fleet.members[..] else {
             return Err(Error::new("this command is for one release; pick it with --release").into());
         };
-        self.of_release(member.spec.clone()?, fleet.shape)
+        self.of_release(member.release()?, fleet.shape)
     }
 }

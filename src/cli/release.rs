@@ -2,15 +2,17 @@
 
 use std::path::PathBuf;
 
+use indicatif::{ProgressBar, ProgressStyle};
+
 use super::note;
 use super::repeat::Typed;
 use crate::cluster::Connection;
 use crate::error::{Error, Result};
-use crate::fetch::{Checkout, RemoteOptions};
-use crate::fleet::{self, Fleet, Shape, Versions};
+use crate::fetch::RemoteOptions;
+use crate::fleet::{Choice, Comparison, Downloads, Fleet, Member, Reading, Search, Shape};
 use crate::pipeline::{ClusterUse, Invocation};
-use crate::settings::{Draft, FILE_NAME, Overrides, Settings};
-use crate::source;
+use crate::settings::{Draft, FILE_NAME, Overrides, ReleaseSpec, Settings};
+use crate::{report, source};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -22,12 +24,15 @@ pub struct ReleaseArguments {
     #[arg(value_name = "NAME")]
     pub first: Option<PathBuf>,
     /// A chart (folder, archive, REPO/NAME, URL or oci://), a Jinja package, manifests, or - for standard input
-    /// [default: the releases in trueup.yaml]
+    /// [default: the releases in trueup.yaml, or else those that Flux or Argo CD would apply from this folder]
     #[arg(value_name = "SOURCE")]
     pub second: Option<PathBuf>,
-    /// Only this release of the settings
+    /// Only this release, by the id that `trueup list` shows
     #[arg(long = "release", value_name = "ID", conflicts_with = "first")]
     ids: Vec<String>,
+    /// Only the releases of this cluster, by the name that `trueup list` shows
+    #[arg(long, value_name = "NAME", conflicts_with = "first")]
+    cluster: Option<String>,
     /// The settings [default: trueup.yaml, if it is there]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -70,35 +75,77 @@ impl ReleaseArguments {
 
     /// Whether the command is for all releases of the settings.
     pub fn is_for_all(&self) -> bool {
-        self.first.is_none() && self.ids.is_empty() && !self.overrides.names_release()
+        self.first.is_none()
+            && self.ids.is_empty()
+            && self.cluster.is_none()
+            && !self.overrides.names_release()
     }
 
     pub fn settings(&self) -> Result<Settings> {
-        Ok(self.settings_file().as_deref().map(Settings::read).transpose()?.unwrap_or_default())
+        let settings = self.settings_file().as_deref().map(Settings::read).transpose()?.unwrap_or_default();
+        Ok(Settings { is_looked_for: self.config.is_none() && !self.no_config, ..settings })
     }
 
-    pub fn fleet(&self) -> Result<Fleet> {
-        let mut fleet = Fleet::find(&self.settings()?, &self.flags()?)?;
-        self.tell(&fleet.notes);
-        self.ids.iter().try_for_each(|id| fleet.check_has(id))?;
-        fleet.keep(&self.ids);
-        if fleet.members.is_empty() {
-            let error =
-                Error::new("name a SOURCE: a chart, a manifest file or folder, or - for standard input");
-            return Err(error.note("or list releases in trueup.yaml"));
+    fn choice(&self) -> Choice<'_> {
+        Choice { ids: &self.ids, cluster: self.cluster.as_deref() }
+    }
+
+    /// The releases, and all that was skipped.
+    pub fn search(&self, reading: Reading) -> Result<Fleet> {
+        let mut fleet = Search::new(reading, &self.remote).run(&self.settings()?, &self.flags()?)?;
+        if fleet.all().next().is_none() {
+            return Err(Fleet::nothing_found());
         }
+        fleet.keep(self.choice())?;
         Ok(fleet)
     }
 
-    /// The releases, each beside its version in the checkout if there is one.
-    pub fn versions(&self, checkout: Option<&Checkout>) -> Result<(Shape, Vec<Versions>)> {
-        let new = self.fleet()?;
-        let mut old = None;
-        if let Some(checkout) = checkout {
-            let found = Fleet::at(checkout, self.settings_file(), self.flags()?);
-            old.insert(found.map_err(|error| error.note("that is in the old version"))?).keep(&self.ids);
+    /// At least one release, with the charts at hand.
+    fn ready(&self, reading: Reading) -> Result<Fleet> {
+        let fleet = self.search(reading)?;
+        if fleet.members.is_empty() {
+            let skipped = fleet.all().map(Member::skip_note);
+            return Err(skipped.fold(Error::new("there is no release that trueup can render"), Error::note));
         }
-        Ok((new.shape, fleet::versions(new, old)))
+        self.download(fleet.members.iter().flat_map(|member| &member.spec));
+        Ok(fleet)
+    }
+
+    pub fn fleet_for(&self, reading: Reading) -> Result<Fleet> {
+        self.ready(reading).inspect(|fleet| self.tell(&fleet.notes()))
+    }
+
+    pub fn fleet(&self) -> Result<Fleet> {
+        self.fleet_for(Reading::Apply)
+    }
+
+    /// The releases, or with a revision those whose inputs differ from it.
+    pub fn comparison(&self, reading: Reading, revision: Option<&str>) -> Result<Comparison> {
+        let Some(revision) = revision else { return self.ready(reading).map(Comparison::of) };
+        let search = Search::new(reading, &self.remote);
+        let comparison =
+            Comparison::with_revision(revision, &search, &self.settings()?, &self.flags()?, self.choice())?;
+        let sides =
+            comparison.releases.iter().flat_map(|versions| versions.old.iter().chain([&versions.new.spec]));
+        self.download(sides.flatten());
+        Ok(comparison)
+    }
+
+    fn download<'a>(&self, specs: impl Iterator<Item = &'a ReleaseSpec>) {
+        let specs = Vec::from_iter(specs);
+        // A lone release shows the bytes of its own download.
+        if specs.len() < 2 {
+            return;
+        }
+        let downloads = Downloads::of(specs, &self.remote);
+        let bar = if self.quiet { ProgressBar::hidden() } else { ProgressBar::new(downloads.count() as u64) };
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} charts {wide_msg}");
+        bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        downloads.run(|name| {
+            bar.set_message(report::plain(name));
+            bar.inc(1);
+        });
+        bar.finish_and_clear();
     }
 
     /// For a command that needs no cluster.

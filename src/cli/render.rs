@@ -7,10 +7,10 @@ use super::release::ReleaseArguments;
 use super::{print, print_objects};
 use crate::engine::{FluxOptions, Placed, Target};
 use crate::error::{Error, Failure, Result};
-use crate::fleet::Shape;
+use crate::fleet::{Reading, Shape};
 use crate::output::{self, Folder, InTheWay};
 use crate::pipeline::{self, ClusterUse, Invocation, Plan, Purpose};
-use crate::settings::ReleaseSpec;
+use crate::settings::{Input, ReleaseSpec};
 use crate::source;
 
 pub const EXAMPLES: &str = "Examples:
@@ -53,7 +53,7 @@ struct Output {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let flag_notes = arguments.helm.check()?;
-    let fleet = arguments.release.fleet()?;
+    let fleet = arguments.release.fleet_for(if arguments.raw { Reading::Exact } else { Reading::Apply })?;
     let invocation = Invocation {
         cluster_use: if arguments.live { ClusterUse::LiveBundles } else { ClusterUse::None },
         asks_cluster: arguments.helm.uses_cluster(),
@@ -112,7 +112,7 @@ impl Arguments {
         invocation: &Invocation<'_>,
         folder: Option<&Path>,
     ) -> Result<Output, Failure> {
-        if spec.target == Target::Flux && folder.is_none() {
+        if spec.target == Target::Flux && folder.is_none() && matches!(spec.input, Input::Source) {
             return Err(
                 Error::new("--target flux writes a folder for each stage, so it needs --output-dir").into()
             );

@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
+
 use super::print_coloured;
 use super::release::ReleaseArguments;
 use crate::error::{Failure, Result};
-use crate::fleet::{Fleet, names_in};
+use crate::fleet::{Reading, names_in};
 use crate::output::{self, Files};
 use crate::pipeline::{self, Invocation, Purpose};
 use crate::report;
@@ -38,17 +40,18 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         .output_dir
         .clone()
         .unwrap_or_else(|| arguments.release.settings_file().unwrap_or_default().with_file_name("snapshots"));
-    let cases = arguments.release.fleet()?.snapshot_cases();
+    let cases = arguments.release.fleet_for(Reading::Review)?.snapshot_cases();
     let invocation = arguments.release.invocation(cases.shape);
     let outcomes = cases.each(|spec| {
         let path = root.join(&spec.id);
-        Ok(update(arguments, &path, files(spec, &invocation)?)?)
+        Ok(update(arguments, &path, files(arguments, spec, &invocation)?)?)
     });
     let mut diffs = outcomes.done;
     // A failed release may be one that stands for many, whose folders must stay.
     if outcomes.failures.is_empty() {
+        let ids = HashSet::from_iter(cases.members.iter().chain(&cases.skipped).map(|case| case.id.as_str()));
         for name in names_in(&root) {
-            if root.join(&name).is_dir() && is_left_over(arguments, &cases, &name) {
+            if root.join(&name).is_dir() && is_left_over(arguments, &ids, &name) {
                 diffs.push(update(arguments, &root.join(name), Files::new())?);
             }
         }
@@ -64,13 +67,14 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 /// Whether a snapshot is this command's to remove.
-fn is_left_over(arguments: &Arguments, cases: &Fleet, name: &str) -> bool {
-    let has = |id: &str| cases.members.iter().any(|case| case.id == id);
+fn is_left_over(arguments: &Arguments, ids: &HashSet<&str>, name: &str) -> bool {
+    let has = |id: &str| ids.contains(id);
     !has(name) && (arguments.release.is_for_all() || name.split_once('@').is_some_and(|(id, _)| has(id)))
 }
 
-fn files(spec: ReleaseSpec, invocation: &Invocation<'_>) -> Result<Files, Failure> {
+fn files(arguments: &Arguments, spec: ReleaseSpec, invocation: &Invocation<'_>) -> Result<Files, Failure> {
     let mut plan = pipeline::plan(spec, invocation, Purpose::Review)?;
+    arguments.release.tell(&plan.caveats);
     // A snapshot is committed even where the output itself is not.
     plan.objects.iter_mut().try_for_each(|placed| placed.object.conceal())?;
     let mut files = output::withheld_files(&plan.withheld, &plan.namespace);

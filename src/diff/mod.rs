@@ -14,7 +14,7 @@ mod sealed;
 
 pub use ignore::Ignore;
 pub use live::{LiveOptions, against_cluster};
-pub use offline::against_render;
+pub use offline::{Old, Removal, against_render};
 pub use predict::Apply;
 pub use sealed::Sealed;
 use serde::Serialize;
@@ -54,6 +54,8 @@ enum Role {
     Hook,
     /// Bootstrap writes it, and never wipes a key.
     Withheld,
+    /// It leaves the render, and the engine leaves it in the cluster.
+    Orphaned,
     /// It is not the release's, but a danger may depend on it.
     Context,
 }

@@ -9,17 +9,34 @@ use super::{Comparison, Danger, Pair, Rendered, Role, body_of, generated_keys, s
 use crate::cluster::bootstrap;
 use crate::engine::Target;
 use crate::error::Result;
-use crate::manifest::Identity;
+use crate::manifest::{Fields, Identity, Object, Section};
 use crate::secrets::recipe::{Expr, Recipe, SecretRecipe};
 
-/// `is_whole` tells that the old side was rendered from its source, and so knows what it withheld.
-pub fn against_render(old: &Rendered, new: &Rendered, target: Target, is_whole: bool) -> Result<Comparison> {
+/// Where the old side of a comparison is from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Old {
+    /// Its source, so it knows what it withheld.
+    Rendered(Removal),
+    /// An earlier output.
+    Stored,
+}
+
+/// What the engine does with an object that leaves the render.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Removal {
+    #[default]
+    Pruned,
+    Orphaned,
+}
+
+pub fn against_render(old: &Rendered, new: &Rendered, target: Target, from: Old) -> Result<Comparison> {
     let mut comparison = Comparison { folds_versions: true, ..Comparison::default() };
     comparison.known.add(old);
     comparison.known.add(new);
     let mut printed = old
         .objects
         .iter()
+        .filter(|(_, object)| !is_test(object))
         .map(|(identity, object)| Ok((identity.clone(), body_of(object)?)))
         .collect::<Result<BTreeMap<_, _>>>()?;
     let described = |recipe: &Recipe, secret: &SecretRecipe| {
@@ -29,8 +46,12 @@ pub fn against_render(old: &Rendered, new: &Rendered, target: Target, is_whole: 
         old.recipe.secrets.iter().map(|secret| described(&old.recipe, secret)).collect();
     let last: BTreeMap<&Identity, usize> =
         new.objects.iter().enumerate().map(|(index, (identity, _))| (identity, index)).collect();
-    for (_, (identity, object)) in
-        new.objects.iter().enumerate().filter(|(index, (identity, _))| last[identity] == *index)
+    for (_, (identity, object)) in new
+        .objects
+        .iter()
+        .enumerate()
+        .filter(|(index, (identity, _))| last[identity] == *index)
+        .filter(|(_, (_, object))| !is_test(object))
     {
         let (before, role) = (
             printed.remove(identity).or_else(|| withheld.remove(identity)),
@@ -56,7 +77,7 @@ pub fn against_render(old: &Rendered, new: &Rendered, target: Target, is_whole: 
                 comparison.dangers.push(Danger { id: "pruned", object: identity.clone(), message });
             }
             comparison.pairs.push(Pair::new(identity, Some(before), Some(foreseen), Role::Withheld));
-        } else if is_whole {
+        } else if from != Old::Stored {
             comparison.pairs.push(Pair::new(
                 identity.clone(),
                 withheld.remove(&identity),
@@ -69,16 +90,50 @@ pub fn against_render(old: &Rendered, new: &Rendered, target: Target, is_whole: 
                 .push(format!("{identity} is withheld and not in the old manifests, so it was not compared"));
         }
     }
-    comparison.pairs.extend(
-        printed.into_iter().map(|(identity, before)| Pair::new(identity, Some(before), None, Role::Applied)),
-    );
+    for (identity, object) in &old.objects {
+        let Some(before) = printed.remove(identity) else { continue };
+        let role = if from == Old::Rendered(Removal::Orphaned) || is_kept(object, target) {
+            Role::Orphaned
+        } else {
+            Role::Applied
+        };
+        if role == Role::Orphaned {
+            comparison.notes.push(format!(
+                "{identity} leaves the render, and {} leaves it in the cluster",
+                target.name()
+            ));
+        }
+        comparison.pairs.push(Pair::new(identity.clone(), Some(before), None, role));
+    }
     comparison.pairs.extend(
         withheld
             .into_iter()
             .map(|(identity, before)| Pair::new(identity, Some(before), None, Role::Withheld)),
     );
-    comparison.unseal_against_render(old, new, is_whole);
+    comparison.unseal_against_render(old, new, from != Old::Stored);
     Ok(comparison)
+}
+
+fn is_test(object: &Object) -> bool {
+    object.is_hook() && object.hooks().iter().all(|event| event.starts_with("test"))
+}
+
+/// Whether an object is marked so that its engine does not delete it.
+fn is_kept(object: &Object, target: Target) -> bool {
+    let (annotations, labels) = (object.annotations(), object.labels());
+    match target {
+        Target::Helm => {
+            annotations["helm.sh/resource-policy"] == "keep" || object.origin.section == Section::Definitions
+        }
+        Target::Flux => {
+            [annotations, labels].iter().any(|marks| marks["kustomize.toolkit.fluxcd.io/prune"] == "disabled")
+        }
+        Target::Argocd => annotations["argocd.argoproj.io/sync-options"]
+            .text()
+            .split(',')
+            .any(|option| option.trim() == "Prune=false"),
+        Target::Kubectl => false,
+    }
 }
 
 /// A withheld Secret, with how each key is made in place of its content.

@@ -21,7 +21,7 @@ use cache::Cache;
 pub use http::shown;
 use http::{Access, Client, Failure};
 
-pub use revision::Checkout;
+pub use revision::{Checkout, Entry, parting, reference, remotes};
 
 use crate::error::{Error, Result};
 use crate::once::OncePerKey;

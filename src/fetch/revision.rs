@@ -1,75 +1,348 @@
-//! The repository's files as they were at a Git revision.
+//! A repository's files as they were at a Git revision.
+//!
+//! Only the files that differ from the working tree are checked out, so the cost follows the size of the change. A file
+//! that Git ignores, or that is outside the repository, is the same at every revision.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
+use std::ops::Bound;
+use std::path::{Component, Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
 
 use crate::error::{Doing, Error, Result};
 
-/// The files stay for as long as this lives.
+/// As many as Linux follows in one path.
+const LINKS_IN_A_PATH: usize = 40;
+
+/// The files stay for as long as this lives. Paths come and go as the working tree's own, from the current folder.
 pub struct Checkout {
     top: PathBuf,
+    /// The same folder, spelled from the current one.
+    top_as_given: PathBuf,
+    here: PathBuf,
+    /// Holds the old version of each changed file, every link, and what [`Checkout::fill`] added.
     tree: PathBuf,
+    old: BTreeSet<String>,
+    changed: BTreeSet<String>,
+    links: BTreeMap<String, PathBuf>,
+    /// The submodules that were at another commit.
+    moved_modules: BTreeSet<String>,
+    filled: Mutex<BTreeSet<String>>,
     _folder: tempfile::TempDir,
 }
 
-fn git(command: &mut Command) -> Result<String> {
-    let done = command.output().doing("cannot run git")?;
+#[derive(Clone, Copy, PartialEq)]
+pub enum Entry {
+    File,
+    Folder,
+}
+
+impl Entry {
+    pub fn on_disk(path: &Path) -> Option<Self> {
+        let about = std::fs::metadata(Path::new(".").join(path)).ok()?;
+        // A pipe or a device is neither, so that nothing waits on one.
+        if about.is_dir() { Some(Entry::Folder) } else { about.is_file().then_some(Entry::File) }
+    }
+}
+
+/// A path within the repository, with the revision's links followed.
+struct Resolved {
+    name: String,
+    /// Whether it, or a link on the way to it, is another thing in the working tree.
+    is_changed: bool,
+}
+
+fn git(folder: &Path) -> Command {
+    let mut command = Command::new("git");
+    command.current_dir(Path::new(".").join(folder)).arg("--no-optional-locks");
+    command
+}
+
+fn answer(command: &mut Command) -> Result<String> {
+    answer_to(command, "")
+}
+
+fn answer_to(command: &mut Command, input: &str) -> Result<String> {
+    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = piped.spawn().doing("cannot run git")?;
+    let stdin = child.stdin.take();
+    let done = std::thread::scope(|scope| {
+        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
+        child.wait_with_output().doing("cannot run git")
+    })?;
     match done.status.success() {
-        true => Ok(String::from_utf8_lossy(&done.stdout).into_owned()),
+        true => Ok(String::from_utf8_lossy(&done.stdout).trim_end_matches('\n').to_owned()),
         false => Err(Error::new(format!("git: {}", String::from_utf8_lossy(&done.stderr).trim()))),
     }
 }
 
-impl Checkout {
-    /// All of it, since settings, links and `file://` dependencies may lead anywhere in the tree.
-    pub fn of(revision: &str) -> Result<Self> {
-        let top = git(Command::new("git").args(["rev-parse", "--show-toplevel"]))?;
-        let top = Path::new(top.trim_end_matches('\n')).canonicalize().doing("cannot find the repository")?;
-        let folder = tempfile::tempdir().doing("cannot make a temporary folder")?;
-        let tree = folder.path().join("tree");
-        // The empty `.git` marks where paths from the repository's root start.
-        std::fs::create_dir_all(tree.join(".git")).doing("cannot make a temporary folder")?;
-        // An index of its own leaves the user's alone.
-        let private = |arguments: &[&str]| {
-            git(Command::new("git")
-                .current_dir(&top)
-                .env("GIT_INDEX_FILE", folder.path().join("index"))
-                .arg("--work-tree")
-                .arg(&tree)
-                .args(arguments))
-        };
-        private(&["read-tree", "--no-sparse-checkout", "--end-of-options", revision])?;
-        private(&["checkout-index", "--all"])?;
-        Ok(Self { top, tree, _folder: folder })
-    }
+/// The URLs of a repository's remotes.
+pub fn remotes(folder: &Path) -> Vec<String> {
+    let listed = answer(git(folder).args(["config", "--local", "--get-regexp", r"^remote\..*\.url$"]));
+    listed.unwrap_or_default().lines().filter_map(|line| Some(line.split_once(' ')?.1.to_owned())).collect()
+}
 
-    /// Where a file of the repository was, whether or not it existed then. `None` for any other path.
-    pub fn moved(&self, path: &Path) -> Option<PathBuf> {
-        let real = Path::new(".").join(path).canonicalize().ok()?;
-        Some(self.tree.join(real.strip_prefix(&self.top).ok()?))
-    }
+/// The full name of a branch or a tag, the empty text for a commit, and `None` for what the repository lacks.
+pub fn reference(folder: &Path, revision: &str) -> Option<String> {
+    let full = ["rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", revision];
+    answer(git(folder).args(full)).ok()
+}
 
-    /// The name, from the repository's root, of a file of the checkout.
-    pub fn name_of<'a>(&self, path: &'a Path) -> &'a Path {
-        path.strip_prefix(&self.tree).unwrap_or(path)
-    }
+/// Where `HEAD` left a branch, if both have gone on since. A merge brings only what changed after that commit.
+pub fn parting(branch: &str) -> Option<String> {
+    let here = Path::new("");
+    reference(here, branch)
+        .filter(|name| name.starts_with("refs/heads/") || name.starts_with("refs/remotes/"))?;
+    let base = answer(git(here).args(["merge-base", "HEAD", branch])).ok()?;
+    let tips = answer(git(here).args(["rev-parse", "HEAD", branch])).ok()?;
+    tips.lines().all(|tip| tip != base).then_some(base)
+}
 
-    pub fn complete(&self, chart: &Path) -> Result<()> {
-        borrow_dependencies(&self.top.join(self.name_of(chart)), chart).doing("cannot copy the dependencies")
-    }
+fn below<'a>(names: &'a BTreeSet<String>, folder: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let start = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+    let from = names.range::<str, _>((Bound::Included(start.as_str()), Bound::Unbounded));
+    from.map(String::as_str).take_while(move |name| name.starts_with(&start))
 }
 
 /// Fetched dependencies are seldom committed, so the old chart gets those that are there now.
-fn borrow_dependencies(current: &Path, old: &Path) -> std::io::Result<()> {
-    let (from, to) = (current.join("charts"), old.join("charts"));
-    if from.is_dir() && !to.exists() {
-        for archive in std::fs::read_dir(from)?
-            .flatten()
-            .filter(|entry| entry.path().extension().is_some_and(|ending| ending == "tgz"))
-        {
-            std::fs::create_dir_all(&to)?;
-            std::fs::copy(archive.path(), to.join(archive.file_name()))?;
+fn is_fetched_dependency(name: &str) -> bool {
+    name.ends_with(".tgz") && Path::new(name).parent().is_some_and(|folder| folder.ends_with("charts"))
+}
+
+impl Checkout {
+    /// Of the repository around a folder.
+    pub fn of(folder: &Path, revision: &str) -> Result<Self> {
+        let top_as_given = folder.join(answer(git(folder).args(["rev-parse", "--show-cdup"]))?);
+        let top = Path::new(".").join(&top_as_given).canonicalize().doing("cannot find the repository")?;
+        let temporary = tempfile::tempdir().doing("cannot make a temporary folder")?;
+        let tree = temporary.path().canonicalize().doing("cannot make a temporary folder")?.join("tree");
+        // The empty `.git` marks where paths from the repository's root start.
+        std::fs::create_dir_all(tree.join(".git")).doing("cannot make a temporary folder")?;
+        // An index of its own leaves the user's alone.
+        let private = |arguments: &[&str], input: &str| {
+            let mut command = git(&top);
+            command.env("GIT_INDEX_FILE", temporary.path().join("index")).arg("--work-tree").arg(&tree);
+            answer_to(command.args(arguments), input)
+        };
+        private(&["read-tree", "--no-sparse-checkout", "--end-of-options", revision], "")?;
+        let differing = ["diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=dirty"];
+        let tracked = answer(git(&top).args(differing).args(["--end-of-options", revision, "--"]))?;
+        let untracked = answer(git(&top).args(["ls-files", "--others", "--exclude-standard", "-z"]))?;
+        let untracked = untracked.split_terminator('\0').filter(|name| !is_fetched_dependency(name));
+        let changed: BTreeSet<String> = tracked
+            .split_terminator('\0')
+            .chain(untracked)
+            .map(|name| name.trim_end_matches('/').to_owned())
+            .collect();
+
+        let listing = private(&["ls-files", "--stage", "-z"], "")?;
+        let (mut old, mut links, mut moved_modules) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let mut wanted = String::new();
+        for (about, name) in listing.split_terminator('\0').filter_map(|line| line.split_once('\t')) {
+            let (is_link, is_changed) = (about.starts_with("120000"), changed.contains(name));
+            if about.starts_with("160000") && is_changed {
+                moved_modules.insert(name.to_owned());
+            }
+            if (is_link || is_changed) && !name.contains(char::REPLACEMENT_CHARACTER) {
+                wanted.extend([name, "\0"]);
+            }
+            if is_link {
+                links.push(name);
+            }
+            old.push(name.to_owned());
+        }
+        if !wanted.is_empty() {
+            private(&["checkout-index", "--stdin", "-z"], &wanted)?;
+        }
+        let target = |name: &str| Some((name.to_owned(), std::fs::read_link(tree.join(name)).ok()?));
+        Ok(Self {
+            links: links.into_iter().filter_map(target).collect(),
+            here: Path::new(".").canonicalize().doing("cannot find the current folder")?,
+            old: old.into_iter().collect(),
+            filled: Mutex::default(),
+            _folder: temporary,
+            top,
+            top_as_given,
+            tree,
+            changed,
+            moved_modules,
+        })
+    }
+
+    fn resolve(&self, path: &Path) -> Option<Resolved> {
+        let whole = self.here.join(path);
+        self.direct(&whole).or_else(|| self.follow(whole)).or_else(|| self.follow(path.canonicalize().ok()?))
+    }
+
+    /// Far quicker than [`Checkout::follow`], for a path that stays in the repository and meets no link.
+    fn direct(&self, whole: &Path) -> Option<Resolved> {
+        let within =
+            whole.to_str()?.strip_prefix(self.top.to_str()?)?.strip_prefix('/').filter(|_| cfg!(unix))?;
+        let (mut name, mut is_changed) = (String::with_capacity(within.len()), false);
+        for step in within.split('/').filter(|step| !matches!(*step, "" | ".")) {
+            name.extend([if name.is_empty() { "" } else { "/" }, step]);
+            if step == ".." || self.links.contains_key(&name) {
+                return None;
+            }
+            is_changed |= self.changed.contains(&name);
+        }
+        Some(Resolved { name, is_changed })
+    }
+
+    /// Whether files were only edited, so that each folder holds the same names as in the working tree.
+    pub fn has_same_names(&self) -> bool {
+        let is_edited = |name: &String| {
+            [&self.top, &self.tree]
+                .iter()
+                .all(|root| root.join(name).symlink_metadata().is_ok_and(|about| about.is_file()))
+        };
+        self.changed.iter().all(is_edited)
+    }
+
+    fn follow(&self, mut path: PathBuf) -> Option<Resolved> {
+        let name_of = |path: &Path| Some(path.strip_prefix(&self.top).ok()?.to_str()?.replace('\\', "/"));
+        let mut is_changed = false;
+        'anew: for _ in 0..LINKS_IN_A_PATH {
+            let (mut reached, mut steps) = (PathBuf::new(), path.components());
+            while let Some(step) = steps.next() {
+                if step == Component::ParentDir {
+                    reached.pop();
+                    continue;
+                }
+                reached.push(step);
+                let Some(name) = name_of(&reached) else { continue };
+                is_changed |= self.changed.contains(&name);
+                if let Some(target) = self.links.get(&name) {
+                    reached.pop();
+                    path = reached.join(target).join(steps.as_path());
+                    continue 'anew;
+                }
+            }
+            return Some(Resolved { name: name_of(&reached)?, is_changed });
+        }
+        None
+    }
+
+    pub fn holds(&self, path: &Path) -> bool {
+        self.resolve(path).is_some()
+    }
+
+    /// Whether a file, or anything below a folder, differs from the working tree.
+    pub fn differs(&self, path: &Path) -> bool {
+        self.resolve(path)
+            .is_some_and(|path| path.is_changed || below(&self.changed, &path.name).next().is_some())
+    }
+
+    pub fn entry(&self, path: &Path) -> Option<Entry> {
+        let Some(Resolved { name, is_changed }) = self.resolve(path) else { return Entry::on_disk(path) };
+        if below(&self.old, &name).next().is_some() {
+            Some(Entry::Folder)
+        } else if is_changed && self.changed.contains(&name) {
+            Entry::on_disk(&self.tree.join(name))
+        } else if below(&self.changed, &name).next().is_some() || (is_changed && !self.old.contains(&name)) {
+            None
+        } else {
+            Entry::on_disk(&self.top.join(name))
         }
     }
-    Ok(())
+
+    /// Where the content that a file had is.
+    pub fn content_at(&self, path: &Path) -> PathBuf {
+        match self.resolve(path) {
+            Some(Resolved { name, is_changed: true }) => {
+                let is_kept = self.old.contains(&name) && !self.changed.contains(&name);
+                if is_kept { self.top.join(name) } else { self.tree.join(name) }
+            }
+            _ => path.to_owned(),
+        }
+    }
+
+    /// The names that a folder had, and perhaps some that only the working tree has.
+    pub fn names_in(&self, folder: &Path) -> BTreeSet<String> {
+        let Some(Resolved { name, .. }) = self.resolve(folder) else { return BTreeSet::new() };
+        let first_step =
+            |path: &str| Some(path[name.len()..].trim_start_matches('/').split('/').next()?.to_owned());
+        let now = self.top.join(&name).read_dir().into_iter().flatten().flatten();
+        let now = now.filter_map(|entry| entry.file_name().into_string().ok());
+        below(&self.changed, &name).filter_map(first_step).chain(now).collect()
+    }
+
+    pub fn is_link(&self, path: &Path) -> bool {
+        let name = || Some(Path::new(&self.resolve(path.parent()?)?.name).join(path.file_name()?));
+        !self.links.is_empty() && name().is_some_and(|name| self.links.contains_key(&*name.to_string_lossy()))
+    }
+
+    pub fn links_below(&self, folder: &Path) -> Vec<PathBuf> {
+        let Some(Resolved { name, .. }) = self.resolve(folder) else { return Vec::new() };
+        let start = if name.is_empty() { name } else { name + "/" };
+        let links = self.links.range(start.clone()..).take_while(|(link, _)| link.starts_with(&start));
+        links.map(|(link, _)| self.top_as_given.join(link)).collect()
+    }
+
+    /// Where a path of the repository is in the checkout, once it is filled in.
+    pub fn moved(&self, path: &Path) -> Option<PathBuf> {
+        Some(self.tree.join(self.resolve(path)?.name))
+    }
+
+    /// The whole path in the working tree, with the revision's links followed.
+    pub fn real(&self, path: &Path) -> Option<PathBuf> {
+        Some(self.top.join(self.resolve(path)?.name).components().collect())
+    }
+
+    /// The working tree's name for a file of the checkout.
+    pub fn name_of(&self, path: &Path) -> Option<PathBuf> {
+        Some(self.top_as_given.join(path.strip_prefix(&self.tree).ok()?))
+    }
+
+    /// Completes a file or a folder of the checkout with what has not changed.
+    pub fn fill(&self, path: &Path) -> Result<()> {
+        let Some(Resolved { name, .. }) = self.resolve(path) else { return Ok(()) };
+        let overlaps =
+            |module: &&String| Path::new(&name).starts_with(module) || Path::new(module).starts_with(&name);
+        if let Some(module) = self.moved_modules.iter().find(overlaps) {
+            return Err(Error::new(format!(
+                "the submodule {module} was at another commit, which trueup does not read"
+            )));
+        }
+        // Held throughout, so that nobody reads a folder that is half filled.
+        let mut filled = self.filled.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        if Path::new(&name).ancestors().any(|above| filled.contains(&*above.to_string_lossy())) {
+            return Ok(());
+        }
+        if self.entry(path).is_some() {
+            self.copy_unchanged(&name).doing(format_args!("cannot check out {}", path.display()))?;
+        }
+        filled.insert(name);
+        Ok(())
+    }
+
+    fn copy_unchanged(&self, name: &str) -> std::io::Result<()> {
+        let start = self.top.join(name);
+        if !start.exists() {
+            return Ok(());
+        }
+        std::fs::create_dir_all(self.tree.join(name).parent().unwrap_or(&self.tree))?;
+        let mut entries = walkdir::WalkDir::new(start).into_iter();
+        while let Some(entry) = entries.next() {
+            let entry = entry?;
+            let name = entry.path().strip_prefix(&self.top).unwrap_or(entry.path());
+            let (to, text) = (self.tree.join(name), name.to_string_lossy().replace('\\', "/"));
+            let is_added = self.changed.contains(&text) || entry.file_name() == ".git";
+            if entry.file_type().is_dir() {
+                match is_added || self.entry(entry.path()).is_none() {
+                    true => entries.skip_current_dir(),
+                    false => std::fs::create_dir_all(to)?,
+                }
+            } else if entry.file_type().is_file() && !is_added {
+                match std::fs::hard_link(entry.path(), &to) {
+                    Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => {
+                        std::fs::copy(entry.path(), to)?;
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
 }

@@ -2,30 +2,47 @@
 //! objects declare.
 
 pub mod argocd;
+mod declared;
+mod downloads;
 mod flux;
+mod ids;
+mod memory;
+mod overlays;
+mod pattern;
 mod post_renderers;
 mod repository;
+mod search;
 mod snapshot_cases;
-mod substitute;
+mod tree;
 mod versions;
 
-use std::cell::LazyCell;
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use repository::Repository;
+pub use declared::{About, Declaration};
+pub use downloads::Downloads;
+use foldhash::HashSet;
+pub use memory::Memory;
+pub use repository::{from_root, root_around};
+pub use search::{Reading, Search};
 pub use snapshot_cases::names_in;
-pub use versions::{Versions, versions};
+pub use versions::{Comparison, Side, Versions};
 
 use crate::error::{Error, Failure, Result, suggest};
 use crate::parallel;
-use crate::settings::{Draft, Merge, ReleaseSpec, Settings, id_of_path};
+use crate::settings::ReleaseSpec;
+use crate::source::text;
 
 pub struct Fleet {
     pub shape: Shape,
     pub members: Vec<Member>,
-    /// What was passed over.
-    pub notes: Vec<String>,
+    /// What needs more than the repository holds. The error of each gives the reason and the way out.
+    pub skipped: Vec<Member>,
+    /// What is declared, but puts nothing into any cluster.
+    pub idle: Vec<Member>,
+    /// What would be an entry point, if another did not lead to it.
+    covered: HashSet<PathBuf>,
+    pub memory: Arc<Memory>,
 }
 
 /// Whether the user asked for one release, or for a list, which may happen to hold only one.
@@ -40,58 +57,99 @@ pub struct Member {
     pub id: String,
     /// An error is told in its turn, so that it hides no other release.
     pub spec: Result<ReleaseSpec>,
+    pub about: About,
 }
 
-/// A release as an Application or a HelmRelease has it.
-struct Declared {
-    id: String,
-    draft: Result<Draft>,
+/// The releases that the user picked out of a fleet.
+#[derive(Clone, Copy)]
+pub struct Choice<'a> {
+    pub ids: &'a [String],
+    pub cluster: Option<&'a str>,
+}
+
+impl Member {
+    /// Whether an object of Argo CD or Flux declares it.
+    pub fn is_declared(&self) -> bool {
+        !self.about.declaration.kind.is_empty()
+    }
+
+    pub fn cluster(&self) -> Option<&str> {
+        self.about.declaration.cluster.as_deref()
+    }
+
+    /// Its spec under its final id.
+    pub fn release(&self) -> Result<ReleaseSpec> {
+        Ok(ReleaseSpec { id: self.id.clone(), ..self.spec.clone()? })
+    }
+
+    /// One line on why it is skipped.
+    pub fn skip_note(&self) -> String {
+        let Declaration { kind, name, .. } = &self.about.declaration;
+        let reason = self.spec.as_ref().err().map(Error::in_one_line).unwrap_or_default();
+        let cluster = self.cluster().map(|cluster| format!(" in {cluster}")).unwrap_or_default();
+        format!("skipped {kind}/{name}{cluster}: {reason}")
+    }
+}
+
+impl Choice<'_> {
+    pub fn takes(&self, member: &Member) -> bool {
+        (self.ids.is_empty() || self.ids.contains(&member.id))
+            && self.cluster.is_none_or(|cluster| member.cluster() == Some(cluster))
+    }
+
+    /// Each id and the cluster must be among these.
+    pub fn check<'a>(&self, members: impl Iterator<Item = &'a Member> + Clone) -> Result<()> {
+        let ids = || members.clone().map(|member| member.id.as_str());
+        if let Some(id) = self.ids.iter().find(|id| !ids().any(|known| known == *id)) {
+            // An id that several clusters share gets each one's name before it.
+            let longer: Vec<&str> =
+                ids().filter(|known| known.ends_with(&format!("-{id}"))).take(4).collect();
+            let hint = match &longer[..] {
+                [] => suggest(id, ids()),
+                _ => format!("; did you mean {}?", longer.join(" or ")),
+            };
+            return Err(
+                Error::new(format!("there is no release {id:?}{hint}")).note("trueup list shows them all")
+            );
+        }
+        let clusters = || members.clone().filter_map(Member::cluster);
+        match self.cluster.filter(|cluster| !clusters().any(|known| known == *cluster)) {
+            Some(cluster) => {
+                Err(Error::new(format!("there is no cluster {cluster:?}{}", suggest(cluster, clusters())))
+                    .note("trueup list shows them all"))
+            }
+            None => Ok(()),
+        }
+    }
 }
 
 impl Fleet {
-    /// The releases that the flags name, or else those of the settings.
-    pub fn find(settings: &Settings, flags: &Draft) -> Result<Self> {
-        let repository = LazyCell::new(|| Repository::around(&settings.folder, &settings.repositories));
-        let is_named = flags.overrides.names_release();
-        let entries = if is_named { std::slice::from_ref(flags) } else { &settings.releases };
-        let (mut members, mut notes) = (Vec::new(), Vec::new());
-        for entry in entries {
-            let given = if is_named { entry.clone() } else { flags.clone().over(entry.clone()) };
-            let Some(declared) = declared_by(entry, &repository, &mut notes) else {
-                let spec = ReleaseSpec::from(given.over(settings.defaults.clone()));
-                members.push(Member { id: spec.id.clone(), spec: Ok(spec) });
-                continue;
-            };
-            let count = declared.len();
-            for Declared { id, draft } in declared {
-                let id = match &entry.overrides.id {
-                    Some(prefix) if count > 1 => format!("{prefix}-{id}"),
-                    Some(own) => own.clone(),
-                    None => id,
-                };
-                let merged = draft.map(|draft| given.clone().over(draft).over(settings.defaults.clone()));
-                let spec = merged.map(|merged| ReleaseSpec { id: id.clone(), ..merged.into() });
-                members.push(Member { id, spec });
-            }
+    fn empty(shape: Shape, memory: Arc<Memory>) -> Self {
+        Self {
+            shape,
+            members: Vec::new(),
+            skipped: Vec::new(),
+            idle: Vec::new(),
+            covered: HashSet::default(),
+            memory,
         }
-        let shape = if is_named && members.len() <= 1 { Shape::Single } else { Shape::List };
-        if shape == Shape::List {
-            check_ids(&members)?;
-        }
-        Ok(Self { shape, members, notes })
     }
 
-    /// Keeps the releases with these ids, or all where there are none.
-    pub fn keep(&mut self, ids: &[String]) {
-        self.members.retain(|member| ids.is_empty() || ids.contains(&member.id));
+    pub fn all(&self) -> impl Iterator<Item = &Member> + Clone {
+        self.members.iter().chain(&self.skipped).chain(&self.idle)
     }
 
-    pub fn check_has(&self, id: &str) -> Result<()> {
-        let known = || self.members.iter().map(|member| member.id.as_str());
-        if known().any(|known| known == id) {
-            return Ok(());
+    pub fn keep(&mut self, choice: Choice<'_>) -> Result<()> {
+        choice.check(self.all())?;
+        for list in [&mut self.members, &mut self.skipped, &mut self.idle] {
+            list.retain(|member| choice.takes(member));
         }
-        Err(Error::new(format!("there is no release {id:?}{}", suggest(id, known()))))
+        Ok(())
+    }
+
+    /// What was skipped, and what was assumed.
+    pub fn notes(&self) -> Vec<String> {
+        self.skipped.iter().map(Member::skip_note).chain(assumptions(&self.members)).collect()
     }
 
     /// Does the work for each release, side by side.
@@ -99,7 +157,49 @@ impl Fleet {
         &self,
         work: impl Fn(ReleaseSpec) -> Result<R, Failure> + Sync + Send,
     ) -> Outcomes<R> {
-        self.shape.each(&self.members, |member| &member.id, |member| work(member.spec.clone()?))
+        let mut outcomes = Outcomes { done: Vec::new(), failures: Vec::new() };
+        let results = parallel::releases(&self.members, |member| work(member.release()?));
+        for (member, result) in self.members.iter().zip(results) {
+            match result {
+                Ok(result) => outcomes.done.push(result),
+                Err(failure) => outcomes.failures.push(self.shape.naming(failure, &member.id)),
+            }
+        }
+        outcomes
+    }
+}
+
+/// A command reaches one cluster, so it must not take the releases of several, unless each names its own context.
+pub fn check_one_cluster<'a>(members: impl IntoIterator<Item = &'a Member>) -> Result<()> {
+    let has_context = |member: &&Member| member.spec.as_ref().is_ok_and(|spec| spec.context.is_some());
+    let clusters = members.into_iter().filter(|member| !has_context(member)).filter_map(Member::cluster);
+    let clusters = Vec::from_iter(std::collections::BTreeSet::from_iter(clusters));
+    if clusters.len() < 2 {
+        return Ok(());
+    }
+    let error = Error::new(format!(
+        "these releases are for {} clusters, and this command reaches one",
+        clusters.len()
+    ));
+    Err(error.note(format!("name the one that the context is for: --cluster {}", clusters.join(" or "))))
+}
+
+/// Each note once.
+pub fn assumptions<'a>(members: impl IntoIterator<Item = &'a Member>) -> Vec<String> {
+    let mut seen = HashSet::default();
+    let notes = members.into_iter().flat_map(|member| &member.about.notes);
+    notes.filter(|note| seen.insert(note.as_str())).cloned().collect()
+}
+
+/// A release's chart, package or folder, in words.
+fn source_of(spec: &ReleaseSpec) -> String {
+    let (remote, mut words) = (&spec.request.remote, text::display(&spec.request.source));
+    if let Some(repository) = &remote.repo {
+        words = format!("{}/{words}", text::display(Path::new(repository)).trim_end_matches('/'));
+    }
+    match remote.version.as_deref() {
+        None | Some("") => words,
+        Some(version) => format!("{words} {version}"),
     }
 }
 
@@ -126,52 +226,11 @@ impl Shape {
         }
     }
 
-    pub fn each<T: Sync, R: Send>(
-        self,
-        items: &[T],
-        id_of: impl Fn(&T) -> &str,
-        work: impl Fn(&T) -> Result<R, Failure> + Sync + Send,
-    ) -> Outcomes<R> {
-        let mut outcomes = Outcomes { done: Vec::new(), failures: Vec::new() };
-        for (item, result) in items.iter().zip(parallel::releases(items, work)) {
-            match result {
-                Ok(result) => outcomes.done.push(result),
-                Err(failure) if self == Shape::List => {
-                    outcomes.failures.push(failure.noting(&format!("in the release {}", id_of(item))));
-                }
-                Err(failure) => outcomes.failures.push(failure),
-            }
-        }
-        outcomes
-    }
-}
-
-/// `None` for an entry that is a release itself.
-fn declared_by(
-    entry: &Draft,
-    repository: &LazyCell<Repository, impl FnOnce() -> Repository>,
-    notes: &mut Vec<String>,
-) -> Option<Vec<Declared>> {
-    let (path, declared) = match (&entry.overrides.application, &entry.overrides.helm_release) {
-        (Some(path), _) => (path, argocd::releases(path, repository, notes)),
-        (None, Some(path)) => (path, flux::releases(path, repository, entry.overrides.namespace.as_deref())),
-        (None, None) => return None,
-    };
-    Some(declared.unwrap_or_else(|error| vec![Declared { id: id_of_path(path), draft: Err(error) }]))
-}
-
-fn check_ids(members: &[Member]) -> Result<()> {
-    let mut seen = BTreeSet::new();
-    for Member { id, .. } in members {
-        let is_plain = id.chars().all(|mark| mark.is_ascii_alphanumeric() || "._-".contains(mark));
-        if id.is_empty() || id.starts_with('.') || !is_plain {
-            return Err(Error::new(format!(
-                "{id:?} cannot name a folder; give that release an `id` of letters, digits, `.`, `_` and `-`"
-            )));
-        }
-        if !seen.insert(id.to_lowercase()) {
-            return Err(Error::new(format!("two releases are called {id}; give one an `id`")));
+    /// In a list, a failure says which release it is of.
+    pub fn naming(self, failure: Failure, id: &str) -> Failure {
+        match self {
+            Shape::Single => failure,
+            Shape::List => failure.noting(&format!("in the release {id}")),
         }
     }
-    Ok(())
 }

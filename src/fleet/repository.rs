@@ -1,27 +1,107 @@
-//! The Git repository that holds Applications and HelmReleases, and the objects that they refer to.
+//! The Git repository that holds a fleet: which URLs mean it, and which of its files hold what.
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
-use bstr::ByteSlice;
+use aho_corasick::AhoCorasick;
 
-use crate::error::{Doing, Error, Result};
-use crate::fetch::{confine, shown};
-use crate::limits;
-use crate::manifest::{self, Fields, Object, Origin, Section};
+use super::declared::Unresolved;
+use super::memory::{Memory, Pin, Table, locked};
+use super::tree::{KUSTOMIZATIONS, Tree, clean, is_yaml};
+use crate::error::{Error, Result};
+use crate::fetch::{self, Checkout, Entry, confine, shown};
+use crate::manifest::{self, Object, Origin, Section};
 use crate::source::text;
 
-/// The kinds that a HelmRelease can lead to.
-const REFERRED: [&str; 4] =
-    ["toolkit.fluxcd.io/", "kind: ConfigMap", "kind: Secret", "kustomize.config.k8s.io/"];
-
-pub struct Repository {
-    root: PathBuf,
+pub struct Repository<'a> {
+    pub root: PathBuf,
+    pub tree: Tree,
+    pub memory: &'a Memory,
     folders: BTreeMap<String, PathBuf>,
-    /// The URL that is taken for this repository's own.
-    own: RefCell<Option<String>>,
-    objects: OnceCell<Vec<Object>>,
+    /// The URL by which its objects call it.
+    own: Mutex<Option<String>>,
+    remotes: OnceLock<Vec<String>>,
+    scans: Table<PathBuf, Arc<Scan>>,
+    /// Many releases share a folder.
+    names: Table<PathBuf, Arc<BTreeSet<String>>>,
+    ignores: Table<PathBuf, String>,
+}
+
+/// Where a Git source is on this machine.
+#[derive(Clone)]
+pub struct Location {
+    pub root: PathBuf,
+    pinned: Option<Arc<Checkout>>,
+    /// What was assumed.
+    pub note: Option<String>,
+}
+
+/// The YAML files and the charts below a folder, sorted.
+#[derive(Default)]
+pub struct Scan {
+    pub files: Vec<PathBuf>,
+    pub charts: Vec<PathBuf>,
+}
+
+/// A sign, far quicker to find than the objects themselves, that a file may hold some.
+#[derive(Clone, Copy)]
+pub enum Mark {
+    Flux,
+    FluxKustomization,
+    FluxInstance,
+    HelmRelease,
+    Values,
+    Argocd,
+    Application,
+    ApplicationValues,
+    Cluster,
+}
+
+const SIGNS: [(&str, Mark); 16] = [
+    ("toolkit.fluxcd.io/", Mark::Flux),
+    ("extensions.fluxcd.io/", Mark::Flux),
+    ("kustomize.toolkit.fluxcd.io/v", Mark::FluxKustomization),
+    ("FluxInstance", Mark::FluxInstance),
+    ("helm.toolkit.fluxcd.io/v", Mark::HelmRelease),
+    ("ConfigMap", Mark::Values),
+    ("Secret", Mark::Values),
+    ("argoproj.io/v1alpha1", Mark::Argocd),
+    (": Application", Mark::Application),
+    ("\"Application", Mark::Application),
+    ("'Application", Mark::Application),
+    ("applications:", Mark::ApplicationValues),
+    ("applicationsets:", Mark::ApplicationValues),
+    ("\"applications\"", Mark::ApplicationValues),
+    ("\"applicationsets\"", Mark::ApplicationValues),
+    ("argocd.argoproj.io/secret-type", Mark::Cluster),
+];
+
+#[derive(Clone, Copy, Default)]
+pub struct Marks(u16);
+
+impl Marks {
+    pub fn of(text: &[u8]) -> Self {
+        static FINDER: LazyLock<AhoCorasick> =
+            LazyLock::new(|| AhoCorasick::new(SIGNS.map(|(sign, _)| sign)).expect("a few short texts"));
+        let mut marks = Self::default();
+        for found in FINDER.find_overlapping_iter(text) {
+            marks.0 |= 1 << SIGNS[found.pattern()].1 as u16;
+        }
+        marks
+    }
+
+    pub fn has(self, mark: Mark) -> bool {
+        self.0 & (1 << mark as u16) != 0
+    }
+
+    pub fn has_applications(self) -> bool {
+        self.has(Mark::Argocd) && self.has(Mark::Application)
+    }
+
+    pub fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
 }
 
 fn normal(url: &str) -> String {
@@ -30,151 +110,249 @@ fn normal(url: &str) -> String {
     bare.trim_end_matches('/').trim_end_matches(".git").to_lowercase()
 }
 
-impl Repository {
-    pub fn around(folder: &Path, folders: &BTreeMap<String, PathBuf>) -> Self {
-        let depth = std::path::absolute(folder.join(".")).map_or(0, |path| path.components().count());
-        let mut above =
-            std::iter::successors(Some(folder.to_owned()), |path| Some(path.join(".."))).take(depth);
+/// The root of the Git repository around a folder, or else the folder itself.
+pub fn root_around(folder: &Path) -> PathBuf {
+    let depth = std::path::absolute(folder.join(".")).map_or(0, |path| path.components().count());
+    let mut above = std::iter::successors(Some(folder.to_owned()), |path| Some(path.join(".."))).take(depth);
+    clean(&above.find(|path| path.join(".git").exists()).unwrap_or_else(|| folder.to_owned()))
+}
+
+/// A path from the root of a repository.
+pub fn from_root(root: &Path, path: &Path) -> Option<PathBuf> {
+    let whole = |path: &Path| std::path::absolute(Path::new(".").join(path)).ok().map(|path| clean(&path));
+    Some(whole(path)?.strip_prefix(whole(root)?).ok()?.to_owned())
+}
+
+impl Location {
+    pub fn at(root: PathBuf) -> Self {
+        Self { root, pinned: None, note: None }
+    }
+
+    /// A path of the source, with all that it leads to ready to be read.
+    pub fn path(&self, path: &str) -> Result<PathBuf> {
+        let path = clean(&self.root.join(path.trim_start_matches('/')));
+        if let Some((checkout, own)) =
+            self.pinned.as_ref().and_then(|pinned| Some((pinned, pinned.name_of(&path)?)))
+        {
+            Tree::Past(checkout.clone()).reach([own]).iter().try_for_each(|path| checkout.fill(path))?;
+        }
+        Ok(path)
+    }
+}
+
+impl<'a> Repository<'a> {
+    pub fn around(
+        folder: &Path,
+        folders: &BTreeMap<String, PathBuf>,
+        tree: Tree,
+        memory: &'a Memory,
+    ) -> Self {
         Self {
-            root: above.find(|path| path.join(".git").exists()).unwrap_or_else(|| folder.to_owned()),
-            folders: folders.iter().map(|(url, path)| (normal(url), folder.join(path))).collect(),
-            own: RefCell::default(),
-            objects: OnceCell::new(),
+            root: root_around(folder),
+            folders: folders.iter().map(|(url, path)| (normal(url), clean(&folder.join(path)))).collect(),
+            own: Mutex::default(),
+            remotes: OnceLock::new(),
+            scans: Table::default(),
+            names: Table::default(),
+            ignores: Table::default(),
+            tree,
+            memory,
         }
     }
 
-    /// Where a path of a Git repository is on this machine.
-    pub fn locate(&self, url: &str, path: &str) -> Result<PathBuf> {
-        let mut own = self.own.borrow_mut();
-        let folder = match self.folders.get(&normal(url)) {
-            Some(folder) => folder,
-            None if *own.get_or_insert_with(|| normal(url)) == normal(url) => &self.root,
-            None => {
-                let error = Error::new(format!(
-                    "cannot tell whether {} or {} is this repository",
-                    shown(&format!("https://{}", normal(url))),
-                    own.as_deref().unwrap_or_default()
-                ));
-                return Err(error.note("give the folder of each under `repositories` in the settings"));
+    /// A path that the user gave, spelled as those that the repository's objects lead to.
+    pub fn spelled(&self, path: &Path) -> PathBuf {
+        from_root(&self.root, path).map_or_else(|| clean(path), |within| clean(&self.root.join(within)))
+    }
+
+    fn remotes(&self) -> &[String] {
+        self.remotes.get_or_init(|| {
+            let urls = if confine::is_confined() { Vec::new() } else { fetch::remotes(&self.root) };
+            urls.iter().filter(|url| url.contains(':')).map(|url| normal(url)).collect()
+        })
+    }
+
+    /// Whether a path exists here, and is more than the root that every repository has.
+    pub fn has(&self, path: &str) -> bool {
+        let path = clean(Path::new(path.trim_start_matches('/')));
+        path.file_name().is_some() && self.tree.exists(&self.root.join(path))
+    }
+
+    pub fn call_own(&self, url: &str) {
+        locked(&self.own).get_or_insert_with(|| normal(url));
+    }
+
+    /// Settles which of some URLs, each with a path that is asked of it, means this repository: that of a remote, or else
+    /// the one whose paths are here. A clone may be of a fork or a mirror.
+    pub fn recognise(&self, sources: &[(&str, &str)]) {
+        let mut own = locked(&self.own);
+        if own.is_some() {
+            return;
+        }
+        let mut scores: BTreeMap<String, (BTreeSet<&str>, usize)> = BTreeMap::new();
+        for (place, (url, path)) in sources.iter().enumerate().filter(|(_, (url, _))| !url.contains("{{")) {
+            let (paths, _) = scores.entry(normal(url)).or_insert((BTreeSet::new(), place));
+            if !paths.contains(path) && self.has(path) {
+                paths.insert(path);
             }
+        }
+        scores.retain(|url, _| !self.folders.contains_key(url) && !url.is_empty());
+        let rank = |(url, (paths, place)): &(String, (BTreeSet<&str>, usize))| {
+            (self.remotes().contains(url), paths.len(), std::cmp::Reverse(*place))
         };
-        Ok(Path::new(".").join(folder).join(path.trim_start_matches('/')).components().collect())
+        let best = scores.into_iter().max_by_key(rank);
+        *own = best
+            .filter(|best| rank(best).0 || rank(best).1 > 0 || self.remotes().is_empty())
+            .map(|(url, _)| url);
     }
 
-    /// The objects of a kind in a file or folder.
-    pub fn declared(path: &Path, group: &str, kind: &str) -> Result<Vec<Object>> {
-        let mut found = Vec::new();
-        walk(path, 0, &mut |file| read_if(file, &[group]).map(|objects| found.extend(objects)))?;
-        found.retain(|object| object.group() == group && object.kind().starts_with(kind));
-        if found.is_empty() {
-            return Err(Error::new(format!("{} holds no {kind}", path.display())));
+    /// The folder that the settings give for a URL.
+    pub fn given_for(&self, url: &str) -> Option<&PathBuf> {
+        self.folders.get(&normal(url))
+    }
+
+    /// Where a Git source is. `path` is one that is asked of it.
+    pub fn locate(&self, url: &str, revision: &str, path: &str) -> Result<Location, Unresolved> {
+        let name = normal(url);
+        if let Some(folder) = self.folders.get(&format!("{name}#{}", revision.to_lowercase())) {
+            return Ok(Location::at(folder.clone()));
         }
-        Ok(found)
+        if let Some(folder) = self.folders.get(&name) {
+            return self.at_revision(folder, url, revision, path);
+        }
+        if url.contains("{{") {
+            let reason = Error::new(format!("no generator gives the parameter in its source, {url}"));
+            return Err(Unresolved::Skipped(
+                reason.note("if it is a cluster's, give the clusters with --clusters FILE"),
+            ));
+        }
+        self.recognise(&[(url, path)]);
+        let own = locked(&self.own).clone().unwrap_or_default();
+        let is_mirror = || own.rsplit('/').next() == name.rsplit('/').next() && self.has(path);
+        if own == name || self.remotes().contains(&name) || is_mirror() {
+            return self.at_revision(&self.root, url, revision, path);
+        }
+        let reason = Error::new(format!("its source {} is another repository", shown_url(url)));
+        Err(Unresolved::Skipped(reason.note(way_out(url, ""))))
     }
 
-    /// Flux's objects, ConfigMaps, Secrets and kustomizations. A file that is not YAML is someone's template.
-    pub fn objects(&self) -> &[Object] {
-        self.objects.get_or_init(|| {
-            let mut found = Vec::new();
-            let _ = walk(&Path::new(".").join(&self.root), 0, &mut |file| {
-                found.extend(
-                    read_if(file, if is_kustomization(file) { &[":"] } else { &REFERRED })
-                        .unwrap_or_default(),
-                );
-                Ok(())
-            });
-            found
-        })
-    }
-
-    /// Its own, or that of the nearest kustomization above it.
-    pub fn namespace_of<'a>(&'a self, object: &'a Object) -> Option<&'a str> {
-        object.body["metadata"]["namespace"].as_str().or_else(|| {
-            let (file, all) = (real(object), self.objects().iter());
-            let setting = all.filter(|other| {
-                is_kustomization(Path::new(&*other.origin.path)) && other.body["namespace"].is_string()
-            });
-            let above = setting
-                .map(|other| (real(other), other))
-                .filter(|(path, _)| path.parent().is_some_and(|folder| file.starts_with(folder)));
-            above
-                .max_by_key(|(path, _)| path.components().count())
-                .map(|(_, other)| other.body["namespace"].text())
-        })
-    }
-
-    /// Of the objects that fit, the one whose file is nearest to `from`.
-    pub fn nearest<'a>(
-        &'a self,
-        from: &Object,
-        namespace: Option<&str>,
-        what: &str,
-        fits: impl Fn(&Object) -> bool,
-    ) -> Result<Option<&'a Object>> {
-        let is_there =
-            |object: &&Object| self.namespace_of(object).zip(namespace).is_none_or(|(a, b)| a == b);
-        let home = real(from);
-        let shared = |object: &Object| real(object).iter().zip(&home).take_while(|(a, b)| a == b).count();
-        let mut found: Vec<_> = self
-            .objects()
-            .iter()
-            .filter(|object| fits(object))
-            .filter(is_there)
-            .map(|object| (shared(object), object))
-            .collect();
-        found.sort_by_key(|(shared, _)| std::cmp::Reverse(*shared));
-        match found[..] {
-            [(near, a), (as_near, b), ..] if near == as_near && a.body != b.body => {
-                Err(Error::new(format!("{what} is both in {} and in {}", a.origin.path, b.origin.path)))
+    /// A branch is where a change is going, so the working tree stands for it. A tag or a commit stays as it is.
+    fn at_revision(
+        &self,
+        root: &Path,
+        url: &str,
+        revision: &str,
+        path: &str,
+    ) -> Result<Location, Unresolved> {
+        let mut location = Location::at(root.to_owned());
+        if matches!(revision.trim_start_matches("refs/heads/"), "" | "HEAD" | "main" | "master")
+            || confine::is_confined()
+        {
+            return Ok(location);
+        }
+        match self.memory.pinned.get_or((root.to_owned(), revision.to_owned()), || self.pin(root, revision)) {
+            Pin::Commit(checkout) => {
+                location.root = checkout.moved(root).unwrap_or(location.root);
+                location.pinned = Some(checkout);
             }
-            _ => Ok(found.first().map(|(_, object)| *object)),
+            _ if !self.tree.exists(&location.path(path)?) => {
+                let reason =
+                    Error::new(format!("its source is at {revision}, and the working tree has no {path}"));
+                return Err(Unresolved::Skipped(reason.note(way_out(url, &format!("#{revision}")))));
+            }
+            Pin::Branch => {}
+            Pin::Missing => {
+                location.note =
+                    Some(format!("this clone has no revision {revision}, so the working tree stands for it"));
+            }
+        }
+        Ok(location)
+    }
+
+    fn pin(&self, root: &Path, revision: &str) -> Pin {
+        match fetch::reference(root, revision) {
+            Some(name) if name.is_empty() || name.starts_with("refs/tags/") => Checkout::of(root, revision)
+                .map_or(Pin::Missing, |checkout| Pin::Commit(self.memory.keep(checkout))),
+            Some(_) => Pin::Branch,
+            None if fetch::reference(root, &format!("origin/{revision}")).is_some() => Pin::Branch,
+            None => Pin::Missing,
         }
     }
 
-    pub fn root(&self) -> &Path {
-        &self.root
+    /// Leaves out what is hidden, within a chart, or trueup's own output.
+    pub fn scan(&self, path: &Path) -> Arc<Scan> {
+        let scan = || {
+            let mut scan = Scan::default();
+            if self.tree.entry(path) == Some(Entry::File) {
+                scan.files.push(path.to_owned());
+            }
+            self.tree.walk(path, &mut |folder, children| {
+                if children.iter().any(|child| child.name == "Chart.yaml") {
+                    scan.charts.push(folder.to_owned());
+                    if folder != path {
+                        children.clear();
+                    }
+                    children.retain(|child| child.name != "templates" && child.name != "charts");
+                }
+                if folder != path && children.iter().any(|child| child.name.starts_with(".trueup_")) {
+                    children.clear();
+                }
+                children.retain(|child| !child.name.starts_with('.') && child.name != "node_modules");
+                let files = children.iter().filter(|child| child.entry == Entry::File);
+                let read = files
+                    .filter(|child| is_yaml(&child.name) || KUSTOMIZATIONS.contains(&child.name.as_str()));
+                scan.files.extend(read.map(|child| folder.join(&child.name)));
+            });
+            scan.files.sort();
+            Arc::new(scan)
+        };
+        self.scans.get_or(path.to_owned(), || match &self.tree {
+            Tree::Past(checkout) if !checkout.has_same_names() => scan(),
+            _ => self.memory.scans.get_or(path.to_owned(), scan),
+        })
+    }
+
+    pub fn names_in(&self, folder: &Path) -> Arc<BTreeSet<String>> {
+        let list = || Arc::new(self.tree.children(folder).into_iter().map(|child| child.name).collect());
+        self.names.get_or(folder.to_owned(), list)
+    }
+
+    /// The patterns of a folder's `.sourceignore`.
+    pub fn source_ignore(&self, folder: &Path) -> String {
+        self.ignores
+            .get_or(folder.to_owned(), || self.tree.text(&folder.join(".sourceignore")).unwrap_or_default())
+    }
+
+    pub fn marks(&self, file: &Path) -> Marks {
+        let find = || {
+            // A file that is not text has to get as far as the error that says so.
+            let bytes = self.tree.read(file).unwrap_or_default();
+            Marks::of(text::decode(&bytes, "").as_deref().map_or(&bytes, str::as_bytes))
+        };
+        if self.tree.differs(file) { find() } else { self.memory.marks.get_or(file.to_owned(), find) }
+    }
+
+    /// The documents of a file as it stands, with no kustomization applied.
+    pub fn objects_in(&self, file: &Path) -> Result<Arc<[Object]>> {
+        let read = || {
+            let (name, text) = (self.memory.name_of(&file.to_string_lossy()), self.tree.text(file)?);
+            let origin = Origin::verbatim(&name, &name, Section::Manifests, text.as_str().into());
+            Ok(manifest::documents(&text, "", &origin)?.into_iter().flat_map(Object::flatten).collect())
+        };
+        if self.tree.differs(file) { read() } else { self.memory.objects.get_or(file.to_owned(), read) }
     }
 }
 
-pub fn real(object: &Object) -> PathBuf {
-    Path::new(&*object.origin.path).canonicalize().unwrap_or_default()
+pub fn is_kustomization(file: &Path) -> bool {
+    file.file_name().is_some_and(|name| KUSTOMIZATIONS.iter().any(|known| name == *known))
 }
 
-fn is_kustomization(file: &Path) -> bool {
-    file.file_stem().is_some_and(|name| name == "kustomization")
+/// Without a login, in any of Git's spellings.
+pub fn shown_url(url: &str) -> String {
+    if url.contains("://") { shown(url) } else { url.to_owned() }
 }
 
-fn read_if(file: &Path, marks: &[&str]) -> Result<Vec<Object>> {
-    let (name, bytes) = (text::display(file), text::read_bytes(file)?);
-    // A file in UTF-16 has to get as far as the error that says so.
-    if !marks.iter().any(|mark| bytes.contains_str(mark)) && !bytes.contains(&0) {
-        return Ok(Vec::new());
-    }
-    let text = &*text::decode(&bytes, &name)?;
-    let documents =
-        manifest::documents(text, "", &Origin::verbatim(&name, &name, Section::Manifests, text.into()))?;
-    Ok(documents.into_iter().flat_map(Object::flatten).collect())
-}
-
-/// Each YAML file, except those of charts, of trueup's own output and behind links.
-fn walk(path: &Path, depth: usize, visit: &mut dyn FnMut(&Path) -> Result<()>) -> Result<()> {
-    confine::check_path(path)?;
-    if !path.is_dir() {
-        let is_yaml = path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml");
-        return if depth == 0 || is_yaml { visit(path) } else { Ok(()) };
-    }
-    let entries = std::fs::read_dir(path).and_then(|entries| entries.collect::<Result<Vec<_>, _>>());
-    let mut entries = entries.doing(format_args!("cannot read {}", path.display()))?;
-    let is_foreign = |entry: &std::fs::DirEntry| {
-        entry.file_name() == "Chart.yaml" || entry.file_name().as_encoded_bytes().starts_with(b".trueup_")
-    };
-    if depth > limits::CHART_DEPTH.get() || (depth > 0 && entries.iter().any(is_foreign)) {
-        return Ok(());
-    }
-    entries.retain(|entry| {
-        !(entry.file_name().as_encoded_bytes().starts_with(b".")
-            || entry.path().is_symlink() && entry.path().is_dir())
-    });
-    entries.sort_by_key(std::fs::DirEntry::file_name);
-    entries.iter().try_for_each(|entry| walk(&entry.path(), depth + 1, visit))
+pub fn way_out(url: &str, revision: &str) -> String {
+    let key = serde_json::json!(shown_url(url) + revision);
+    format!("to check it, put it in a folder and say so in trueup.yaml: repositories: {{{key}: FOLDER}}")
 }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{Fleet, Member, Shape};
+use super::ids::folder_name;
+use super::{About, Fleet, Member, Shape};
 use crate::secrets::delivery::Destination;
 use crate::settings::ReleaseSpec;
 use crate::source::Layer;
@@ -11,7 +12,7 @@ impl Fleet {
     /// Each release, and one more for each of its chart's files of values for CI.
     pub fn snapshot_cases(self) -> Self {
         let (count, mut members) = (self.members.len(), Vec::new());
-        for Member { id, mut spec } in self.members {
+        for Member { id, mut spec, about } in self.members {
             let id = Some(folder_name(&id)).filter(|id| !id.is_empty()).unwrap_or("release".to_owned());
             let mut variants = Vec::new();
             if let Ok(spec) = &mut spec {
@@ -20,8 +21,10 @@ impl Fleet {
                 spec.policy.routes.destination = Destination::Git;
                 variants = ci_variants(spec);
             }
-            members.push(Member { id, spec });
-            members.extend(variants.into_iter().map(|spec| Member { id: spec.id.clone(), spec: Ok(spec) }));
+            members.push(Member { id, spec, about });
+            let variant =
+                |spec: ReleaseSpec| Member { id: spec.id.clone(), spec: Ok(spec), about: About::default() };
+            members.extend(variants.into_iter().map(variant));
         }
         Self { shape: if members.len() > count { Shape::List } else { self.shape }, members, ..self }
     }
@@ -39,11 +42,6 @@ fn ci_variants(spec: &ReleaseSpec) -> Vec<ReleaseSpec> {
         variants.push(variant);
     }
     variants
-}
-
-fn folder_name(name: &str) -> String {
-    let safe = name.replace(|mark: char| !mark.is_ascii_alphanumeric() && !"._-".contains(mark), "-");
-    safe.trim_start_matches('.').to_owned()
 }
 
 /// The sorted names in a folder, which may be missing.

@@ -63,7 +63,18 @@ pub struct Call<'a> {
 }
 
 /// One evaluation, with a budget of its own.
+/// Go's option `missingkey`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MissingKey {
+    /// `zero`, and no `<no value>` is left in the output.
+    AsHelm,
+    Zero,
+    Default,
+    Error,
+}
+
 pub struct Context<'a> {
+    pub missing_key: MissingKey,
     pub host: &'a mut dyn Host,
     pub journal: &'a mut Journal,
     pub(super) patterns: &'a mut Patterns,
@@ -78,7 +89,15 @@ impl<'a> Context<'a> {
     pub fn new(host: &'a mut dyn Host, journal: &'a mut Journal, patterns: &'a mut Patterns) -> Self {
         // What was looked at between two evaluations does not count.
         super::map::saw_tainted();
-        Self { host, journal, patterns, stack: Vec::new(), generated: 0, _budget: Budget::open() }
+        Self {
+            missing_key: MissingKey::AsHelm,
+            host,
+            journal,
+            patterns,
+            stack: Vec::new(),
+            generated: 0,
+            _budget: Budget::open(),
+        }
     }
 
     /// Tells the host if a generated value has come within reach. Due before the host is asked or told anything else.

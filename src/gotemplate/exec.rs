@@ -10,7 +10,7 @@ use super::memo::Memo;
 use super::output::{NO_VALUE, Output};
 use super::syntax::{Arguments, Block, Expr, Kind, Loop, Node, Span};
 use super::templates::{Template, Templates};
-use super::{Context, Effects, Error, IntType, Str, Value, format, types, with_stack};
+use super::{Context, Effects, Error, IntType, MissingKey, Str, Value, format, types, with_stack};
 use crate::limits;
 
 /// Blocks and function calls that may stand around each nested template.
@@ -85,7 +85,9 @@ impl<'a> Executor<'a> {
         self.context.host.end_file(changed_shared_values);
         let mut output = std::mem::take(&mut self.out);
         limits::hold(output.weight())?;
-        output.drop_no_value();
+        if self.context.missing_key == MissingKey::AsHelm {
+            output.drop_no_value();
+        }
         Ok(output)
     }
 
@@ -445,7 +447,13 @@ fn field(context: &mut Context<'_>, receiver: &Value, name: &[u8]) -> Result<Val
         context.host.asked_if_upgrade();
     }
     let found = match receiver {
-        Value::Map(map, of) => Some(map.get(name).unwrap_or_else(|| zero_element(of))),
+        Value::Map(map, of) => match (map.get(name), context.missing_key) {
+            (None, MissingKey::Error) => {
+                return Err(format!("map has no entry for key \"{}\"", name.as_bstr()));
+            }
+            (None, MissingKey::Default) => Some(Value::Missing),
+            (found, _) => Some(found.unwrap_or_else(|| zero_element(of))),
+        },
         Value::NilOf(of) if receiver.kind() == "map" => Some(zero_element(of)),
         Value::Record(record) if name[0].is_ascii_uppercase() => record.get(name).cloned(),
         Value::Missing => Some(Value::Missing),

@@ -22,7 +22,7 @@ mod templates;
 mod value;
 
 pub use bytes::Bytes;
-pub use context::{Call, Context, Host};
+pub use context::{Call, Context, Host, MissingKey};
 pub use convert::{to_json_text, to_json_tree, to_json_value};
 pub use error::{Error, Frame};
 pub use exec::{Executor, method};

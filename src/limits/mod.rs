@@ -30,6 +30,9 @@ pub const CHART_FILES: Limit = Limit::count(100_000, "files");
 pub const CHART_DEPTH: Limit = Limit::levels(32);
 /// Subcharts in all, once aliases are expanded.
 pub const SUBCHARTS: Limit = Limit::count(2000, "subcharts");
+/// The releases of a fleet, and Applications or Kustomizations that declare one another.
+pub const RELEASES: Limit = Limit::count(100_000, "releases");
+pub const FLEET_DEPTH: Limit = Limit::levels(32);
 /// A repository's index, or any other download.
 pub const DOWNLOAD_BYTES: Limit = Limit::mebibytes(200);
 /// Bases and components within each other.

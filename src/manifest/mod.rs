@@ -32,7 +32,7 @@ pub use read::{SCHEMA, documents, outline_documents};
 pub use release::Release;
 pub use schema::{Lifetime, Schemas};
 pub use secret::{FILLED_BY, SecretKey, fold_string_data, is_secret, secret_contents};
-pub use selector::has_all;
+pub use selector::{has_all, matches as selects};
 pub use ties::{Hashes, Tie, is_secret_checksum};
 pub use webhook::Client;
 pub use workload::{Pod, Reference, SecretVolume};

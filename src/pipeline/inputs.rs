@@ -10,6 +10,7 @@ use crate::cluster::{self, Api, Connection};
 use crate::error::{Error, Failure, Result};
 use crate::fetch::{RemoteOptions, confine};
 use crate::fleet::Shape;
+use crate::fleet::argocd::directory;
 use crate::manifest::Release;
 use crate::rewrite;
 use crate::secrets::delivery::Destination;
@@ -97,6 +98,7 @@ impl Inputs {
             let version = request.cluster.kube_version(request.helm)?.normalized;
             spec.policy.kube_minor =
                 version.split('.').nth(1).and_then(|minor| minor.parse().ok()).unwrap_or_default();
+            request.cluster.assume_served(spec.policy.kube_minor);
         }
         inputs.world.answers = match lookup {
             Some(AnswerSource::Cluster) => {
@@ -138,6 +140,7 @@ impl Inputs {
             Input::Manifests(objects) => {
                 Release::new(&request.name, &request.namespace, std::mem::take(objects))
             }
+            Input::Files(files) => Release::new(&request.name, &request.namespace, directory::read(files)?),
             Input::Absent => return Ok(Release::new(&request.name, &request.namespace, Vec::new())),
         };
         let is_download = matches!(spec.input, Input::Source) && spec.request.is_remote();

@@ -20,11 +20,12 @@ use sealing::Sealing;
 use crate::cluster;
 use crate::engine::{self, Arrangement, Controller, Follower, Jobs, Placed, PostRender};
 use crate::error::{Failure, Result};
+use crate::fleet::argocd::directory;
 use crate::manifest::Object;
 use crate::report::Summary;
 use crate::rules::Subject;
 use crate::secrets::sops::WithoutKey;
-use crate::settings::ReleaseSpec;
+use crate::settings::{Input, ReleaseSpec};
 use crate::source::{self, Printed};
 
 /// What a plan is for, which decides how far the pipeline runs.
@@ -124,7 +125,11 @@ pub struct Raw {
 pub fn raw(mut spec: ReleaseSpec, invocation: &Invocation<'_>) -> Result<Raw> {
     let mut inputs = Inputs::gather(&mut spec, invocation, Purpose::AsPrinted)?;
     inputs.world.decrypted.without_key = WithoutKey::Stop;
-    let printed = source::raw(&spec.request, &mut inputs.world)?;
+    let printed = match &spec.input {
+        Input::Manifests(objects) => Printed::of(objects),
+        Input::Files(files) => Printed::of(&directory::read(files)?),
+        Input::Source | Input::Absent => source::raw(&spec.request, &mut inputs.world)?,
+    };
     Ok(Raw {
         name: spec.request.name,
         namespace: spec.request.namespace,

@@ -7,13 +7,10 @@ use anstyle::{AnsiColor, Style};
 use serde_json::{Value as Json, json};
 
 use super::plain;
-use crate::diff::{Action, Change, Report};
-use crate::manifest::Identity;
+use super::review::{Review, Reviewed, Status, name, verb};
+use crate::diff::{Action, Change};
 use crate::output::Files;
 use crate::yaml::write_json;
-
-/// GitHub takes a comment of up to 65,536 characters.
-const LONGEST_COMMENT: usize = 60_000;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum DiffFormat {
@@ -27,53 +24,39 @@ pub enum DiffFormat {
 }
 
 /// With colour codes, for the terminal's stream to keep or strip.
-pub fn diff(report: &Report, format: DiffFormat, context: usize) -> String {
+pub fn diff(review: &Review, format: DiffFormat, context: usize) -> String {
     match format {
-        DiffFormat::Json => {
-            let mut document = json!({ "version": 1 });
-            json_patch::merge(&mut document, &json!(report));
-            format!("{document:#}\n")
-        }
-        DiffFormat::Markdown => markdown(report, context),
-        _ if report.changes.is_empty() && report.dangers.is_empty() => String::new(),
-        _ => text(report, (format == DiffFormat::Text).then_some(context)),
+        DiffFormat::Json => format!("{:#}\n", json_report(review)),
+        DiffFormat::Markdown => super::comment::comment(review, context),
+        _ if !review.has_differences() => String::new(),
+        _ => text(review, (format == DiffFormat::Text).then_some(context)),
     }
 }
 
-fn name(object: &Identity) -> String {
-    let name = if object.namespace.is_empty() {
-        object.to_string()
-    } else {
-        format!("{object} in {}", object.namespace)
+fn json_report(review: &Review) -> Json {
+    let tagged = |release: &Reviewed, mut entry: Json| {
+        if review.is_list {
+            (entry["release"], entry["cluster"]) = (json!(release.id), json!(release.cluster));
+        }
+        entry
     };
-    plain(&name).replace('\n', " ")
+    let (mut dangers, mut changes) = (Vec::new(), Vec::new());
+    for release in &review.releases {
+        dangers.extend(release.report.dangers.iter().map(|danger| tagged(release, json!(danger))));
+        changes.extend(release.report.changes.iter().map(|change| tagged(release, json!(change))));
+    }
+    let mut document = json!({
+        "version": 1, "dangers": dangers, "changes": changes, "unchanged": review.unchanged_objects(), "notes": review.all_notes(),
+    });
+    if review.is_list {
+        let release = |release: &Reviewed| json!({ "id": release.id, "cluster": release.cluster, "status": release.status.word(), "reason": release.status.reason() });
+        document["releases"] = review.shown().map(release).collect();
+        document["unchangedReleases"] = review.unchanged_releases().into();
+    }
+    document
 }
 
-fn verb(action: Action) -> &'static str {
-    ["created", "configured", "relabelled", "deleted"][action as usize]
-}
-
-fn totals(report: &Report) -> String {
-    let count = |action: Action| {
-        let count = report.changes.iter().filter(|change| change.action == action).count();
-        (count > 0).then(|| {
-            format!(
-                "{count} {}",
-                if action == Action::Relabelled { "with only a new version label" } else { verb(action) }
-            )
-        })
-    };
-    let counts = [Action::Created, Action::Configured, Action::Relabelled, Action::Deleted]
-        .into_iter()
-        .filter_map(count);
-    counts.chain([format!("{} unchanged", report.unchanged)]).collect::<Vec<_>>().join(", ")
-}
-
-fn shown(report: &Report) -> impl Iterator<Item = &Change> {
-    report.changes.iter().filter(|change| change.action != Action::Relabelled)
-}
-
-fn hunks(change: &Change, context: usize) -> String {
+pub(super) fn hunks(change: &Change, context: usize) -> String {
     let yaml = |side: &Option<Json>| {
         let sorted = side.clone().map(|mut body| {
             body.sort_all_objects();
@@ -90,66 +73,48 @@ fn unified(before: &str, after: &str, context: usize) -> String {
     plain(&lines.unified_diff().context_radius(context).to_string())
 }
 
-fn text(report: &Report, context: Option<usize>) -> String {
+pub(super) fn one_line(text: &str) -> String {
+    plain(text).replace('\n', " ")
+}
+
+fn text(review: &Review, context: Option<usize>) -> String {
     let (mut out, bold, red) = (String::new(), Style::new().bold(), AnsiColor::Red.on_default().bold());
-    for danger in &report.dangers {
-        let _ = writeln!(
-            out,
-            "{red}danger:{red:#} {}: {} [{}]",
-            name(&danger.object),
-            plain(&danger.message).replace('\n', " "),
-            danger.id
-        );
+    let gap = |out: &str| if out.is_empty() { "" } else { "\n" };
+    for (release, danger) in review.dangers() {
+        let place = if review.is_list { format!("{}: ", release.title()) } else { String::new() };
+        let words = one_line(&format!("{place}{}: {}", name(&danger.object), danger.message));
+        let _ = writeln!(out, "{red}danger:{red:#} {words} [{}]", danger.id);
     }
-    for change in shown(report) {
-        let (name, verb) = (name(&change.object), verb(change.action));
-        let Some(context) = context else {
-            let _ = writeln!(out, "{verb:10} {name}");
-            continue;
-        };
-        let _ = writeln!(
-            out,
-            "{}{bold}--- {name}\n+++ {name} ({verb}){bold:#}",
-            if out.is_empty() { "" } else { "\n" }
-        );
-        out += &coloured(&hunks(change, context));
-    }
-    format!("{out}{}{}\n", if out.is_empty() { "" } else { "\n" }, totals(report))
-}
-
-/// Text that Markdown and HTML leave alone, and that mentions nobody.
-fn inert(text: &str) -> String {
-    let escape = |character: char| match character {
-        '\n' => " ".to_owned(),
-        '@' | '#' => format!("&#{};&#8203;", character as u32),
-        _ if "\\`*_[]<>&|~!$".contains(character) => format!("&#{};", character as u32),
-        _ => character.to_string(),
-    };
-    plain(text).chars().map(escape).collect()
-}
-
-fn markdown(report: &Report, context: usize) -> String {
-    let dangers = report.dangers.iter().map(|danger| {
-        format!("- **Danger:** {}: {}\n", inert(&name(&danger.object)), inert(&danger.message))
-    });
-    let notes = report.notes.iter().map(|note| format!("- Note: {}\n", inert(note)));
-    let changes = shown(report).map(|change| {
-        let (hunks, summary) =
-            (hunks(change, context), format!("{} {}", verb(change.action), inert(&name(&change.object))));
-        let fence =
-            "`".repeat(hunks.split(|character| character != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-        match hunks.len() > LONGEST_COMMENT / 3 {
-            true => format!("\n{summary} (too long to show)\n"),
-            false => format!(
-                "\n<details><summary>{summary}</summary>\n\n{fence}diff\n{hunks}{fence}\n\n</details>\n"
-            ),
+    let mut cluster = None;
+    for release in review.shown() {
+        if review.is_list {
+            if let Some(name) =
+                release.cluster.as_deref().filter(|name| cluster.replace(*name) != Some(*name))
+            {
+                let _ = writeln!(out, "{}{bold}# cluster {}{bold:#}", gap(&out), one_line(name));
+            }
+            let _ = writeln!(
+                out,
+                "{}{bold}## release {} ({}){bold:#}",
+                gap(&out),
+                release.id,
+                release.status.word()
+            );
         }
-    });
-    let (mut out, mut left_out) = (format!("### trueup diff: {}\n\n", totals(report)), 0);
-    for part in dangers.chain(notes).chain(changes) {
-        if out.len() + part.len() <= LONGEST_COMMENT { out += &part } else { left_out += 1 }
+        if let Status::Failed(reason) | Status::Unchecked(reason) = &release.status {
+            let _ = writeln!(out, "{}", one_line(reason));
+        }
+        for change in release.report.changes.iter().filter(|change| change.action != Action::Relabelled) {
+            let (name, verb) = (one_line(&name(&change.object)), verb(change.action));
+            let Some(context) = context else {
+                let _ = writeln!(out, "{verb:10} {name}");
+                continue;
+            };
+            let _ = writeln!(out, "{}{bold}--- {name}\n+++ {name} ({verb}){bold:#}", gap(&out));
+            out += &coloured(&hunks(change, context));
+        }
     }
-    if left_out > 0 { format!("{out}\n{left_out} more did not fit in a comment.\n") } else { out }
+    format!("{out}{}{}\n", gap(&out), review.totals())
 }
 
 fn coloured(hunks: &str) -> String {

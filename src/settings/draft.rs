@@ -5,10 +5,10 @@ use std::path::Path;
 
 use serde_json::{Value as Json, json};
 
-use super::FILE_NAME;
-use super::Overrides;
 use super::merge::mergeable;
 use super::overrides::UserPatch;
+use super::{FILE_NAME, Input, Overrides};
+use crate::diff::Removal;
 use crate::kustomize::Inline;
 use crate::manifest::{Patch, Unmatched};
 use crate::secrets::sops;
@@ -27,6 +27,12 @@ pub struct Draft {
     pub leaves_dependencies: Option<bool>,
     /// The `spec` of its HelmRelease.
     pub helm_release: Option<Json>,
+    pub helm_release_namespace: Option<String>,
+    /// Where its objects come from, if not from its source.
+    pub input: Option<Input>,
+    pub removal: Option<Removal>,
+    /// Its folder's kustomization, as Argo CD edits it.
+    pub kustomization: Option<Inline>,
 }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde_json::Value as Json;
 
 use super::{Draft, Overrides};
 use crate::error::{Error, Result, line_at, suggest};
@@ -32,6 +33,18 @@ pub struct Settings {
     pub repositories: BTreeMap<String, PathBuf>,
     /// Where its paths start.
     pub folder: PathBuf,
+    /// Empty where there is none.
+    pub file: PathBuf,
+    /// Whether the file is the one that the current folder happens to have, so that another revision may have one too.
+    pub is_looked_for: bool,
+    /// Each release as it is written, and what holds for them all, to tell which of them a change touches.
+    pub written: Vec<Written>,
+    pub shared: Json,
+}
+
+pub struct Written {
+    pub text: Json,
+    pub line: usize,
 }
 
 impl Settings {
@@ -45,8 +58,11 @@ impl Settings {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let (name, bytes) = (text::display(path), text::read_bytes(path)?);
-        let text = &*text::decode(&bytes, &name)?;
+        Self::parse(&text::decode(&text::read_bytes(path)?, &text::display(path))?, path)
+    }
+
+    pub fn parse(text: &str, path: &Path) -> Result<Self> {
+        let name = text::display(path);
         let tree = yaml::read_first(text)
             .map_err(|error| Error::new(format!("invalid YAML: {}", error.message)).at(&name, error.line))?;
         let fault = |message: String, steps: &[&str]| {
@@ -79,8 +95,33 @@ impl Settings {
         for patch in &mut defaults.patches {
             patch.unmatched = crate::manifest::Unmatched::Ignored;
         }
-        Ok(Self { defaults, releases, repositories: file.repositories, folder })
+        let shared =
+            ["defaults", "repositories"].map(|key| tree.child(key).cloned().map(yaml::Node::into_json));
+        Ok(Self {
+            written: written(&tree, releases.len(), text),
+            shared: shared.into(),
+            file: path.to_owned(),
+            is_looked_for: false,
+            repositories: file.repositories,
+            defaults,
+            releases,
+            folder,
+        })
     }
+}
+
+fn written(tree: &yaml::Node<'_>, count: usize, text: &str) -> Vec<Written> {
+    let ends = Vec::from_iter(memchr::memchr_iter(b'\n', text.as_bytes()));
+    let entry = |index: usize| {
+        let step = index.to_string();
+        let node = tree.child("releases").and_then(|releases| releases.child(&step));
+        let start = tree.offset_of(["releases", &step]).unwrap_or_default();
+        Written {
+            text: node.cloned().map(yaml::Node::into_json).unwrap_or_default(),
+            line: ends.partition_point(|end| *end < start) + 1,
+        }
+    };
+    (0..count).map(entry).collect()
 }
 
 fn parse(text: &str, name: &str) -> Result<File> {
@@ -103,8 +144,16 @@ type Check = fn(&Overrides) -> Result<(), Mistake>;
 
 fn check_release(release: &Overrides) -> Result<(), Mistake> {
     check_rules(release)?;
-    if [&release.source, &release.application, &release.helm_release].into_iter().flatten().count() != 1 {
-        return Err(("a release needs exactly one of source, application and helmRelease".to_owned(), ""));
+    if [&release.source, &release.application, &release.helm_release, &release.flux]
+        .into_iter()
+        .flatten()
+        .count()
+        != 1
+    {
+        return Err((
+            "a release needs exactly one of source, application, helmRelease and flux".to_owned(),
+            "",
+        ));
     }
     Ok(())
 }

@@ -38,12 +38,21 @@ pub struct Overrides {
     /// The kubeconfig's context of its cluster. A command for another cluster is refused
     #[arg(skip)]
     pub context: Option<String>,
-    /// Take the release from the Argo CD Applications in this file or folder
-    #[arg(long, value_name = "PATH", conflicts_with_all = ["first", "helm_release"])]
+    /// Take the releases from the Argo CD Applications and ApplicationSets in this file or folder
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["first", "helm_release", "flux"])]
     pub application: Option<PathBuf>,
     /// Take the release from the Flux HelmReleases in this file or folder
-    #[arg(long, value_name = "PATH", conflicts_with = "first")]
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["first", "flux"])]
     pub helm_release: Option<PathBuf>,
+    /// Take the releases from the cluster that Flux starts in this folder
+    #[arg(long, value_name = "FOLDER", conflicts_with = "first")]
+    pub flux: Option<PathBuf>,
+    /// A variable of Flux or Argo CD whose value is not in Git
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub var: Vec<Variable>,
+    /// Argo CD's cluster Secrets, for the cluster generators of ApplicationSets
+    #[arg(long, value_name = "FILE")]
+    pub clusters: Option<PathBuf>,
     /// A YAML file or URL of values, or - for standard input. Later files win
     #[arg(short = 'f', long, value_name = "FILE", value_delimiter = ',', help_heading = "Values")]
     pub values: Vec<PathBuf>,
@@ -201,6 +210,31 @@ pub enum ByHand {
     Manual,
 }
 
+/// `NAME=VALUE`.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct Variable {
+    pub name: String,
+    pub value: String,
+}
+
+impl std::str::FromStr for Variable {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+        Ok(Self { name: name.to_owned(), value: value.to_owned() })
+    }
+}
+
+impl TryFrom<String> for Variable {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
 /// Who tells a chart about the cluster: `cluster`, or a file.
 #[derive(Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(from = "String")]
@@ -226,7 +260,7 @@ pub struct UserPatch {
 impl Overrides {
     /// Whether these say which release is meant.
     pub fn names_release(&self) -> bool {
-        self.source.is_some() || self.application.is_some() || self.helm_release.is_some()
+        [&self.source, &self.application, &self.helm_release, &self.flux].iter().any(|path| path.is_some())
     }
 
     pub fn id(&self) -> String {
@@ -240,6 +274,7 @@ impl Overrides {
         paths.extend(self.values.iter_mut().chain(&mut self.crds));
         paths.extend(self.application.iter_mut().chain(&mut self.helm_release));
         paths.extend(&mut self.seal_cert);
+        paths.extend(self.flux.iter_mut().chain(&mut self.clusters));
         for answers in self.capabilities.iter_mut().chain(&mut self.lookup) {
             if let AnswerSource::File(path) = answers {
                 paths.push(path);

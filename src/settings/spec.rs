@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value as Json;
 
 use super::{AnswerSource, Draft, Overrides};
-use crate::diff::Ignore;
+use crate::diff::{Ignore, Removal};
 use crate::engine::{Controller, Target};
 use crate::fetch::RemoteOptions;
 use crate::kustomize::{self, SecretNames};
@@ -26,6 +26,8 @@ pub struct ReleaseSpec {
     /// The kubeconfig's context, where the settings name one.
     pub context: Option<String>,
     pub input: Input,
+    /// What becomes of an object that leaves it.
+    pub removal: Removal,
     /// The pipeline fills in its namespace, its logins and what the cluster tells.
     pub request: Request,
     pub capabilities: Option<AnswerSource>,
@@ -39,6 +41,8 @@ pub struct ReleaseSpec {
     pub has_ci_snapshots: bool,
     /// The `spec` of its HelmRelease.
     pub helm_release: Option<Json>,
+    /// The namespace of the HelmRelease itself, which need not be the release's.
+    pub helm_release_namespace: Option<String>,
 }
 
 /// Where a release's objects come from.
@@ -48,6 +52,8 @@ pub enum Input {
     Source,
     /// What Helm or Kustomize handed over.
     Manifests(Vec<Object>),
+    /// The files of an Argo CD directory source.
+    Files(Vec<PathBuf>),
     /// The release does not exist on this side of a comparison.
     Absent,
 }
@@ -74,6 +80,9 @@ impl From<Draft> for ReleaseSpec {
             id: _,
             application: _,
             helm_release: _,
+            flux: _,
+            var: _,
+            clusters: _,
             values: _,
             values_object: _,
             set: _,
@@ -157,7 +166,8 @@ impl From<Draft> for ReleaseSpec {
             id,
             namespace: namespace.filter(|given| !given.is_empty()),
             context,
-            input: Input::Source,
+            input: draft.input.unwrap_or(Input::Source),
+            removal: draft.removal.unwrap_or_default(),
             capabilities,
             lookup,
             target,
@@ -181,6 +191,7 @@ impl From<Draft> for ReleaseSpec {
             ignore_differences,
             has_ci_snapshots: ci_values.unwrap_or(draft.layers.is_empty()),
             helm_release: draft.helm_release,
+            helm_release_namespace: draft.helm_release_namespace,
             request: Request {
                 name: name.unwrap_or_else(|| "release-name".to_owned()),
                 source: source.unwrap_or_default(),
@@ -197,6 +208,7 @@ impl From<Draft> for ReleaseSpec {
                     } else {
                         SecretNames::Blind
                     },
+                    kustomization: draft.kustomization,
                     ..kustomize::Options::default()
                 },
                 cluster: Cluster { kube_version, api_versions, is_complete: false },
@@ -217,6 +229,12 @@ impl ReleaseSpec {
     /// The same release on the side of a comparison where it does not exist.
     pub fn absent(&self) -> Self {
         Self { input: Input::Absent, ..self.clone() }
+    }
+
+    /// No sync applies a chart's tests.
+    pub fn without_tests(mut self) -> Self {
+        self.request.skip_tests = true;
+        self
     }
 
     /// The release as Flux's helm-controller installs it.

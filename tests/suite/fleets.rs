@@ -36,11 +36,15 @@ fn an_application_gives_its_values_in_argos_order() {
         .with("env/web.yaml", "{b: 2, c: 2}");
     folder.write(
         "apps/all.yaml",
-        application("web", sources) + &application("other", "source: {repoURL: x, path: y, kustomize: {}}"),
+        application("web", sources)
+            + &application(
+                "other",
+                "source: {repoURL: 'https://git.example.com/home', path: app, plugin: {name: other}}",
+            ),
     );
     folder.write("trueup.yaml", "releases: [{application: apps}]");
     let rendered = folder.trueup("render").transcript();
-    assert_has(&rendered, "passed over Application/other");
+    assert_has(&rendered, "skipped Application/other");
     assert_eq!(values_of(rendered.split("===").next().unwrap(), "named"), "{a:1,b:2,c:3,d:x,y,e:1}");
 }
 
@@ -49,7 +53,10 @@ fn what_an_application_leaves_open_is_an_error() {
     for (source, message) in [
         ("path: app, helm: {valueFiles: [$values/a.yaml]}", "no source has `ref: values`"),
         ("path: app, helm: {valueFiles: [gone.yaml]}", "gone.yaml"),
-        ("path: app, helm: {parameters: [{name: a, value: $ARGOCD_APP_REVISION}]}", "a variable"),
+        (
+            "path: app, helm: {parameters: [{name: a, value: $ARGOCD_APP_REVISION}]}",
+            "the variable ARGOCD_APP_REVISION",
+        ),
         ("path: gone", "does not exist"),
     ] {
         let folder = Folder::chart(SHOWS_VALUES).with(
@@ -60,7 +67,10 @@ fn what_an_application_leaves_open_is_an_error() {
     }
     let two = "sources: [{repoURL: 'https://git.example.com/a', path: app, helm: {valueFiles: [$v/v.yaml]}}, {repoURL: 'https://git.example.com/b', ref: v}]";
     let folder = Folder::chart(SHOWS_VALUES).with("a.yaml", application("web", two)).with("b/v.yaml", "a: 1");
-    assert_has(&folder.trueup("render --application a.yaml").fails(2), "cannot tell whether");
+    assert_has(
+        &folder.trueup("render --application a.yaml").fails(2),
+        "https://git.example.com/b is another repository",
+    );
     folder.write("trueup.yaml", "repositories: {'https://git.example.com/b': b}");
     assert_eq!(values_of(&folder.trueup("render --application a.yaml").ok(), "web"), "{a:1}");
 }
@@ -93,20 +103,14 @@ fn a_helm_release_gives_its_values_in_fluxs_order() {
         "{a:1,b:2,c:4,d:test}"
     );
     folder.write("flux/release.yaml", helm_release("  values: {d: '${OTHER}'}"));
-    assert_has(&folder.trueup("render --helm-release flux").fails(2), "a variable");
+    assert_has(&folder.trueup("render --helm-release flux").fails(2), "the variable OTHER");
 }
 
 #[test]
 fn what_a_helm_release_leaves_open_is_an_error() {
-    let others = [
-        GIT,
-        &secret("locked", "stringData: {values.yaml: 'ENC[x]'}\nsops: {mac: x}"),
-        &config_map("keyless", "a: b"),
-    ]
-    .concat();
+    let others = [GIT, &config_map("keyless", "a: b")].concat();
     for (reference, message) in [
         ("Secret, name: gone", "Secret/gone is not in the repository"),
-        ("Secret, name: locked", "is encrypted"),
         ("ConfigMap, name: keyless", "has no key values.yaml"),
     ] {
         let folder = Folder::chart(SHOWS_VALUES)

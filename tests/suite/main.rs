@@ -38,6 +38,7 @@ mod post_render;
 mod properties;
 mod remote;
 mod repeated_calls;
+mod repositories;
 mod routes;
 mod rules;
 mod schema_shortcut;

@@ -5,7 +5,9 @@ use std::path::{Component, Path, PathBuf};
 use super::{HelmSource, plugin_options};
 use crate::engine::Target;
 use crate::error::{Doing, Result};
-use crate::fleet::Fleet;
+use crate::fetch::RemoteOptions;
+use crate::fleet::tree::Tree;
+use crate::fleet::{Fleet, Reading, Search};
 use crate::settings::{Draft, Merge, Overrides, Settings};
 
 fn variable(name: &str) -> Option<String> {
@@ -25,8 +27,15 @@ pub fn repository_root() -> Result<PathBuf> {
     let path =
         crate::gotemplate::functions::clean_path(&variable("ARGOCD_APP_SOURCE_PATH").unwrap_or_default());
     let steps: PathBuf = Path::new(&path).components().filter(|step| *step != Component::CurDir).collect();
-    let depth = if steps.is_relative() && here.ends_with(&steps) { steps.components().count() } else { 0 };
-    Ok(here.ancestors().nth(depth).unwrap_or(&here).to_owned())
+    let root = match steps.is_relative() && here.ends_with(&steps) {
+        true => here.ancestors().nth(steps.components().count()),
+        // With `manifest-generate-paths`, the sidecar unpacks only a part of the repository into its own folder.
+        false => here
+            .ancestors()
+            .filter(|folder| folder.parent().is_some_and(|above| above.ends_with("_cmp_server")))
+            .last(),
+    };
+    Ok(root.unwrap_or(&here).to_owned())
 }
 
 pub fn app(root: &Path) -> Result<Draft> {
@@ -38,7 +47,10 @@ pub fn app(root: &Path) -> Result<Draft> {
         Some(json) => serde_json::from_str(&json).doing("ARGOCD_APP_PARAMETERS is not JSON")?,
         None => serde_json::Value::Null,
     };
-    let given = plugin_options(&parameters, &HelmSource { locate: &locate, variable: &tenant_variable })?;
+    let given = plugin_options(
+        &parameters,
+        &HelmSource { locate: &locate, variable: &tenant_variable, tree: &Tree::Now },
+    )?;
     let mut app = Overrides {
         // An Application outside Argo CD's own namespace is called NAMESPACE_NAME.
         name: variable("ARGOCD_APP_NAME").and_then(|name| Some(name.rsplit('_').next()?.to_owned())),
@@ -56,15 +68,16 @@ pub fn app(root: &Path) -> Result<Draft> {
 }
 
 /// The app itself, or the releases that the settings in its folder list.
-pub fn releases(mut app: Draft, settings: &Settings) -> Result<Fleet> {
+pub fn releases(mut app: Draft, settings: &Settings, remote: &RemoteOptions) -> Result<Fleet> {
+    let search = Search::new(Reading::Apply, remote);
     app.overrides.target = Some(Target::Argocd);
     if settings.releases.is_empty() || Path::new("Chart.yaml").exists() || Path::new("templates").is_dir() {
-        return Fleet::find(settings, &app);
+        return search.run(settings, &app);
     }
     app.overrides.name = None;
     app.overrides.source = None;
     let destination = app.overrides.namespace.take();
-    let mut fleet = Fleet::find(settings, &app)?;
+    let mut fleet = search.run(settings, &app)?;
     for spec in fleet.members.iter_mut().flat_map(|member| &mut member.spec) {
         spec.namespace = spec.namespace.take().or(destination.clone());
     }

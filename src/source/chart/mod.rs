@@ -13,6 +13,7 @@ mod missing;
 mod order;
 mod schema;
 mod scope;
+mod served;
 mod syntax;
 mod unpack;
 

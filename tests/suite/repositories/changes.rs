@@ -1,0 +1,247 @@
+//! A comparison with a revision renders what changed, all of it, and nothing else.
+
+use std::collections::BTreeSet;
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::beside::mock::{Mock, ok};
+use crate::charts::archive;
+use crate::parts::{config_map, secret};
+use crate::support::{assert_has, assert_lacks, runner};
+
+#[test]
+fn an_overlay_changes_only_its_own_cluster() {
+    let folder = two_clusters();
+    folder.commit();
+    assert_eq!(folder.trueup("diff --against git:HEAD").ok(), "");
+    folder.write("apps/production/kustomization.yaml", overlay(&["web"], "new"));
+    let wanted = [
+        "configured ConfigMap web",
+        "configured HelmRelease web",
+        "deleted ConfigMap db",
+        "deleted HelmRelease db",
+    ];
+    assert_eq!(changes(&folder, ""), wanted.map(|row| format!("production {row}")));
+    assert_eq!(changes(&folder, "--cluster staging"), [""; 0]);
+    assert_eq!(changes(&folder, "--release production-shop-db"), ["production deleted ConfigMap db"]);
+}
+
+#[test]
+fn a_kustomization_that_breaks_removes_nothing_and_its_mend_passes() {
+    let folder = two_clusters();
+    folder.commit();
+    folder.write("apps/production/kustomization.yaml", "resources: [gone.yaml]");
+    edit(&folder, "apps/staging/kustomization.yaml", "value: staging", "value: test");
+    let done = folder.trueup("diff --against git:HEAD --format json");
+    assert_eq!(done.status, 2);
+    assert_eq!(
+        rows(&json(&done)["releases"], &["cluster", "status"]),
+        ["production failed", "staging changed", "staging changed"]
+    );
+    folder.commit();
+    assert_eq!(folder.trueup("diff --against git:HEAD").status, 2);
+    folder.write("apps/production/kustomization.yaml", overlay(&["web"], "back"));
+    assert_has(
+        &folder.trueup("diff --against git:HEAD --fail-on danger").transcript(),
+        "its old version fails",
+    );
+    edit(
+        &folder,
+        "apps/base/db/release.yaml",
+        "values:",
+        "valuesFrom: [{kind: Secret, name: gone}]\n  values:",
+    );
+    folder.commit();
+    assert_has(&folder.trueup("diff --against git:HEAD").transcript(), "has not changed, and still fails");
+}
+
+#[test]
+fn what_the_branch_gained_meanwhile_is_no_change() {
+    let folder = two_clusters();
+    folder.commit();
+    git(&folder, "checkout -q -b trunk");
+    edit(&folder, "apps/staging/kustomization.yaml", "value: staging", "value: test");
+    folder.commit();
+    git(&folder, "checkout -q -b work HEAD~");
+    edit(&folder, "apps/production/kustomization.yaml", "value: production", "value: live");
+    folder.commit();
+    let summary =
+        |revision: &str| folder.trueup(&format!("diff --against git:{revision} --format summary")).stdout;
+    assert_lacks(&summary("trunk"), "staging");
+    assert_has(&summary("trunk"), "cluster production");
+    assert_has(&summary("trunk^0"), "cluster staging");
+}
+
+#[test]
+fn only_the_charts_of_changed_releases_are_downloaded_and_each_once() {
+    let chart = |name: &str| {
+        let metadata = format!("apiVersion: v2\nname: {name}\nversion: 1.0.0");
+        archive(&[
+            (&format!("{name}/Chart.yaml"), &metadata),
+            (&format!("{name}/templates/all.yaml"), SHOWS_VALUES),
+        ])
+    };
+    let server = Mock::plain(move |heard| match heard.path.trim_start_matches('/').strip_suffix(".tgz") {
+        Some(name) => ok(chart(name)),
+        None => ok("entries: {a: [{version: 1.0.0, urls: [a.tgz]}], b: [{version: 1.0.0, urls: [b.tgz]}]}"),
+    });
+    let heard = || {
+        let mut paths = Vec::from_iter(server.take().into_iter().map(|heard| heard.path));
+        paths.sort();
+        paths
+    };
+    let app = |name: &str, chart: &str| {
+        application(name, &format!("chart: {chart}, targetRevision: 1.0.0, helm: {{values: 'size: small'}}"))
+            .replace(URL, &server.url)
+    };
+    let folder = Folder::new()
+        .with("apps/one.yaml", app("one", "a"))
+        .with("apps/rest.yaml", app("two", "a") + &app("three", "b"));
+    folder.commit();
+    assert_eq!((ids(&folder, "").len(), changes(&folder, "").len(), heard().len()), (3, 0, 0));
+    edit(&folder, "apps/one.yaml", "small", "large");
+    assert_eq!(changes(&folder, ""), ["in-cluster configured ConfigMap one"]);
+    assert_eq!(heard(), ["/a.tgz", "/index.yaml"]);
+    folder.trueup("lint").ok();
+    assert_eq!(heard(), ["/a.tgz", "/b.tgz", "/index.yaml"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_change_counts_through_links_dependencies_and_files_of_values() {
+    let folder = Folder::chart(&format!("{SHOWS_VALUES}  linked: {{{{ .Files.Get \"linked.txt\" }}}}\n"))
+        .with("app/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\ndependencies: [{name: lib, version: 1.0.0, repository: 'file://../lib'}]")
+        .with("lib/Chart.yaml", "apiVersion: v2\nname: lib\nversion: 1.0.0")
+        .with("lib/templates/map.yaml", config_map("lib", "a: old"))
+        .with("shared/text.txt", "old")
+        .with("shared/set.txt", "old")
+        .with("shared/values.yaml", "a: old")
+        .with("base/kustomization.yaml", "configMapGenerator: [{name: made, files: [key=text.txt], options: {disableNameSuffixHash: true}}]")
+        .with("base/text.txt", "old")
+        .with("overlay/kustomization.yaml", "resources: [../base]")
+        .with("trueup.yaml", "releases:\n- {name: web, source: app, values: [shared/values.yaml], setFile: [b=shared/set.txt], set: [c=old]}\n- {source: overlay}");
+    std::os::unix::fs::symlink("../shared/text.txt", folder.path().join("app/linked.txt")).unwrap();
+    folder.commit();
+    for (file, object) in [
+        ("shared/text.txt", "web"),
+        ("shared/set.txt", "web"),
+        ("shared/values.yaml", "web"),
+        ("trueup.yaml", "web"),
+        ("lib/templates/map.yaml", "lib"),
+        ("base/text.txt", "made"),
+    ] {
+        edit(&folder, file, "old", "new");
+        assert_eq!(changes(&folder, ""), [format!("- configured ConfigMap {object}")], "{file}");
+        git(&folder, "checkout -q .");
+    }
+}
+
+#[test]
+fn only_what_an_engine_would_delete_is_a_danger() {
+    for (prune, annotation, status) in [
+        ("true", "a: b", 1),
+        ("false", "a: b", 0),
+        ("true", "kustomize.toolkit.fluxcd.io/prune: disabled", 0),
+    ] {
+        let folder = Folder::new();
+        bootstrap(&folder, "home");
+        folder.write(
+            "clusters/home/apps.yaml",
+            kustomization("apps", "./apps", "").replace("prune: true", &format!("prune: {prune}")),
+        );
+        folder.write("apps/rest.yaml", config_map("map", "a: b") + &secret("login", "stringData: {a: b}"));
+        folder.write(
+            "apps/shop.yaml",
+            format!(
+                "apiVersion: v1\nkind: Namespace\nmetadata: {{name: shop, annotations: {{{annotation}}}}}"
+            ),
+        );
+        folder.commit();
+        git(&folder, "rm -q apps/shop.yaml");
+        assert_eq!(
+            folder.trueup("diff --against git:HEAD --fail-on danger").status,
+            status,
+            "{prune} {annotation}"
+        );
+    }
+}
+
+/// Each file of a random repository, and the versions that it may have. An empty one is missing.
+fn choices() -> Vec<(String, Vec<String>)> {
+    let texts = |texts: &[&str]| Vec::from_iter(texts.iter().map(ToString::to_string));
+    let mut files = vec![
+        ("app/values.yaml".to_owned(), texts(&["", "a: 1", "a: 2"])),
+        (
+            "apps/base/web/release.yaml".to_owned(),
+            ["values: {a: '${A:=none}'}", "values: {b: 1}"].map(|more| helm_release("web", more)).into(),
+        ),
+        (
+            "apps/base/db/kustomization.yaml".to_owned(),
+            texts(&["resources: [release.yaml]", "resources: [release.yaml]\nnameSuffix: -2"]),
+        ),
+        ("plain/.sourceignore".to_owned(), texts(&["", "deep/"])),
+        (
+            "plain/deep/map.yaml".to_owned(),
+            vec![String::new(), config_map("deep", "a: b"), config_map("deep", "a: c")],
+        ),
+        ("plain/kustomization.yaml".to_owned(), texts(&["", "resources: [map.yaml]"])),
+        ("plain/map.yaml".to_owned(), vec![config_map("map", "a: b"), config_map("map", "a: c")]),
+    ];
+    for cluster in ["production", "staging"] {
+        let apps = |more: &str| kustomization("apps", &format!("./apps/{cluster}"), more);
+        files.push((
+            format!("clusters/{cluster}/apps.yaml"),
+            vec![String::new(), apps(""), apps("postBuild: {substitute: {A: set}}")],
+        ));
+        files.push((
+            format!("clusters/{cluster}/plain.yaml"),
+            vec![String::new(), kustomization("plain", "./plain", "")],
+        ));
+        files.push((
+            format!("apps/{cluster}/kustomization.yaml"),
+            vec![overlay(&["web", "db"], "a"), overlay(&["web"], "a"), overlay(&["web"], "b")],
+        ));
+    }
+    files
+}
+
+/// Writes one version of each file, and renders every object of every cluster.
+fn state(folder: &Folder, picks: &[usize]) -> BTreeSet<(String, String)> {
+    for ((file, versions), pick) in choices().iter().zip(picks) {
+        folder.write(file, &versions[pick % versions.len()]);
+        if versions[pick % versions.len()].is_empty() {
+            std::fs::remove_file(folder.path().join(file)).unwrap();
+        }
+    }
+    let mut all = BTreeSet::new();
+    for cluster in ["production", "staging"] {
+        for object in
+            crate::support::objects(&folder.trueup(&format!("render --raw --cluster {cluster}")).ok())
+        {
+            all.insert((format!("{cluster} {}", crate::support::label(&object)), object.to_string()));
+        }
+    }
+    all
+}
+
+#[test]
+fn a_diff_names_exactly_the_objects_in_which_two_whole_renders_differ() {
+    let count = choices().len();
+    let picks = (prop::collection::vec(0..6usize, count), prop::collection::vec((0..count, 0..6usize), 1..4));
+    let check = |(mut picks, edits): (Vec<usize>, Vec<(usize, usize)>)| {
+        let folder = two_clusters();
+        let before = state(&folder, &picks);
+        folder.commit();
+        edits.into_iter().for_each(|(file, pick)| picks[file] = pick);
+        let after = state(&folder, &picks);
+        let wanted = BTreeSet::from_iter(before.symmetric_difference(&after).map(|(name, _)| name.clone()));
+        let name = |row: &String| match Vec::from_iter(row.split(' '))[..] {
+            [cluster, _, kind, name] => format!("{cluster} {kind}/{name}"),
+            _ => panic!("{row}"),
+        };
+        prop_assert_eq!(BTreeSet::from_iter(changes(&folder, "").iter().map(name)), wanted);
+        Ok(())
+    };
+    runner(24).run(&picks, check).unwrap();
+}
