@@ -20,7 +20,7 @@ pub struct Arguments {
     /// List each write, and make none
     #[arg(long)]
     dry_run: bool,
-    /// Only keep the live Secrets and caBundles from being pruned; create nothing
+    /// Create nothing, and only keep the live Secrets and caBundles from being pruned
     #[arg(long, conflicts_with_all = ["overwrite", "yes"])]
     protect_only: bool,
     /// Let this key follow the values, whoever wrote it and whatever it holds

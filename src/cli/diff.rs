@@ -32,16 +32,16 @@ pub struct Arguments {
     /// Compare what `render --live` would print
     #[arg(long, conflicts_with_all = ["raw", "against"])]
     live: bool,
-    /// How to show the differences
+    /// Show the differences in this format
     #[arg(long, value_enum, default_value = "text")]
     format: DiffFormat,
-    /// What makes the exit status 1
+    /// Say what makes the exit status 1
     #[arg(long, value_enum, value_name = "WHAT", default_value = "difference")]
     fail_on: FailOn,
-    /// Lines of context around a change
+    /// Show this many lines around a change
     #[arg(short = 'C', value_name = "LINES", default_value_t = 3)]
     context: usize,
-    /// When to use colour
+    /// Say when to use colour
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     color: clap::ColorChoice,
     /// Leave out an object or a field; * stands for any kind, key or index, or the end of a name

@@ -28,13 +28,13 @@ pub enum Command {
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// The version of helm-controller, which decides what a patch can reach
+    /// Write patches for this version of helm-controller, which decides what they can reach
     #[arg(long, value_name = "VERSION", default_value = "1.6", value_parser = version)]
     controller_version: [u64; 3],
     /// Print and write nothing, and fail if the HelmRelease's patches or its Jobs are out of date
     #[arg(long)]
     check: bool,
-    /// The folder for the Jobs and their Kustomizations
+    /// Write the Jobs and their Kustomizations into this folder
     #[arg(long, value_name = "FOLDER")]
     output_dir: Option<PathBuf>,
     #[command(flatten)]

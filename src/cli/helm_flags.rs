@@ -14,7 +14,7 @@ pub struct HelmFlags {
     /// Put the output into a folder of the release's name below --output-dir
     #[arg(long)]
     pub release_name: bool,
-    /// `server` is --capabilities cluster --lookup cluster
+    /// With `server`, ask the cluster as --capabilities cluster --lookup cluster does
     #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true, default_missing_value = "client", value_parser = ["client", "server", "none", "true", "false"])]
     dry_run: Option<String>,
     #[arg(long, hide = true, conflicts_with = "dry_run")]

@@ -14,6 +14,66 @@ const DOZEN: usize = 12;
 /// The flags that `-h` shows of a command that has more, in this order. Any other is only in `--help`.
 fn essential_flags(command: &str) -> &'static [&'static str] {
     match command {
+        "lint" => &[
+            "namespace",
+            "values",
+            "set",
+            "repo",
+            "version",
+            "release",
+            "target",
+            "kube-version",
+            "crds",
+            "against",
+            "format",
+            "strict",
+        ],
+        "diff" => &[
+            "namespace",
+            "values",
+            "set",
+            "repo",
+            "version",
+            "release",
+            "target",
+            "kube-context",
+            "against",
+            "format",
+            "fail-on",
+            "ignore",
+        ],
+        "snapshot" => {
+            &["namespace", "values", "set", "repo", "version", "release", "target", "check", "output-dir"]
+        }
+        "list" => &["config", "release", "flux", "application", "helm-release", "var", "clusters", "format"],
+        "bootstrap" => &[
+            "namespace",
+            "values",
+            "set",
+            "repo",
+            "version",
+            "release",
+            "target",
+            "kube-context",
+            "dry-run",
+            "overwrite",
+            "protect-only",
+            "yes",
+        ],
+        "gate" => &["namespace", "values", "set", "repo", "version", "release", "kube-context", "timeout"],
+        "post-render" => {
+            &["namespace", "target", "render-sensitive", "job-image", "bootstrap", "keep", "config"]
+        }
+        "patches" => &[
+            "helm-release",
+            "namespace",
+            "values",
+            "release",
+            "job-image",
+            "output-dir",
+            "controller-version",
+            "check",
+        ],
         "render" => &[
             "namespace",
             "values",
@@ -22,8 +82,8 @@ fn essential_flags(command: &str) -> &'static [&'static str] {
             "version",
             "target",
             "job-image",
+            "seal",
             "render-sensitive",
-            "include-crds",
             "output-dir",
             "release",
             "raw",

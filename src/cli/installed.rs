@@ -15,7 +15,7 @@ use crate::settings::{FILE_NAME, Merge, Overrides, Settings};
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Whereabouts {
-    /// The release's namespace [default: that of the settings, $HELM_NAMESPACE, or the context's]
+    /// Look in this namespace [default: that of the settings, $HELM_NAMESPACE, or the context's]
     #[arg(short, long)]
     pub namespace: Option<String>,
     /// Take the release's namespace and context from these settings [default: trueup.yaml, if it is there]

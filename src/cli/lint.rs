@@ -28,16 +28,16 @@ pub struct Arguments {
     /// Report regressions since a Git revision, and only the findings that are new
     #[arg(long, value_name = "git:REV", value_parser = revision)]
     against: Option<String>,
-    /// How to show the findings
+    /// Show the findings in this format
     #[arg(long, value_enum, default_value = "text")]
     format: LintFormat,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
-    /// A file or folder of CRDs to check custom resources against
+    /// Check custom resources against the CRDs in this file or folder
     #[arg(long = "crds", value_name = "PATH")]
     more_crds: Vec<PathBuf>,
-    /// When to use colour
+    /// Say when to use colour
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     color: clap::ColorChoice,
     #[command(flatten)]

@@ -16,7 +16,7 @@ Exit status: 0 fine, 2 a release cannot be resolved.";
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// How to show the releases
+    /// Show the releases in this format
     #[arg(long, value_enum, default_value = "text")]
     format: ListFormat,
     #[command(flatten)]

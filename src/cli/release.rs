@@ -27,19 +27,19 @@ pub struct ReleaseArguments {
     /// [default: the releases in trueup.yaml, or else those that Flux or Argo CD would apply from this folder]
     #[arg(value_name = "SOURCE")]
     pub second: Option<PathBuf>,
-    /// Only this release, by the id that `trueup list` shows
+    /// Work only on this release, by the id that `trueup list` shows
     #[arg(long = "release", value_name = "ID", conflicts_with = "first")]
     ids: Vec<String>,
-    /// Only the releases of this cluster, by the name that `trueup list` shows
+    /// Work only on the releases of this cluster, by the name that `trueup list` shows
     #[arg(long, value_name = "NAME", conflicts_with = "first")]
     cluster: Option<String>,
-    /// The settings [default: trueup.yaml, if it is there]
+    /// Read the settings from this file [default: trueup.yaml, if it is there]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Read no settings
     #[arg(long, conflicts_with = "config")]
     no_config: bool,
-    /// Say nothing on standard error but errors
+    /// Print only errors on standard error
     #[arg(short, long)]
     pub quiet: bool,
     #[command(flatten)]

@@ -23,7 +23,7 @@ pub const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// Write one file an object into this folder, and not to standard output
+    /// Write each object to a file in this folder, and not to standard output
     #[arg(long, value_name = "FOLDER")]
     output_dir: Option<PathBuf>,
     /// Turn every rule off and print what Helm prints, Secrets included
@@ -32,7 +32,7 @@ pub struct Arguments {
     /// Read the cluster, and print each live caBundle that would otherwise be missing or cleared
     #[arg(long, conflicts_with = "raw")]
     live: bool,
-    /// Encrypt every sealed Secret anew, though the output folder has it
+    /// Encrypt every sealed Secret anew, even one that has not changed
     #[arg(long, help_heading = "Secrets")]
     reseal: bool,
     #[command(flatten)]

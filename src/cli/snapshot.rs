@@ -25,10 +25,10 @@ pub struct Arguments {
     /// Write nothing, and show how the snapshots are out of date
     #[arg(long)]
     check: bool,
-    /// The folder of the snapshots [default: snapshots, beside the settings]
+    /// Keep the snapshots in this folder [default: snapshots, beside the settings]
     #[arg(long, value_name = "FOLDER")]
     output_dir: Option<PathBuf>,
-    /// When to use colour
+    /// Say when to use colour
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     color: clap::ColorChoice,
     #[command(flatten)]

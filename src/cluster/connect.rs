@@ -48,7 +48,7 @@ pub struct Connection {
     /// Do not check the API server's certificate
     #[arg(long, env = "HELM_KUBEINSECURE_SKIP_TLS_VERIFY", value_parser = clap::builder::FalseyValueParser::new())]
     kube_insecure_skip_tls_verify: bool,
-    /// Keep waiting, and retrying an API server that fails, for this long [default: 5m of waiting, six tries]
+    /// Wait for the cluster, and retry a failing API server, for this long [default: wait 5m, and try six times]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub(super) timeout: Option<Duration>,
 }

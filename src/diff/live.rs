@@ -18,13 +18,13 @@ use crate::parallel;
 #[group(skip)]
 #[command(next_help_heading = "Comparing with a cluster")]
 pub struct LiveOptions {
-    /// How the manifests will be applied [default: as each object was before]
+    /// Say how the manifests will be applied [default: as each object was before]
     #[arg(long, value_enum, value_name = "SIDE")]
     pub apply: Option<Apply>,
-    /// The field manager of a server-side apply [default: the target's own]
+    /// Predict a server-side apply by this field manager [default: the target's own]
     #[arg(long, value_name = "NAME")]
     pub field_manager: Option<String>,
-    /// The Argo CD Application or Flux Kustomization whose objects may be pruned [default: found on the live objects]
+    /// Name the Application or Kustomization whose objects may be pruned [default: found on the live objects]
     #[arg(long, value_name = "NAME")]
     pub app: Option<String>,
 }

@@ -35,7 +35,7 @@ pub struct RemoteOptions {
     pub repo: Option<String>,
     #[arg(skip)]
     pub version: Option<String>,
-    /// Without --version, take prereleases too
+    /// Take prereleases too where no --version is given
     #[arg(long)]
     devel: bool,
     #[arg(skip)]

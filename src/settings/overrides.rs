@@ -1,4 +1,4 @@
-//! All that can be said about one release. A flag and a key of the settings are the same field.
+//! All that can be said about one release. Each field is a key of the settings, and most are flags too.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,7 @@ pub struct Overrides {
     /// A chart, a Jinja package or manifests
     #[arg(skip)]
     pub source: Option<PathBuf>,
-    /// The release's namespace [default: $HELM_NAMESPACE, or the context's where a cluster is used, or default]
+    /// Put the release into this namespace [default: $HELM_NAMESPACE, the context's if a cluster is used, or default]
     #[arg(short, long)]
     pub namespace: Option<String>,
     /// The kubeconfig's context of its cluster. A command for another cluster is refused
@@ -47,19 +47,19 @@ pub struct Overrides {
     /// Take the releases from the cluster that Flux starts in this folder
     #[arg(long, value_name = "FOLDER", conflicts_with = "first")]
     pub flux: Option<PathBuf>,
-    /// A variable of Flux or Argo CD whose value is not in Git
+    /// Set a variable of Flux or Argo CD whose value is not in Git
     #[arg(long, value_name = "NAME=VALUE")]
     pub var: Vec<Variable>,
-    /// Argo CD's cluster Secrets, for the cluster generators of ApplicationSets
+    /// Read Argo CD's cluster Secrets from this file, for the cluster generators of ApplicationSets
     #[arg(long, value_name = "FILE")]
     pub clusters: Option<PathBuf>,
-    /// A YAML file or URL of values, or - for standard input. Later files win
+    /// Read values from this file or URL, or from standard input for -. Later files win
     #[arg(short = 'f', long, value_name = "FILE", value_delimiter = ',', help_heading = "Values")]
     pub values: Vec<PathBuf>,
     /// Values that win over the files
     #[arg(skip)]
     pub values_object: Option<Json>,
-    /// Set values: a.b=1,list[0]=x
+    /// Set values, as in a.b=1,list[0]=x
     #[arg(long, value_name = "KEY=VALUE", allow_hyphen_values = true, help_heading = "Values")]
     pub set: Vec<String>,
     /// Set values that stay strings
@@ -74,7 +74,7 @@ pub struct Overrides {
     /// Set one value to a string, commas and backslashes included
     #[arg(long, value_name = "KEY=TEXT", allow_hyphen_values = true, help_heading = "Values")]
     pub set_literal: Vec<String>,
-    /// The Helm whose results to give [default: 4]
+    /// Give the results of this version of Helm [default: 4]
     #[arg(long, env = "TRUEUP_HELM_VERSION", value_name = "MAJOR", help_heading = "Chart")]
     pub helm_version: Option<Helm>,
     /// Take the Kubernetes and API versions from the cluster, or from a file that `trueup capabilities` wrote
@@ -83,10 +83,10 @@ pub struct Overrides {
     /// Answer `lookup` from the cluster, or from manifests
     #[arg(long, value_name = "cluster|FILE", help_heading = "Chart")]
     pub lookup: Option<AnswerSource>,
-    /// The Kubernetes version that the chart sees [default: Helm's]
+    /// Render and check for this version of Kubernetes [default: Helm's]
     #[arg(long, value_name = "VERSION", help_heading = "Chart")]
     pub kube_version: Option<String>,
-    /// More API versions for the chart to see
+    /// Let the chart see these API versions too
     #[arg(short, long, value_name = "GROUP/VERSION", value_delimiter = ',', help_heading = "Chart")]
     pub api_versions: Vec<String>,
     /// Include the chart's crds/ folder [default for the targets that do so themselves]
@@ -107,16 +107,16 @@ pub struct Overrides {
     /// Do not check the values against values.schema.json
     #[arg(long, num_args = 0, default_missing_value = "true", help_heading = "Chart")]
     pub skip_schema_validation: Option<bool>,
-    /// Which files a kustomization may name [default: LoadRestrictionsRootOnly]
+    /// Say which files a kustomization may name [default: LoadRestrictionsRootOnly]
     #[arg(long, value_name = "WHICH", help_heading = "Kustomization")]
     pub load_restrictor: Option<Restrictor>,
-    /// The tool that will apply the manifests [default: kubectl]
+    /// Write the manifests for this tool to apply [default: kubectl]
     #[arg(long, help_heading = "Safety")]
     pub target: Option<Target>,
-    /// Print Secrets whose content is the same on every run. Only for output that never goes to Git
+    /// Print the Secrets that are the same on every run. Use it only for output that never goes to Git
     #[arg(long, num_args = 0, default_missing_value = "true", env = "TRUEUP_RENDER_SENSITIVE", value_parser = clap::builder::BoolishValueParser::new(), help_heading = "Safety")]
     pub render_sensitive: Option<bool>,
-    /// Which volumes of withheld Secrets become optional [default: auto]
+    /// Say which volumes of withheld Secrets become optional [default: auto]
     #[arg(long, value_name = "WHICH", help_heading = "Safety")]
     pub optional_volumes: Option<OptionalVolumes>,
     /// Treat this value, and all below it, as a credential whatever its name
@@ -125,49 +125,49 @@ pub struct Overrides {
     /// Say that this value, and all below it, is no credential
     #[arg(long = "public-value", value_name = "PATH", help_heading = "Safety")]
     pub public_values: Vec<String>,
-    /// Print a field that would be refused, as it is no secret
+    /// Say that this field is no secret, so that it is printed and not refused
     #[arg(long, value_name = "KIND/NAME:/POINTER", help_heading = "Safety")]
     pub harmless: Vec<FieldName>,
     /// Leave each CRD's conversion out, for the gate Job to write once its backend answers
     #[arg(long, num_args = 0, default_missing_value = "true", help_heading = "Safety")]
     pub defer_conversion: Option<bool>,
-    /// Add the bootstrap Job and the gate Job, which run this image of trueup
+    /// Add the Jobs that create the Secrets and wait for the webhooks. They run this image of trueup
     #[arg(long, value_name = "IMAGE", env = "TRUEUP_JOB_IMAGE", help_heading = "Safety")]
     pub job_image: Option<String>,
-    /// Pull secrets, tolerations, resources and more for the Jobs' pods
+    /// Give the Jobs' pods pull secrets, tolerations, resources and more
     #[arg(long = "job-settings", value_name = "YAML", env = "TRUEUP_JOB_SETTINGS", default_value = "", hide_default_value = true, value_parser = JobSettings::parse, help_heading = "Safety")]
     pub job: JobSettings,
     /// Say that you deliver the withheld Secrets yourself
     #[arg(long, value_name = "HOW", help_heading = "Safety")]
     pub bootstrap: Option<ByHand>,
-    /// Roll no workload when its Secret changes, and give the Jobs no right to
+    /// Do not restart a workload when its Secret changes, and give the Jobs no right to do so
     #[arg(long, num_args = 0, default_missing_value = "true", help_heading = "Safety")]
     pub no_roll: Option<bool>,
-    /// Print each Secret that has given content encrypted, so that it can be committed
+    /// Encrypt the Secrets that hold your own values, so that they can be committed
     #[arg(long, value_name = "HOW", help_heading = "Secrets")]
     pub seal: Option<Method>,
-    /// The age recipients for --seal sops [default: those of the matching rule in .sops.yaml]
+    /// Have --seal sops encrypt for these age recipients [default: those of the matching rule in .sops.yaml]
     #[arg(long, value_name = "RECIPIENT", value_delimiter = ',', help_heading = "Secrets")]
     pub age: Vec<String>,
-    /// The controller's certificate for --seal sealed-secrets, from `kubeseal --fetch-cert`
+    /// Have --seal sealed-secrets encrypt for this certificate, from `kubeseal --fetch-cert`
     #[arg(long, value_name = "FILE", help_heading = "Secrets")]
     pub seal_cert: Option<PathBuf>,
     /// Have the Job take a value from a Secret in the release's namespace
     #[arg(long, value_name = "PATH=SECRET/KEY", help_heading = "Secrets")]
     pub set_secret: Vec<SecretValue>,
-    /// Make a value a password that is generated in the cluster
+    /// Fill this value with a password that is generated in the cluster
     #[arg(long, value_name = "PATH", help_heading = "Secrets")]
     pub generate: Vec<String>,
-    /// Let a key's fixed content go to Git, as it is no secret. Both names are globs
+    /// Say that this key is no secret, so that its content may go to Git. Both names are globs
     #[arg(long, value_name = "SECRET/KEY", value_delimiter = ',', help_heading = "Secrets")]
     pub keep: Vec<KeyName>,
     /// Say that the chart's own files are no secret [default for a chart that is downloaded with no login]
     #[arg(long, num_args = 0, default_missing_value = "true", help_heading = "Secrets")]
     pub public_chart: Option<bool>,
-    /// The repository that holds the chart
+    /// Download the chart from this repository
     #[arg(long, value_name = "URL", help_heading = "Repositories and registries")]
     pub repo: Option<String>,
-    /// The chart's version, or a range [default: the latest release]
+    /// Take this version of the chart, or the highest in this range [default: the latest release]
     #[arg(long, help_heading = "Repositories and registries")]
     pub version: Option<String>,
     /// Fetch missing dependencies that no Chart.lock pins

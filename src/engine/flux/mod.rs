@@ -34,22 +34,22 @@ pub const APPLY_POLICY: &str = "kustomize.toolkit.fluxcd.io/ssa";
 #[group(skip)]
 #[command(next_help_heading = "Flux")]
 pub struct FluxOptions {
-    /// The Flux source that holds the output
+    /// Name the Flux source that holds the output
     #[arg(long, value_name = "KIND/NAME", default_value = "GitRepository/flux-system", value_parser = kind_and_name)]
     pub flux_source: (String, String),
-    /// The namespace of that source and of the Kustomizations
+    /// Name the namespace of that source and of the Kustomizations
     #[arg(long, value_name = "NAMESPACE", default_value = "flux-system")]
     pub flux_namespace: String,
-    /// The output folder's path within that source [default: its path in its Git repository]
+    /// Give the output folder's path within that source [default: its path in its Git repository]
     #[arg(long, value_name = "PATH")]
     pub flux_path: Option<String>,
-    /// The service account that the Kustomizations apply with [default: the controller's]
+    /// Have the Kustomizations apply with this service account [default: the controller's]
     #[arg(long, value_name = "NAME")]
     pub flux_service_account: Option<String>,
-    /// The Secret with the key that Flux decrypts SOPS files with. Empty for the controller's own
+    /// Have Flux decrypt SOPS files with the key in this Secret, or with its own if the name is empty
     #[arg(long, value_name = "NAME", default_value = "sops-age")]
     pub flux_decryption_secret: String,
-    /// What becomes of the release's objects when its Kustomizations are deleted
+    /// Say what becomes of the release's objects when its Kustomizations are deleted
     #[arg(long, value_name = "POLICY", default_value = "orphan")]
     pub flux_deletion_policy: DeletionPolicy,
 }
