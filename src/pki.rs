@@ -20,7 +20,7 @@ pub struct Pair {
 }
 
 #[derive(Default)]
-pub struct Request {
+pub struct CertificateRequest {
     pub common_name: String,
     pub addresses: Vec<IpAddr>,
     pub names: Vec<String>,
@@ -98,7 +98,7 @@ fn key_pair(text: &str) -> Fallible<KeyPair> {
 }
 
 /// A certificate as Helm's functions make it. Without `key` a new one is made; without `signer` it signs itself.
-pub fn issue(request: &Request, key: Option<&str>, signer: Option<&Pair>) -> Result<Pair, String> {
+pub fn issue(request: &CertificateRequest, key: Option<&str>, signer: Option<&Pair>) -> Result<Pair, String> {
     let issue = || -> Fallible<Pair> {
         let key = key.map_or_else(|| rsa_key(2048), |given| Ok(given.to_owned()))?;
         let (subject, mut parameters) = (key_pair(&key)?, parameters(request)?);
@@ -115,7 +115,7 @@ pub fn issue(request: &Request, key: Option<&str>, signer: Option<&Pair>) -> Res
     issue().map_err(|error| format!("cannot make a certificate: {error}"))
 }
 
-fn parameters(request: &Request) -> Fallible<CertificateParams> {
+fn parameters(request: &CertificateRequest) -> Fallible<CertificateParams> {
     let mut parameters = CertificateParams::default();
     parameters.distinguished_name = DistinguishedName::new();
     parameters.distinguished_name.push(DnType::CommonName, &request.common_name);
@@ -192,7 +192,7 @@ impl Certificate {
     }
 
     /// Whether it is valid for each name and address of a request, as a TLS client would judge.
-    pub fn covers(&self, request: &Request) -> bool {
+    pub fn covers(&self, request: &CertificateRequest) -> bool {
         let has = |wanted: &str| self.names.iter().any(|name| name.eq_ignore_ascii_case(wanted));
         let by_wildcard =
             |name: &str| name.split_once('.').is_some_and(|(_, parent)| has(&format!("*.{parent}")));
@@ -201,7 +201,7 @@ impl Certificate {
     }
 
     /// Whether Helm's functions could have made it for a request, whatever names the request has by now.
-    pub fn could_answer(&self, request: &Request, issuer: Option<&str>) -> bool {
+    pub fn could_answer(&self, request: &CertificateRequest, issuer: Option<&str>) -> bool {
         let Ok((_, parsed)) = X509Certificate::from_der(&self.der) else { return false };
         let is_only = |name: &X509Name<'_>, wanted: &str| {
             let common = name.iter_common_name().next().and_then(|common| common.as_str().ok());
@@ -235,10 +235,9 @@ impl Certificate {
     }
 }
 
-/// The certificate whose expiry ends a PEM text's use. A leaf comes first in its chain, while a bundle is good as
+/// The certificate whose expiry ends the use of those that stand together. A leaf comes first in its chain, while a bundle is good as
 /// long as any of its CAs is.
-pub fn deciding_certificate(text: &[u8]) -> Option<Certificate> {
-    let chain = certificates(text);
+pub fn deciding_certificate(chain: Vec<Certificate>) -> Option<Certificate> {
     if chain.first()?.is_authority {
         chain.into_iter().max_by_key(|authority| authority.not_after)
     } else {

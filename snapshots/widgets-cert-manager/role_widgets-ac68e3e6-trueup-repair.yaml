@@ -36,9 +36,11 @@ rules:
 - apiGroups:
   - batch
   resourceNames:
-  - widgets-ac68e3e6-trueup-repair-73a2ed81
+  - widgets-ac68e3e6-trueup-repair-5c301ed3
+  - widgets-ac68e3e6-trueup-repair-8de232b9
   resources:
   - jobs
   verbs:
+  - get
   - patch
   - delete

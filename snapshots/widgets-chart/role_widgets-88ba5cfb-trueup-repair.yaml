@@ -37,11 +37,13 @@ rules:
 - apiGroups:
   - batch
   resourceNames:
-  - widgets-88ba5cfb-trueup-repair-3c24acf2
-  - widgets-88ba5cfb-trueup-repair-a7bf42a0
-  - widgets-88ba5cfb-trueup-repair-f8350c6a
+  - widgets-88ba5cfb-trueup-repair-3b3dc74a
+  - widgets-88ba5cfb-trueup-repair-696532d7
+  - widgets-88ba5cfb-trueup-repair-9c22f039
+  - widgets-88ba5cfb-trueup-repair-d448e854
   resources:
   - jobs
   verbs:
+  - get
   - patch
   - delete

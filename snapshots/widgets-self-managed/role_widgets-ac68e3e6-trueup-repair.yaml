@@ -37,10 +37,12 @@ rules:
 - apiGroups:
   - batch
   resourceNames:
-  - widgets-ac68e3e6-trueup-repair-38d2df82
-  - widgets-ac68e3e6-trueup-repair-73a2ed81
+  - widgets-ac68e3e6-trueup-repair-0c637783
+  - widgets-ac68e3e6-trueup-repair-22c17c36
+  - widgets-ac68e3e6-trueup-repair-5fdf7280
   resources:
   - jobs
   verbs:
+  - get
   - patch
   - delete

@@ -37,12 +37,14 @@ rules:
 - apiGroups:
   - batch
   resourceNames:
-  - widgets-ac68e3e6-trueup-repair-38d2df82
-  - widgets-ac68e3e6-trueup-repair-3b900055
-  - widgets-ac68e3e6-trueup-repair-73a2ed81
-  - widgets-ac68e3e6-trueup-repair-ce3ec95a
+  - widgets-ac68e3e6-trueup-repair-006d0fc8
+  - widgets-ac68e3e6-trueup-repair-2daf9c92
+  - widgets-ac68e3e6-trueup-repair-34add96d
+  - widgets-ac68e3e6-trueup-repair-723e579a
+  - widgets-ac68e3e6-trueup-repair-9b1b7e94
   resources:
   - jobs
   verbs:
+  - get
   - patch
   - delete

@@ -167,14 +167,8 @@ fn expiry(pair: &Pair, _: &[Pair]) -> Vec<String> {
     for (what, chain) in
         keys.chain(bundles(after).into_iter().map(|(_, bundle)| ("its caBundle".to_owned(), bundle)))
     {
-        // A leaf comes first in its chain, while a bundle is good as long as any of its CAs is.
-        let deciding = if chain.first().is_some_and(|first| first.is_authority) {
-            chain.iter().max_by_key(|authority| authority.not_after)
-        } else {
-            chain.first()
-        };
-        if let Some(end) = deciding
-            .filter(|certificate| certificate.is_worn())
+        if let Some(end) = pki::deciding_certificate(chain)
+            .filter(Certificate::is_worn)
             .and_then(|worn| jiff::Timestamp::from_second(worn.not_after).ok())
         {
             found.push(format!("{what} is valid only until {}", end.strftime("%F")));

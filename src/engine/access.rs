@@ -8,10 +8,10 @@ use crate::secrets::recipe::{Caller, CallerKind, Recipe};
 
 /// Names, by scope, group, resource and verbs. No names means any.
 #[derive(Default)]
-pub struct Access(BTreeMap<Scope, BTreeMap<Grant, BTreeSet<String>>>);
+pub struct Access(BTreeMap<RoleScope, BTreeMap<Grant, BTreeSet<String>>>);
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Scope {
+pub enum RoleScope {
     Cluster,
     /// With an empty name, the one that the Job is applied to.
     Namespace(String),
@@ -20,7 +20,7 @@ pub enum Scope {
 type Grant = (&'static str, String, &'static [&'static str]);
 
 impl Access {
-    pub fn allow(&mut self, scope: Scope, grant: Grant, name: Option<&str>) {
+    pub fn allow(&mut self, scope: RoleScope, grant: Grant, name: Option<&str>) {
         self.0.entry(scope).or_default().entry(grant).or_default().extend(name.map(str::to_owned));
     }
 
@@ -31,7 +31,7 @@ impl Access {
         verbs: &'static [&'static str],
         name: Option<&str>,
     ) {
-        self.allow(Scope::Namespace(namespace.to_owned()), ("", resource.to_owned(), verbs), name);
+        self.allow(RoleScope::Namespace(namespace.to_owned()), ("", resource.to_owned(), verbs), name);
     }
 
     fn allow_secret(&mut self, namespace: &str, verbs: &'static [&'static str], name: Option<&str>) {
@@ -43,7 +43,7 @@ impl Access {
         for secret in &recipe.secrets {
             self.allow_secret(&secret.namespace, &["get", "update"], Some(&secret.name));
             for workload in &secret.tied {
-                let scope = Scope::Namespace(workload.namespace.clone());
+                let scope = RoleScope::Namespace(workload.namespace.clone());
                 self.allow(scope, ("apps", workload.plural(), &["get", "patch"]), Some(&workload.name));
             }
         }
@@ -55,7 +55,7 @@ impl Access {
     fn allow_caller(&mut self, caller: &Caller, verbs: &'static [&'static str]) {
         // Kubernetes cannot limit `create` to a name.
         self.allow(
-            Scope::Cluster,
+            RoleScope::Cluster,
             (caller.kind.group(), caller.kind.plural(), verbs),
             (verbs != ["create"]).then_some(&caller.name),
         );
@@ -115,7 +115,7 @@ impl Access {
         access
     }
 
-    pub fn rules(&self) -> impl Iterator<Item = (&Scope, Vec<PolicyRule>)> {
+    pub fn rules(&self) -> impl Iterator<Item = (&RoleScope, Vec<PolicyRule>)> {
         let rule = |((group, resource, verbs), names): (&Grant, &BTreeSet<String>)| PolicyRule {
             api_groups: Some(vec![(*group).to_owned()]),
             resources: Some(vec![resource.clone()]),

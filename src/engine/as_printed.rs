@@ -32,11 +32,11 @@ fn make_bundles_real(object: &mut Object) -> Result<()> {
     if pointers.is_empty() {
         return Ok(());
     }
-    let request = pki::Request {
+    let request = pki::CertificateRequest {
         common_name: "generated".to_owned(),
         days: 365,
         is_authority: true,
-        ..pki::Request::default()
+        ..pki::CertificateRequest::default()
     };
     let authority = pki::issue(&request, Some(&pki::new_key("ecdsa")?), None)?;
     let bundle = BASE64.encode(authority.certificate.as_bytes());

@@ -6,16 +6,16 @@ use super::{Target, short_digest};
 use crate::manifest::{Fields, Object, Phase, Pod};
 use crate::rules::Subject;
 use crate::secrets::delivery::Delivery;
-use crate::secrets::recipe::{Footprint, Recipe, Reference, SecretRecipe};
+use crate::secrets::recipe::{Footprint, ObjectName, Recipe, SecretRecipe};
 
 /// The name of a release that nobody has named.
 const UNNAMED: &str = "release-name";
 const WORKLOADS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 const WITNESSES: usize = 3;
 
-fn reference(subject: &Subject<'_>, object: &Object) -> Reference {
+fn reference(subject: &Subject<'_>, object: &Object) -> ObjectName {
     let namespace = subject.release.namespace_of(object).to_owned();
-    Reference { kind: object.kind().to_owned(), namespace, name: object.name().to_owned() }
+    ObjectName { kind: object.kind().to_owned(), namespace, name: object.name().to_owned() }
 }
 
 /// The objects of these kinds that stay for as long as the release does.
@@ -51,8 +51,11 @@ pub fn footprint(subject: &Subject<'_>) -> Footprint {
     let witnesses = lasting(subject, &kinds).filter(|object| !is_kept(object)).take(WITNESSES);
     let mut claims = BTreeSet::new();
     for object in lasting(subject, &["PersistentVolumeClaim", "StatefulSet"]) {
-        let claim =
-            |name| Reference { kind: "PersistentVolumeClaim".to_owned(), name, ..reference(subject, object) };
+        let claim = |name| ObjectName {
+            kind: "PersistentVolumeClaim".to_owned(),
+            name,
+            ..reference(subject, object)
+        };
         if object.is("PersistentVolumeClaim") {
             claims.insert(claim(object.name().to_owned()));
         }

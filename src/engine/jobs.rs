@@ -14,7 +14,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
-use super::access::{Access, Scope};
+use super::access::{Access, RoleScope};
 use super::recipe::{Follower, carrier, recipe};
 use super::{JobSettings, Target, footprint, renewal};
 use crate::encoding::hex;
@@ -192,9 +192,9 @@ impl Jobs {
             ..ServiceAccount::default()
         })];
         for (scope, rules) in access.rules() {
-            let namespace = if let Scope::Namespace(namespace) = scope { namespace.as_str() } else { "" };
+            let namespace = if let RoleScope::Namespace(namespace) = scope { namespace.as_str() } else { "" };
             // Outside its own namespace, a release's name is not enough.
-            let name = if *scope == Scope::Namespace(home.clone()) {
+            let name = if *scope == RoleScope::Namespace(home.clone()) {
                 name.clone()
             } else {
                 format!("{home}:{name}")
@@ -207,11 +207,11 @@ impl Jobs {
                 name: name.clone(),
             };
             bodies.extend(match scope {
-                Scope::Cluster => [
+                RoleScope::Cluster => [
                     json!(ClusterRole { metadata: metadata.clone(), rules, aggregation_rule: None }),
                     json!(ClusterRoleBinding { metadata, role_ref: role_ref("ClusterRole"), subjects }),
                 ],
-                Scope::Namespace(_) => [
+                RoleScope::Namespace(_) => [
                     json!(Role { metadata: metadata.clone(), rules }),
                     json!(RoleBinding { metadata, role_ref: role_ref("Role"), subjects }),
                 ],

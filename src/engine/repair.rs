@@ -7,7 +7,7 @@
 use serde_json::Value as Json;
 
 use super::Target;
-use super::access::Scope;
+use super::access::RoleScope;
 use super::jobs::{Jobs, Task, fitted, short_digest};
 use crate::cluster::Address;
 use crate::manifest::Object;
@@ -102,14 +102,14 @@ impl Jobs {
         for (_, job) in &jobs {
             // Where owner references are checked, as on OpenShift, setting one takes the right to delete.
             access.allow(
-                Scope::Namespace(home.clone()),
+                RoleScope::Namespace(home.clone()),
                 ("batch", "jobs".to_owned(), &["get", "patch", "delete"]),
                 Some(job.name()),
             );
         }
         if is_own_carrier {
             access.allow(
-                Scope::Namespace(home.clone()),
+                RoleScope::Namespace(home.clone()),
                 ("", self.carrier_plural().to_owned(), &["get"]),
                 Some(&name),
             );

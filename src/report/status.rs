@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::plain;
 use crate::cluster::installed::{KeyStatus, Standing, Status};
-use crate::cluster::state::Writer;
+use crate::cluster::state::Author;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum StatusFormat {
@@ -54,7 +54,7 @@ fn row(label: String, key: &KeyStatus, standing: Standing, now: Timestamp) -> Ro
     let class = match (key.class, standing) {
         (_, Standing::HandedOver) => "handed over",
         (Some(class), _) => class.name(),
-        (None, _) if key.writer == Some(Writer::EarlierTrueup) => "-",
+        (None, _) if key.writer == Some(Author::EarlierTrueup) => "-",
         (None, _) => "dropped",
     };
     let earlier =
@@ -69,16 +69,16 @@ fn row(label: String, key: &KeyStatus, standing: Standing, now: Timestamp) -> Ro
     ]
 }
 
-fn writer(writer: Writer) -> &'static str {
+fn writer(writer: Author) -> &'static str {
     match writer {
-        Writer::Job => "the Job",
-        Writer::Bootstrap => "bootstrap",
-        Writer::Renew => "renew",
-        Writer::Rotate => "rotate",
-        Writer::Restore => "restore",
-        Writer::Adopted => "adopted",
-        Writer::EarlierTrueup => "an earlier trueup",
-        Writer::Other => "someone else",
+        Author::Job => "the Job",
+        Author::Bootstrap => "bootstrap",
+        Author::Renew => "renew",
+        Author::Rotate => "rotate",
+        Author::Restore => "restore",
+        Author::Adopted => "adopted",
+        Author::EarlierTrueup => "an earlier trueup",
+        Author::Other => "someone else",
     }
 }
 

@@ -16,8 +16,12 @@ fn labels(stream: &str) -> Vec<String> {
 }
 
 pub fn authority() -> pki::Pair {
-    let request =
-        pki::Request { common_name: "test".into(), days: 30, is_authority: true, ..Default::default() };
+    let request = pki::CertificateRequest {
+        common_name: "test".into(),
+        days: 30,
+        is_authority: true,
+        ..Default::default()
+    };
     pki::issue(&request, Some(&pki::new_key("ecdsa").unwrap()), None).unwrap()
 }
 

@@ -20,7 +20,11 @@ pub const TO_FLUX: &str = "render demo app -n apps --target flux --output-dir ou
 pub const FOR_CONTROLLER: &str = "--seal sealed-secrets --seal-cert cert.pem";
 
 fn certificate(days: i64) -> pki::Pair {
-    let request = pki::Request { common_name: "controller".to_owned(), days, ..pki::Request::default() };
+    let request = pki::CertificateRequest {
+        common_name: "controller".to_owned(),
+        days,
+        ..pki::CertificateRequest::default()
+    };
     pki::issue(&request, None, None).unwrap()
 }
 
@@ -329,7 +333,7 @@ fn a_diff_against_sealed_output_shows_content_and_no_ciphertext() {
 fn a_fault_in_the_keys_is_an_error_and_writes_nothing() {
     let identity = fixture("first.agekey").lines().last().unwrap().to_owned();
     let elliptic = pki::issue(
-        &pki::Request { days: 1, ..pki::Request::default() },
+        &pki::CertificateRequest { days: 1, ..pki::CertificateRequest::default() },
         Some(&pki::new_key("ecdsa").unwrap()),
         None,
     )

@@ -1,6 +1,6 @@
 //! What a run is to do.
 
-use crate::cluster::state::{Version, Writer};
+use crate::cluster::state::{Author, Version};
 use crate::secrets::recipe::Recipe;
 
 pub enum Aim {
@@ -75,13 +75,13 @@ impl Aim {
         }
     }
 
-    pub fn writer(&self) -> Writer {
+    pub fn writer(&self) -> Author {
         match self {
-            Aim::Job => Writer::Job,
-            Aim::Command(_) | Aim::Protect | Aim::Finish => Writer::Bootstrap,
-            Aim::Renew => Writer::Renew,
-            Aim::Rotate(_) => Writer::Rotate,
-            Aim::Restore(..) => Writer::Restore,
+            Aim::Job => Author::Job,
+            Aim::Command(_) | Aim::Protect | Aim::Finish => Author::Bootstrap,
+            Aim::Renew => Author::Renew,
+            Aim::Rotate(_) => Author::Rotate,
+            Aim::Restore(..) => Author::Restore,
         }
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
+use super::Aim;
 use super::aim::needs_consent;
 use super::keys::Keys;
 use super::slot::{Footing, Slot};
-use super::{Aim, Rotation};
-use crate::cluster::state::{Notice, Origin, Version, Writer};
+use crate::cluster::state::{Author, Lineage, Notice, Version};
 use crate::pki::Pair;
 use crate::secrets::recipe::{Class, Expr, Generator, Lack, Part};
 
@@ -46,14 +46,7 @@ impl<'a> Keys<'a> {
                 self.discard_worn();
             }
             Aim::Renew => self.discard_worn(),
-            Aim::Rotate(Rotation { key, from, includes_authority }) => {
-                if let Some(index) =
-                    self.slots.iter().position(|slot| slot.is(key) && slot.held_content() == from)
-                {
-                    let steps = self.steps_to_rotate(&self.slots[index], *includes_authority);
-                    self.rotate(index, &steps);
-                }
-            }
+            Aim::Rotate(rotation) => self.rotate_as_asked(rotation),
             Aim::Restore(key, version) => self.restore(key, version),
             Aim::Protect | Aim::Finish => {}
         }
@@ -69,7 +62,7 @@ impl<'a> Keys<'a> {
         for index in 0..self.slots.len() {
             let slot = &self.slots[index];
             let is_undecided =
-                slot.held.as_ref().is_some_and(|held| !held.is_ours() || held.origin == Origin::Unknown);
+                slot.held.as_ref().is_some_and(|held| !held.is_ours() || held.origin == Lineage::Unknown);
             if !is_undecided || slot.key.class == Class::Empty || !self.is_current(slot) {
                 continue;
             }
@@ -85,9 +78,9 @@ impl<'a> Keys<'a> {
             let origin = self.origin_of(slot);
             let Some(held) = &mut self.slots[index].held else { continue };
             if held.is_ours() {
-                held.origin = if is_plausible { origin } else { Origin::Given };
+                held.origin = if is_plausible { origin } else { Lineage::Given };
             } else if is_plausible {
-                (held.writer, held.origin) = (Writer::Adopted, origin);
+                (held.writer, held.origin) = (Author::Adopted, origin);
             }
         }
     }
@@ -98,7 +91,7 @@ impl<'a> Keys<'a> {
             let slot = &self.slots[index];
             let is_generated = slot.key.class == Class::Generated && slot.is_drawn(self.recipe);
             let is_ours =
-                slot.is_ours() && slot.held.as_ref().is_some_and(|held| held.origin == Origin::Generated);
+                slot.is_ours() && slot.held.as_ref().is_some_and(|held| held.origin == Lineage::Generated);
             if slot.is_named && is_generated && !is_ours && !slot.is_replaced && self.is_current(slot) {
                 let steps = slot.key.value.direct_steps().into_iter().collect();
                 self.rotate(index, &steps);
@@ -128,7 +121,7 @@ impl<'a> Keys<'a> {
 
     /// Whether a key may get a new output of a step. A given value never gives way to a random one unasked.
     pub(super) fn may_remake(&self, slot: &Slot<'_>, step: usize) -> bool {
-        let was_given = slot.held.as_ref().is_some_and(|held| held.origin == Origin::Given);
+        let was_given = slot.held.as_ref().is_some_and(|held| held.origin == Lineage::Given);
         let would_be_drawn = was_given && self.recipe.steps[step].generator.is_random();
         slot.is_named || slot.is_given_up || (slot.is_ours() && !would_be_drawn)
     }
@@ -281,12 +274,14 @@ impl<'a> Keys<'a> {
             Class::Empty => Some(Vec::new()),
             _ => self.values.content(&slot.key.value).ok(),
         };
-        let carried =
-            slot.key.carried.as_ref().filter(|carried| *carried != slot.live_content() && !slot.is_replaced);
-        match carried {
+        // What `lookup` only reads back from the key itself says nothing against a new value.
+        let is_news = |carried: &&Vec<u8>| {
+            slot.key.class == Class::Empty || (*carried != slot.live_content() && !slot.is_replaced)
+        };
+        match slot.key.carried.as_ref().filter(is_news) {
             Some(carried) if made.as_ref() != Some(carried) => {
                 let mut version = self.new_version(slot, carried.clone());
-                (version.origin, version.draws) = (Origin::Given, Vec::new());
+                (version.origin, version.draws) = (Lineage::Given, Vec::new());
                 Some(version)
             }
             _ => Some(self.new_version(slot, made?)),
@@ -317,8 +312,13 @@ impl<'a> Keys<'a> {
                 if !held.is_ours() {
                     return Verdict::Stay;
                 }
+                if held.origin == Lineage::ChartDefault && wanted.origin == Lineage::Generated {
+                    return Verdict::Keep(format!(
+                        "{label} still holds the chart's default; trueup rotate gives it a new value"
+                    ));
+                }
                 // A given value stays one, even if the chart would now generate it.
-                let origin = if wanted.origin == Origin::Generated { held.origin } else { wanted.origin };
+                let origin = if wanted.origin == Lineage::Generated { held.origin } else { wanted.origin };
                 let mut same = held.clone();
                 (same.origin, same.draws) = (origin, wanted.draws);
                 Verdict::Change(same)
@@ -335,20 +335,20 @@ impl<'a> Keys<'a> {
         if !held.is_ours() && !is_new && !self.follows_helm(slot) {
             return if is_emptied { Verdict::Stay } else { Verdict::Keep(not_ours(&label)) };
         }
-        let is_made_once = slot.key.class == Class::Generated && wanted.origin == Origin::Generated;
-        if is_made_once && !is_new && (slot.footing != Footing::Revived || held.origin == Origin::Given) {
+        let is_made_once = slot.key.class == Class::Generated && wanted.origin == Lineage::Generated;
+        if is_made_once && !is_new && (slot.footing != Footing::Revived || held.origin == Lineage::Given) {
             return Verdict::Keep(format!(
                 "kept {label}, though the chart gives it the value of another key; --overwrite {label} makes them equal"
             ));
         }
-        if is_emptied && held.origin == Origin::Unknown && !slot.is_named {
+        if is_emptied && held.origin == Lineage::Unknown && !slot.is_named {
             return Verdict::Keep(format!(
                 "kept {label}, which an earlier trueup wrote and the release no longer has; --overwrite {label} takes it out"
             ));
         }
         let risk = if is_emptied {
             Some(format!("{label} would be {}", if slot.is_listed() { "emptied" } else { "removed" }))
-        } else if wanted.origin == Origin::ChartDefault && held.origin != Origin::ChartDefault {
+        } else if wanted.origin == Lineage::ChartDefault && held.origin != Lineage::ChartDefault {
             if matches!(self.aim, Aim::Job) {
                 return Verdict::Keep(format!(
                     "kept {label}, as the values would set it to the chart's default; give it a value, or run bootstrap with --overwrite {label}"
@@ -368,8 +368,8 @@ impl<'a> Keys<'a> {
     }
 
     fn loses_generated(&self, slot: &Slot<'_>, held: &Version, wanted: &Version) -> bool {
-        if wanted.origin == Origin::Given {
-            return matches!(held.origin, Origin::Generated | Origin::Unknown);
+        if wanted.origin == Lineage::Given {
+            return matches!(held.origin, Lineage::Generated | Lineage::Unknown);
         }
         let is_still_there = |value: &[u8]| self.values.knows(value) || wanted.content.contains_str(value);
         let mut lost = slot.pairing.lost.iter().map(|index| &held.draws[*index]);

@@ -8,7 +8,9 @@ use data_encoding::BASE64;
 use super::slot::{self, Footing, Slot};
 use super::{Aim, Snapshot};
 use crate::cluster::callers;
-use crate::cluster::state::{Inherited, Notice, Origin, Succession, Version, Writer, content};
+use crate::cluster::state::{
+    Author, Inherited, Lineage, Notice, SHORTEST_TELLING, Succession, Version, content,
+};
 use crate::encoding::decode_base64;
 use crate::pki::Pair;
 use crate::secrets::recipe::{Class, Draw, Expr, Generator, Pairing, Part, Recipe, Step, Values};
@@ -94,7 +96,7 @@ impl<'a> Keys<'a> {
     /// Takes note of the outputs that went into the value which a key holds.
     pub(super) fn learn_from(&mut self, slot: &Slot<'_>) {
         let Some(held) = &slot.held else { return };
-        if held.writer == Writer::EarlierTrueup && held.draws.is_empty() {
+        if held.writer == Author::EarlierTrueup && held.draws.is_empty() {
             self.recall_inherited(slot);
         }
         let is_whole = slot.key.value.as_output().is_some();
@@ -154,7 +156,7 @@ impl<'a> Keys<'a> {
                 let is_kept_home = slot.secret.namespace != self.recipe.namespace
                     && part != Some(Part::Certificate)
                     && !value.contains_str(&bytes);
-                if !(is_the_value || is_hidden_key || is_kept_home) {
+                if !(is_the_value || is_hidden_key || is_kept_home) && output.can_be_stored() {
                     draw.known.push((output, BASE64.encode(&bytes)));
                 }
             }
@@ -164,11 +166,11 @@ impl<'a> Keys<'a> {
     }
 
     /// Where a value comes from if the recipe makes it.
-    pub(super) fn origin_of(&self, slot: &Slot<'_>) -> Origin {
+    pub(super) fn origin_of(&self, slot: &Slot<'_>) -> Lineage {
         match slot.is_drawn(self.recipe) {
-            _ if slot.key.is_chart_default => Origin::ChartDefault,
-            true => Origin::Generated,
-            false => Origin::Given,
+            _ if slot.key.is_chart_default => Lineage::ChartDefault,
+            true => Lineage::Generated,
+            false => Lineage::Given,
         }
     }
 
@@ -201,11 +203,9 @@ impl<'a> Keys<'a> {
 
 /// A text as an expression, with a step in the place of each of these outputs.
 fn around(mut text: &[u8], outputs: &[Vec<u8>]) -> Expr {
-    // A shorter output could stand in the text by chance.
-    const SHORTEST: usize = 6;
     let mut parts = Vec::new();
     loop {
-        let long = outputs.iter().enumerate().filter(|(_, output)| output.len() >= SHORTEST);
+        let long = outputs.iter().enumerate().filter(|(_, output)| output.len() >= SHORTEST_TELLING);
         let Some((at, step)) = long.filter_map(|(step, output)| Some((text.find(output)?, step))).min()
         else {
             parts.push(Expr::literal(text));

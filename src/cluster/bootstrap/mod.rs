@@ -24,7 +24,7 @@ use std::time::{Duration, Instant};
 pub use aim::{Aim, Consent, KeyAddress, Rotation, could_name};
 use http::Method;
 pub use known::{foresee, known_bundles, live_bundles};
-pub use plan::{Manner, Plan, Write, plan};
+pub use plan::{Manner, Round, Write, plan};
 use serde_json::{Value as Json, json};
 pub use snapshot::{Snapshot, address_of};
 
@@ -44,7 +44,7 @@ pub struct Options {
 }
 
 /// Returns the last round's plan, for its notices and problems.
-pub fn run(api: &Api, recipe: &Recipe, aim: &Aim, options: Options, report: Progress<'_>) -> Result<Plan> {
+pub fn run(api: &Api, recipe: &Recipe, aim: &Aim, options: Options, report: Progress<'_>) -> Result<Round> {
     let outcome = run_rounds(api, recipe, aim, options, report);
     if matches!(aim, Aim::Job | Aim::Renew) && !options.dry_run {
         tell::outcome(api, recipe, aim, &outcome);
@@ -52,12 +52,18 @@ pub fn run(api: &Api, recipe: &Recipe, aim: &Aim, options: Options, report: Prog
     outcome
 }
 
-fn run_rounds(api: &Api, recipe: &Recipe, aim: &Aim, options: Options, report: Progress<'_>) -> Result<Plan> {
+fn run_rounds(
+    api: &Api,
+    recipe: &Recipe,
+    aim: &Aim,
+    options: Options,
+    report: Progress<'_>,
+) -> Result<Round> {
     let deadline = Instant::now() + options.timeout;
     let mut snapshot = Snapshot::read(api, recipe, aim)?;
     let problems = plan::idle_overwrites(recipe, &snapshot, aim);
     if !problems.is_empty() {
-        return Ok(Plan { problems, ..Plan::default() });
+        return Ok(Round { problems, ..Round::default() });
     }
     let (mut awaited, mut remarks) = (Vec::new(), Vec::new());
     loop {
@@ -88,7 +94,7 @@ fn run_rounds(api: &Api, recipe: &Recipe, aim: &Aim, options: Options, report: P
             plan.remarks.retain(|remark| !remarks.contains(remark));
             remarks.append(&mut plan.remarks);
             if carry_out(api, &plan.writes, &mut remarks, report)? {
-                return Ok(Plan { remarks, ..plan });
+                return Ok(Round { remarks, ..plan });
             }
             if Instant::now() > deadline {
                 return Err(Error::new("timed out: something else keeps changing the same objects"));

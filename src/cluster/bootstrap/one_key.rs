@@ -4,28 +4,26 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
-use super::KeyAddress;
 use super::keys::Keys;
 use super::slot::{self, Slot};
-use crate::cluster::state::{Version, Writer};
+use super::{KeyAddress, Rotation};
+use crate::cluster::state::{Author, SHORTEST_TELLING, Version};
 use crate::secrets::recipe::{Expr, Part, Values};
 
-/// A shorter value may stand in another key by chance.
-const SHORTEST_SHARED: usize = 6;
-
 impl Keys<'_> {
-    /// All that is drawn for a key. A certificate keeps its CA unless that is asked for too.
-    pub(super) fn steps_to_rotate(&self, slot: &Slot<'_>, includes_authority: bool) -> BTreeSet<usize> {
-        let steps = &self.recipe.steps;
-        let mut drawn = slot.steps.clone();
-        drawn.retain(|step| steps[*step].generator.is_random());
-        for signer in slot.steps.iter().filter_map(|step| self.values.signer(*step)) {
-            if !includes_authority {
-                let of_signer = Expr::Output(signer, Part::Whole).steps(steps);
-                drawn.retain(|step| !of_signer.contains(step));
+    /// Gives up all that is drawn for a key. A certificate keeps its CA unless that is asked for too.
+    pub(super) fn rotate_as_asked(&mut self, rotation: &Rotation) {
+        let is_meant = |slot: &Slot<'_>| slot.is(&rotation.key) && slot.held_content() == rotation.from;
+        let Some(index) = self.slots.iter().position(is_meant) else { return };
+        let (steps, used) = (&self.recipe.steps, &self.slots[index].steps);
+        let mut drawn: BTreeSet<usize> =
+            used.iter().copied().filter(|step| steps[*step].generator.is_random()).collect();
+        if !rotation.includes_authority {
+            for signer in used.iter().filter_map(|step| self.values.signer(*step)) {
+                drawn = &drawn - &Expr::Output(signer, Part::Whole).steps(steps);
             }
         }
-        drawn
+        self.rotate(index, &drawn);
     }
 
     pub(super) fn rotate(&mut self, index: usize, steps: &BTreeSet<usize>) {
@@ -113,7 +111,7 @@ impl Keys<'_> {
             return;
         }
         // What someone else wrote stays theirs, so that no Job replaces it.
-        let writer = if earlier.is_ours() { Writer::Restore } else { Writer::Other };
+        let writer = if earlier.is_ours() { Author::Restore } else { Author::Other };
         let (_, revision) = slot::revisions(self.recipe, self.snapshot);
         let mut version = Version::new(earlier.content.clone(), earlier.origin, writer, revision);
         version.draws.clone_from(&earlier.draws);
@@ -146,7 +144,7 @@ impl Keys<'_> {
         };
         let goes_with = |slot: &Slot<'_>| {
             let Some(then) = slot.history.and_then(|history| history.before(end)) else { return false };
-            let held_it = earlier.content.len() >= SHORTEST_SHARED
+            let held_it = earlier.content.len() >= SHORTEST_TELLING
                 && then.content.contains_str(&earlier.content)
                 && (current.is_empty() || slot.held_content().contains_str(current));
             let is_pair = slot.is_in(target.secret)

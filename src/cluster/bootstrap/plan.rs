@@ -9,13 +9,13 @@ use super::slot::{Footing, Slot};
 use super::snapshot::address_of;
 use super::{Aim, Snapshot, definitions, rollout, sources};
 use crate::cluster::api::Address;
-use crate::cluster::state::{Notice, Origin, State, Stored};
+use crate::cluster::state::{Lineage, Notice, State, Stored};
 use crate::cluster::{callers, marks, ownership};
 use crate::manifest::Fields;
 use crate::secrets::recipe::{Bundle, Caller, CallerKind, Class, Recipe, SecretRecipe};
 
 #[derive(Default)]
-pub struct Plan {
+pub struct Round {
     pub writes: Vec<Write>,
     /// What was kept although it differs from the release. The state keeps these.
     pub notices: Vec<Notice>,
@@ -58,8 +58,8 @@ impl Write {
     }
 }
 
-pub fn plan(recipe: &Recipe, snapshot: &Snapshot, aim: &Aim) -> Plan {
-    let mut plan = Plan::default();
+pub fn plan(recipe: &Recipe, snapshot: &Snapshot, aim: &Aim) -> Round {
+    let mut plan = Round::default();
     if aim.follows_values() {
         sources::check(recipe, snapshot, &mut plan);
         if !plan.problems.is_empty() || !plan.awaited.is_empty() {
@@ -71,6 +71,16 @@ pub fn plan(recipe: &Recipe, snapshot: &Snapshot, aim: &Aim) -> Plan {
         keys.slots.clear();
     } else {
         keys.decide();
+    }
+    for slot in keys.slots.iter().filter(|slot| slot.changes()) {
+        let has_state = |namespace: &String| snapshot.states.contains_key(namespace);
+        let is_unsafe = slot.live.is_some() && !has_state(&slot.secret.namespace);
+        if is_unsafe || (slot.is_drawn(recipe) && !has_state(&recipe.namespace)) {
+            plan.problems.push(format!(
+                "there is no right to keep a copy of {}; render the release again",
+                slot.label()
+            ));
+        }
     }
     let rollout = keys.rollout();
     plan.remarks = rollout.remarks;
@@ -123,7 +133,7 @@ pub fn plan(recipe: &Recipe, snapshot: &Snapshot, aim: &Aim) -> Plan {
     plan
 }
 
-fn fit(state: &mut State, stored: &Stored, plan: &mut Plan) {
+fn fit(state: &mut State, stored: &Stored, plan: &mut Round) {
     if *state == stored.state {
         return;
     }
@@ -318,7 +328,7 @@ pub fn idle_overwrites(recipe: &Recipe, snapshot: &Snapshot, aim: &Aim) -> Vec<S
             continue;
         };
         let was_generated =
-            slot.is_ours() && slot.held.as_ref().is_some_and(|held| held.origin == Origin::Generated);
+            slot.is_ours() && slot.held.as_ref().is_some_and(|held| held.origin == Lineage::Generated);
         if was_generated
             && slot.key.class == Class::Generated
             && slot.footing == Footing::Live

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Aim;
 use super::keys::Keys;
 use super::slot::{self, Footing, Slot};
-use crate::cluster::state::{DEPTH, Ledger, Origin, Pending, Roll, State, Version, digest};
+use super::{Aim, tell};
+use crate::cluster::state::{DEPTH, Ledger, Lineage, Pending, Roll, State, Version, digest};
 use crate::encoding::decode_base64;
 use crate::secrets::recipe::Class;
 
@@ -97,7 +97,7 @@ impl Keys<'_> {
         let (_, revision) = slot::revisions(self.recipe, self.snapshot);
         slot.held
             .clone()
-            .unwrap_or_else(|| Version::new(Vec::new(), Origin::Given, self.aim.writer(), revision))
+            .unwrap_or_else(|| Version::new(Vec::new(), Lineage::Given, self.aim.writer(), revision))
     }
 
     fn note_changes(&self, ledger: &mut Ledger) {
@@ -124,7 +124,10 @@ impl Keys<'_> {
         // A retired CA stays listed until it has left the caBundles.
         ledger.successions.retain(|old| self.successions.iter().all(|kept| kept.old != old.old));
         ledger.successions.extend_from_slice(&self.successions);
-        ledger.notices.retain(|notice| notice.secret.as_ref().is_some_and(|secret| !self.has_judged(secret)));
+        ledger.notices.retain(|notice| match &notice.secret {
+            Some(secret) => !self.has_judged(secret),
+            None => !self.aim.follows_values() && !notice.text.starts_with(tell::failure_lead(self.aim)),
+        });
         for notice in &self.notices {
             if !ledger.notices.contains(notice) {
                 ledger.notices.push(notice.clone());

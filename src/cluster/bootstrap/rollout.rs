@@ -9,7 +9,7 @@ use super::slot::{Footing, Slot};
 use crate::cluster::state::{History, Roll, Succession};
 use crate::manifest::{Fields, Pod};
 use crate::pki;
-use crate::secrets::recipe::{Reference, SecretRecipe};
+use crate::secrets::recipe::{ObjectName, SecretRecipe};
 
 /// On a pod template. No applier has it in its manifests or owns it, so none reverts it or shows it as drift.
 const ROLLED_AT: &str = "trueup/rolled-at";
@@ -66,7 +66,7 @@ impl Keys<'_> {
     }
 
     /// A workload that exists and may be rolled. The state may name any, so without the chart it must read the Secret.
-    fn rollable(&self, workload: &Reference, secret: &str) -> Option<&Json> {
+    fn rollable(&self, workload: &ObjectName, secret: &str) -> Option<&Json> {
         let live = self.snapshot.workloads.get(workload)?.as_ref()?;
         let is_tied = |known: &SecretRecipe| known.name == secret && known.tied.contains(workload);
         let is_marked = |known: &SecretRecipe| {
@@ -157,8 +157,8 @@ impl Keys<'_> {
     pub(super) fn due<'r>(
         &self,
         rolls: &'r BTreeSet<Roll>,
-    ) -> (BTreeMap<&'r Reference, &'r str>, BTreeSet<Roll>) {
-        let (mut due, mut left) = (BTreeMap::<&Reference, &str>::new(), BTreeSet::new());
+    ) -> (BTreeMap<&'r ObjectName, &'r str>, BTreeSet<Roll>) {
+        let (mut due, mut left) = (BTreeMap::<&ObjectName, &str>::new(), BTreeSet::new());
         for roll in rolls {
             if self.rollable(&roll.workload, &roll.secret).is_some() {
                 let token = due.entry(&roll.workload).or_default();
@@ -167,7 +167,7 @@ impl Keys<'_> {
                 left.insert(roll.clone());
             }
         }
-        let is_patched = |workload: &Reference, token: &str| {
+        let is_patched = |workload: &ObjectName, token: &str| {
             self.snapshot.workloads[workload].as_ref().is_some_and(|live| token_of(live) == token)
         };
         due.retain(|workload, token| !is_patched(workload, token));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Aim, KeyAddress, Snapshot};
 use crate::cluster::marks;
-use crate::cluster::state::{History, Notice, Origin, Version, Writer, content, digest};
+use crate::cluster::state::{Author, History, Lineage, Notice, Version, content, digest};
 use crate::secrets::recipe::{Class, Expr, Key, Pairing, Part, Recipe, SecretRecipe};
 
 /// Stands for a key that the release has dropped.
@@ -122,10 +122,10 @@ impl<'a> Slot<'a> {
         let (seen, written) = revisions(recipe, snapshot);
         if !live.is_empty() {
             let is_earlier = inherited.is_some_and(|inherited| inherited.has_written(&slot.id(), &live));
-            let writer = if is_earlier { Writer::EarlierTrueup } else { Writer::Other };
+            let writer = if is_earlier { Author::EarlierTrueup } else { Author::Other };
             let arrived = pending.map(|pending| &pending.version).filter(|version| version.content == live);
             let recorded = slot.history.and_then(|history| history.find(&live)).or(arrived).cloned();
-            let mut version = recorded.unwrap_or_else(|| Version::new(live, Origin::Unknown, writer, seen));
+            let mut version = recorded.unwrap_or_else(|| Version::new(live, Lineage::Unknown, writer, seen));
             if !is_on_its_way && !slot.is_newest(&version) {
                 version.revision = seen;
             }

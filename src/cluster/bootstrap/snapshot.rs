@@ -9,7 +9,7 @@ use crate::cluster::api::{Address, Api, Request};
 use crate::cluster::callers;
 use crate::cluster::state::{History, Ledger, State, Stored};
 use crate::error::Result;
-use crate::secrets::recipe::{Caller, Recipe, Reference, SecretRecipe};
+use crate::secrets::recipe::{Caller, ObjectName, Recipe, SecretRecipe};
 
 #[derive(Clone, Default)]
 pub struct Snapshot {
@@ -19,7 +19,7 @@ pub struct Snapshot {
     pub secrets: BTreeMap<(String, String), Json>,
     pub callers: BTreeMap<String, Json>,
     /// `None` for one that does not exist. One that may not be read is left out.
-    pub workloads: BTreeMap<Reference, Option<Json>>,
+    pub workloads: BTreeMap<ObjectName, Option<Json>>,
     pub missing_namespaces: Vec<String>,
 }
 
@@ -28,10 +28,9 @@ impl Snapshot {
         let mut snapshot = Self::default();
         // The states come first. If another run finishes after this read, our write to the state fails.
         if !matches!(aim, Aim::Protect) {
-            snapshot.read_home_state(api, recipe)?;
+            snapshot.read_state(api, recipe, &recipe.namespace)?;
             for namespace in recipe.state_namespaces().into_iter().filter(|name| *name != recipe.namespace) {
-                let stored = Stored::read(api, &recipe.release, &recipe.namespace, namespace)?;
-                snapshot.states.insert(namespace.to_owned(), stored);
+                snapshot.read_state(api, recipe, namespace)?;
             }
         }
         for secret in &recipe.secrets {
@@ -60,7 +59,7 @@ impl Snapshot {
     /// Only what tells of generated CAs.
     pub fn of_authorities(api: &Api, recipe: &Recipe) -> Result<Self> {
         let mut snapshot = Self::default();
-        snapshot.read_home_state(api, recipe)?;
+        snapshot.read_state(api, recipe, &recipe.namespace)?;
         for secret in recipe.secrets_behind_bundles() {
             snapshot.read_secret(api, &secret.namespace, &secret.name)?;
         }
@@ -70,15 +69,15 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    fn read_home_state(&mut self, api: &Api, recipe: &Recipe) -> Result<()> {
-        let address = Address::secret(&recipe.namespace, &recipe.state_name(&recipe.namespace));
-        // A release that has dropped all of its Secrets still has a state, but its Job has no right to it.
-        let secret = match recipe.has_state() {
-            true => api.get(&address)?,
-            false => get_if_allowed(api, &address)?.flatten(),
+    fn read_state(&mut self, api: &Api, recipe: &Recipe, namespace: &str) -> Result<()> {
+        let address = Address::secret(namespace, &recipe.state_name(namespace));
+        // A Job has no right to the state once its release has dropped all Secrets, and one of version 1 not to each.
+        let found = match recipe.has_state() && recipe.version > 1 {
+            true => Some(api.get(&address)?),
+            false => get_if_allowed(api, &address)?,
         };
-        if recipe.has_state() || secret.is_some() {
-            self.states.insert(recipe.namespace.clone(), Stored::new(secret, address)?);
+        if let Some(secret) = found.filter(|secret| recipe.has_state() || secret.is_some()) {
+            self.states.insert(namespace.to_owned(), Stored::new(secret, address)?);
         }
         Ok(())
     }
@@ -139,7 +138,7 @@ impl Snapshot {
     }
 }
 
-pub fn address_of(object: &Reference) -> Address {
+pub fn address_of(object: &ObjectName) -> Address {
     Address::new(object.api_version(), &object.plural(), &object.namespace, &object.name)
 }
 

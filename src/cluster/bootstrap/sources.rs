@@ -1,11 +1,11 @@
 //! The Secrets that a recipe takes values from.
 
-use super::{Plan, Snapshot};
+use super::{Round, Snapshot};
 use crate::cluster::state::content;
 use crate::secrets::recipe::Recipe;
 
 /// Adds each source that is not there yet, and each that may not be copied, to a plan.
-pub fn check(recipe: &Recipe, snapshot: &Snapshot, plan: &mut Plan) {
+pub fn check(recipe: &Recipe, snapshot: &Snapshot, plan: &mut Round) {
     for (step, name, key) in recipe.reads() {
         let mut users = recipe.keys().filter(|(.., key)| key.value.steps(&recipe.steps).contains(&step));
         if let Some((secret, ..)) = users.find(|(secret, ..)| secret.namespace != recipe.namespace) {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Aim, Plan};
+use super::{Aim, Round};
 use crate::cluster::api::{Address, Api};
 use crate::cluster::state::{Notice, Stored};
 use crate::error::Result;
@@ -12,13 +12,13 @@ use crate::secrets::recipe::Recipe;
 const LONGEST_MESSAGE: usize = 1024;
 
 /// A failure here is passed over: the run's own outcome is what counts.
-pub fn outcome(api: &Api, recipe: &Recipe, aim: &Aim, outcome: &Result<Plan>) {
+pub fn outcome(api: &Api, recipe: &Recipe, aim: &Aim, outcome: &Result<Round>) {
     let failures = match outcome {
         Ok(plan) => plan.problems.clone(),
         Err(error) => vec![error.message.clone()],
     };
     if !failures.is_empty() && recipe.has_state() {
-        let _ = record_failures(api, recipe, &failures);
+        let _ = record_failures(api, recipe, failure_lead(aim), &failures);
     }
     // The CronJob may create nothing.
     if !matches!(aim, Aim::Job) {
@@ -39,12 +39,21 @@ pub fn outcome(api: &Api, recipe: &Recipe, aim: &Aim, outcome: &Result<Plan>) {
     }
 }
 
-fn record_failures(api: &Api, recipe: &Recipe, failures: &[String]) -> Result<()> {
+/// How the notice of a failure starts. A run that succeeds takes away those of its own kind.
+pub fn failure_lead(aim: &Aim) -> &'static str {
+    match aim {
+        Aim::Renew => "the last renewal failed",
+        Aim::Job => "the last Job failed",
+        _ => "the last command failed",
+    }
+}
+
+fn record_failures(api: &Api, recipe: &Recipe, lead: &str, failures: &[String]) -> Result<()> {
     let stored = Stored::read(api, &recipe.release, &recipe.namespace, &recipe.namespace)?;
     let mut state = stored.state.clone();
     let notices = &mut state.ledger_mut(recipe).notices;
-    notices.retain(|notice| notice.secret.is_some());
-    notices.extend(failures.iter().map(|failure| Notice::general(format!("the last Job failed: {failure}"))));
+    notices.retain(|notice| !notice.text.starts_with(lead));
+    notices.extend(failures.iter().map(|failure| Notice::general(format!("{lead}: {failure}"))));
     api.store(&stored.address, &stored.with(&state)).map(drop)
 }
 

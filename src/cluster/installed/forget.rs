@@ -6,13 +6,10 @@ use bstr::ByteSlice;
 
 use super::{Chosen, Installed};
 use crate::cluster::api::{Address, Api};
-use crate::cluster::state::{Ledger, State, Version, content};
+use crate::cluster::state::{Ledger, SHORTEST_TELLING, State, Version, content};
 use crate::encoding::decode_base64;
 use crate::error::Result;
 use crate::pki::{self, Certificate, Pair};
-
-/// A shorter value may stand in another key by chance.
-const SHORTEST_SHARED: usize = 6;
 
 pub struct Forgetting {
     /// By namespace.
@@ -36,7 +33,7 @@ fn holds(version: &Version, leaked: &[Vec<u8>]) -> bool {
     let shows = |part: &Vec<u8>| {
         leaked
             .iter()
-            .any(|leaked| part == leaked || (leaked.len() >= SHORTEST_SHARED && part.contains_str(leaked)))
+            .any(|leaked| part == leaked || (leaked.len() >= SHORTEST_TELLING && part.contains_str(leaked)))
     };
     parts_of(version).iter().any(shows)
 }

@@ -11,11 +11,11 @@ use super::status::{Standing, standing};
 use super::usage::Usage;
 use crate::cluster::api::{Address, Api, Request};
 use crate::cluster::bootstrap::address_of;
-use crate::cluster::state::{Origin, Version, Writer, content};
+use crate::cluster::state::{Author, Lineage, Version, content};
 use crate::cluster::{Discovery, Progress, marks};
 use crate::error::{Error, Result};
 use crate::manifest::Fields;
-use crate::secrets::recipe::Reference;
+use crate::secrets::recipe::ObjectName;
 
 /// Which of a release's Secrets go.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +35,7 @@ pub struct Pruning {
 impl Installed {
     /// Whether none of the objects is left by which the release is known.
     pub fn is_uninstalled(&self, api: &Api) -> Result<bool> {
-        let witnesses: Vec<&Reference> =
+        let witnesses: Vec<&ObjectName> =
             self.ledgers().iter().flat_map(|ledger| &ledger.recipe.footprint.witnesses).collect();
         for witness in &witnesses {
             if api.get(&address_of(witness))?.is_some() {
@@ -106,7 +106,7 @@ impl Installed {
                 let history =
                     state.history.entry(address.name.clone()).or_default().entry(key.clone()).or_default();
                 if history.newest().is_none_or(|newest| newest.content != value) {
-                    history.record(Version::new(value, Origin::Unknown, Writer::Other, revision));
+                    history.record(Version::new(value, Lineage::Unknown, Author::Other, revision));
                 }
             }
         }
@@ -139,7 +139,7 @@ impl Installed {
 
     /// The release's claims that still exist. Their data may need the values in the state.
     pub fn remaining_claims(&self, api: &Api) -> Result<Vec<Address>> {
-        let known: Vec<&Reference> = self.ledgers().iter().flat_map(|ledger| &ledger.claims).collect();
+        let known: Vec<&ObjectName> = self.ledgers().iter().flat_map(|ledger| &ledger.claims).collect();
         let mut namespaces: Vec<&String> =
             known.iter().map(|claim| &claim.namespace).chain([&self.namespace]).collect();
         namespaces.sort();

@@ -6,7 +6,8 @@ use serde_json::Value as Json;
 
 use super::Installed;
 use crate::cluster::api::{Address, Api};
-use crate::cluster::state::{Ledger, Notice, Version, Writer, content};
+use crate::cluster::marks;
+use crate::cluster::state::{Author, Ledger, Notice, Version, content};
 use crate::error::Result;
 use crate::pki;
 use crate::secrets::recipe::Class;
@@ -49,7 +50,7 @@ pub struct KeyStatus {
     /// `None` for a key that the release no longer has.
     pub class: Option<Class>,
     /// `None` where it is missing or empty.
-    pub writer: Option<Writer>,
+    pub writer: Option<Author>,
     pub since: Option<String>,
     pub expires: Option<String>,
     /// From the newest to the oldest.
@@ -60,7 +61,7 @@ pub struct KeyStatus {
 pub struct EarlierValue {
     /// What `restore --to` takes.
     pub number: usize,
-    pub writer: Writer,
+    pub writer: Author,
     pub since: Option<String>,
 }
 
@@ -98,7 +99,7 @@ impl Installed {
                     "a run has not finished{unrolled}; bootstrap or the next Job finishes it"
                 )));
             }
-            for (namespace, name, _) in ledger.secrets() {
+            for (namespace, name, shell) in ledger.secrets() {
                 let live = api.get(&Address::secret(namespace, name))?;
                 let standing = standing(ledger, namespace, name, live.as_ref());
                 let mut secret = SecretStatus {
@@ -122,7 +123,15 @@ impl Installed {
                     Standing::Missing => troubles
                         .push(format!("Secret/{name} is missing; bootstrap or the next Job brings it back")),
                     Standing::Dropped => {
-                        troubles.push(format!("the release no longer has Secret/{name}; prune deletes it"))
+                        let is_for_prune = live.as_ref().is_some_and(|live| self.owns(live))
+                            && !marks::is_kept_by_chart(shell);
+                        let advice = if is_for_prune { "prune deletes it" } else { "prune spares it" };
+                        let text = format!("the release no longer has Secret/{name}; {advice}");
+                        notices.push(Notice {
+                            secret: Some(format!("{namespace}/{name}")),
+                            text,
+                            needs_person: is_for_prune,
+                        });
                     }
                     _ => {}
                 }
@@ -151,8 +160,8 @@ impl Installed {
         let writer = match current {
             _ if value.is_empty() => None,
             Some(version) => Some(version.writer),
-            None if is_inherited => Some(Writer::EarlierTrueup),
-            None => Some(Writer::Other),
+            None if is_inherited => Some(Author::EarlierTrueup),
+            None => Some(Author::Other),
         };
         let earlier = history.map(|history| history.earlier(value)).unwrap_or_default();
         let numbered = |(version, number): (&Version, usize)| EarlierValue {
@@ -166,7 +175,8 @@ impl Installed {
             class: listed.map(|(.., key)| key.class),
             writer,
             since: current.and_then(|version| time(version.since)),
-            expires: pki::deciding_certificate(value).and_then(|certificate| time(certificate.not_after)),
+            expires: pki::deciding_certificate(pki::certificates(value))
+                .and_then(|certificate| time(certificate.not_after)),
             earlier: earlier.into_iter().zip(1..).map(numbered).collect(),
         }
     }
@@ -177,7 +187,7 @@ fn trouble(key: &KeyStatus, value: &[u8]) -> Option<String> {
     if value.is_empty() && key.class.is_some_and(|class| class != Class::Empty) {
         return Some("is missing; bootstrap or the next Job brings it back".to_owned());
     }
-    let is_worn = pki::deciding_certificate(value)?.is_worn();
+    let is_worn = pki::deciding_certificate(pki::certificates(value))?.is_worn();
     is_worn.then(|| {
         format!("holds a certificate that is valid only until {}", key.expires.as_deref().unwrap_or_default())
     })

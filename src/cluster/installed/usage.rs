@@ -74,9 +74,9 @@ impl Usage {
             let mut fields =
                 user.body.entries().filter(|(field, _)| !matches!(field.as_str(), "metadata" | "status"));
             // No schema tells which fields of a custom resource are names of Secrets, so any may be.
-            let context = if user.is_custom { Context::Secrets } else { Context::Other };
+            let context = if user.is_custom { Topic::Secrets } else { Topic::Other };
             fields.any(|(field, value)| names(value, secret, context.within(field)))
-                || names(&user.body["metadata"]["annotations"], secret, Context::Other)
+                || names(&user.body["metadata"]["annotations"], secret, Topic::Other)
         };
         let user = self.objects.iter().find(names_it)?;
         Some(format!("{}/{}", user.kind, user.body["metadata"]["name"].text()))
@@ -85,23 +85,23 @@ impl Usage {
 
 /// Whether the fields above a value say that it is about Secrets.
 #[derive(Clone, Copy, PartialEq)]
-enum Context {
+enum Topic {
     Secrets,
     Other,
 }
 
-impl Context {
+impl Topic {
     fn within(self, text: &str) -> Self {
         if text.to_lowercase().contains("secret") { Self::Secrets } else { self }
     }
 }
 
-fn names(value: &Json, secret: &str, context: Context) -> bool {
+fn names(value: &Json, secret: &str, context: Topic) -> bool {
     match value {
         // It may follow a namespace or a flag, as in `--tls-secret=apps/name`.
         Json::String(text) => match text.rsplit_once(['/', '=']) {
-            Some((before, last)) => last == secret && context.within(before) == Context::Secrets,
-            None => text == secret && context == Context::Secrets,
+            Some((before, last)) => last == secret && context.within(before) == Topic::Secrets,
+            None => text == secret && context == Topic::Secrets,
         },
         Json::Array(items) => items.iter().any(|item| names(item, secret, context)),
         Json::Object(fields) => fields.iter().any(|(field, inner)| {

@@ -6,6 +6,8 @@ use crate::secrets::recipe::Draw;
 
 /// How many values are kept besides the current one.
 pub const DEPTH: usize = 5;
+/// A shorter value may stand in another text by chance.
+pub const SHORTEST_TELLING: usize = 6;
 /// A key that goes back and forth between a few values has more entries than values.
 const MOST_ENTRIES: usize = 20;
 
@@ -18,8 +20,8 @@ pub struct Version {
     /// The key of the state Secret that holds the content. It is set only in the stored form.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(super) stored_in: String,
-    pub origin: Origin,
-    pub writer: Writer,
+    pub origin: Lineage,
+    pub writer: Author,
     /// When it was written or first seen, in seconds since 1970.
     pub since: i64,
     pub revision: u64,
@@ -30,7 +32,7 @@ pub struct Version {
 /// Where a value came from.
 #[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Origin {
+pub enum Lineage {
     Given,
     /// Wholly or in part.
     Generated,
@@ -40,7 +42,7 @@ pub enum Origin {
 
 #[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Writer {
+pub enum Author {
     Job,
     Bootstrap,
     Renew,
@@ -55,13 +57,13 @@ pub enum Writer {
 }
 
 impl Version {
-    pub fn new(content: Vec<u8>, origin: Origin, writer: Writer, revision: u64) -> Self {
+    pub fn new(content: Vec<u8>, origin: Lineage, writer: Author, revision: u64) -> Self {
         let since = jiff::Timestamp::now().as_second();
         Self { content, stored_in: String::new(), origin, writer, since, revision, draws: Vec::new() }
     }
 
     pub fn is_ours(&self) -> bool {
-        self.writer != Writer::Other
+        self.writer != Author::Other
     }
 }
 

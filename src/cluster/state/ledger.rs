@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::Version;
 use crate::pki::Pair;
-use crate::secrets::recipe::{Recipe, Reference};
+use crate::secrets::recipe::{ObjectName, Recipe};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -16,7 +16,7 @@ pub struct Ledger {
     /// Each Secret that bootstrap has delivered, by `namespace/name`, without its data.
     pub shells: BTreeMap<String, Json>,
     /// The claims that the release has ever had.
-    pub claims: BTreeSet<Reference>,
+    pub claims: BTreeSet<ObjectName>,
     /// The CAs that bootstrap has made, from the oldest to the newest.
     pub authorities: Vec<Pair>,
     pub successions: Vec<Succession>,
@@ -37,7 +37,7 @@ pub struct Pending {
 /// A restart of a workload's pods.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Roll {
-    pub workload: Reference,
+    pub workload: ObjectName,
     /// The name of a Secret that changed.
     pub secret: String,
     /// What goes into the pod template. Every run that repeats the roll writes the same.

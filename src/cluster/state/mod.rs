@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::io::{Read, Write};
 
 use data_encoding::BASE64;
-pub use history::{DEPTH, History, Origin, Version, Writer};
+pub use history::{Author, DEPTH, History, Lineage, SHORTEST_TELLING, Version};
 pub use ledger::{Ledger, Notice, Pending, Roll, Succession};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};

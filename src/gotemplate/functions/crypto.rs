@@ -11,7 +11,7 @@ use super::{Args, Function, Outcome, generates, reads};
 use crate::encoding::{decode_base64, hex};
 use crate::gotemplate::{Field, Value, types};
 use crate::limits;
-use crate::pki::{self, Pair, Request};
+use crate::pki::{self, CertificateRequest, Pair};
 
 pub const TABLE: &[Function] = &[
     generates("randAlphaNum", "i", |_, a| random_text(Alphabet::ALPHANUMERIC, a)),
@@ -183,12 +183,17 @@ fn pair(a: Args<'_>, index: usize) -> Result<Pair, String> {
     Ok(Pair { certificate: record.text("Cert"), key: record.text("Key") })
 }
 
-fn authority(a: Args<'_>) -> Request {
-    Request { common_name: a.text(0).into_owned(), days: a.int(1), is_authority: true, ..Request::default() }
+fn authority(a: Args<'_>) -> CertificateRequest {
+    CertificateRequest {
+        common_name: a.text(0).into_owned(),
+        days: a.int(1),
+        is_authority: true,
+        ..CertificateRequest::default()
+    }
 }
 
 /// The request in the first four arguments of the functions that make a leaf.
-pub fn leaf(a: Args<'_>) -> Result<Request, String> {
+pub fn leaf(a: Args<'_>) -> Result<CertificateRequest, String> {
     let texts = |index: usize| -> Result<Vec<String>, String> {
         let items = a[index].as_list().unwrap_or_default().iter();
         items
@@ -196,7 +201,7 @@ pub fn leaf(a: Args<'_>) -> Result<Request, String> {
             .collect()
     };
     let addresses = texts(1)?.iter().map(|text| text.parse()).collect::<Result<_, _>>();
-    Ok(Request {
+    Ok(CertificateRequest {
         common_name: a.text(0).into_owned(),
         addresses: addresses.map_err(|_| "a certificate's IP address is not valid")?,
         names: texts(2)?,
@@ -205,7 +210,7 @@ pub fn leaf(a: Args<'_>) -> Result<Request, String> {
     })
 }
 
-fn issue(request: Request, key: Option<&str>, signer: Option<Pair>) -> Outcome {
+fn issue(request: CertificateRequest, key: Option<&str>, signer: Option<Pair>) -> Outcome {
     limits::spend(SLOW)?;
     pki::issue(&request, key, signer.as_ref()).map(certificate_value)
 }

@@ -19,7 +19,7 @@ const NEIGHBOURS: usize = 3;
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Draw {
     pub generator: Generator,
-    pub places: Vec<Place>,
+    pub places: Vec<Surroundings>,
     /// What is known of its output, as expressions over step 0 and their values in base64.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub known: Vec<(Expr, String)>,
@@ -27,7 +27,7 @@ pub struct Draw {
 
 /// Where a draw stands in a key. Each field is a digest of some of the text around it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Place {
+pub struct Surroundings {
     /// The word before it, which is the setting's name.
     name: String,
     /// Its line up to it.
@@ -139,7 +139,7 @@ fn headings(above: &[&str], line: &str) -> String {
 }
 
 /// Each place where an expression uses a step, directly or through another step, in the order of the text.
-fn occurrences(expr: &Expr, steps: &[Step]) -> Vec<(usize, Place)> {
+fn occurrences(expr: &Expr, steps: &[Step]) -> Vec<(usize, Surroundings)> {
     let mut outline = Outline::default();
     outline.add(expr, steps);
     let lines: Vec<&str> = outline.text.split('\n').collect();
@@ -149,7 +149,7 @@ fn occurrences(expr: &Expr, steps: &[Step]) -> Vec<(usize, Place)> {
         for ((at, _), run) in line.match_indices(MARK).zip(&mut runs) {
             let around = &lines[number.saturating_sub(NEIGHBOURS)..lines.len().min(number + NEIGHBOURS + 1)];
             let word = setting_name(&line[..at]);
-            let shared = Place {
+            let shared = Surroundings {
                 name: String::new(),
                 lead: digest(if is_alone && !word.is_empty() { line[..at].trim() } else { line.trim() }),
                 line: digest(line.trim()),
@@ -163,7 +163,7 @@ fn occurrences(expr: &Expr, steps: &[Step]) -> Vec<(usize, Place)> {
             for (family, members) in families {
                 for (index, step) in members.iter().enumerate() {
                     let name = digest(&format!("{word} {family} {index}/{}", members.len()));
-                    found.push((*step, Place { name, ..shared.clone() }));
+                    found.push((*step, Surroundings { name, ..shared.clone() }));
                 }
             }
         }
@@ -193,10 +193,10 @@ impl Draw {
 }
 
 /// The places that have one name, each with the index of its draw or step.
-type Namesakes<'a> = Vec<(usize, &'a Place)>;
+type Namesakes<'a> = Vec<(usize, &'a Surroundings)>;
 
 /// What tells namesakes apart, the surest first. A setting in another section is another setting.
-const TRAITS: [fn(&Place) -> [&str; 2]; 3] = [
+const TRAITS: [fn(&Surroundings) -> [&str; 2]; 3] = [
     |place| [&place.headings, ""],
     |place| [&place.headings, &place.line],
     |place| [&place.headings, &place.lead],

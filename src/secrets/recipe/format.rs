@@ -34,19 +34,19 @@ pub struct Recipe {
 pub struct Footprint {
     /// A few objects that an uninstall deletes.
     #[serde(skip_serializing_if = "is_default")]
-    pub witnesses: Vec<Reference>,
+    pub witnesses: Vec<ObjectName>,
     /// Its claims, and for a StatefulSet the names of its claims without the final number.
     #[serde(skip_serializing_if = "is_default")]
-    pub claims: BTreeSet<Reference>,
+    pub claims: BTreeSet<ObjectName>,
     /// The Secrets that the engine applies.
     #[serde(skip_serializing_if = "is_default")]
-    pub printed: BTreeSet<Reference>,
+    pub printed: BTreeSet<ObjectName>,
 }
 
 /// An object of a built-in kind in the core group or in `apps`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Reference {
+pub struct ObjectName {
     pub kind: String,
     pub namespace: String,
     pub name: String,
@@ -65,10 +65,10 @@ pub struct SecretRecipe {
     pub marks: BTreeMap<String, String>,
     /// The workloads that the chart rolls when this Secret changes, and that bootstrap rolls in its place.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub tied: BTreeSet<Reference>,
+    pub tied: BTreeSet<ObjectName>,
     /// The release's other workloads that read it. Only `rotate` and `restore` roll those.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub readers: BTreeSet<Reference>,
+    pub readers: BTreeSet<ObjectName>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -296,7 +296,7 @@ impl SecretRecipe {
     }
 }
 
-impl Reference {
+impl ObjectName {
     pub fn api_version(&self) -> &'static str {
         if matches!(&*self.kind, "Deployment" | "StatefulSet" | "DaemonSet") { "apps/v1" } else { "v1" }
     }
@@ -306,7 +306,7 @@ impl Reference {
     }
 }
 
-impl std::fmt::Display for Reference {
+impl std::fmt::Display for ObjectName {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(formatter, "{}/{}", self.kind, self.name)
     }

@@ -10,7 +10,7 @@ mod values;
 pub use draw::{Draw, Pairing};
 pub use expr::{Expr, Part, Step};
 pub use format::{
-    Bundle, Call, Caller, CallerKind, Class, Footprint, Key, Recipe, Reference, SecretRecipe, Service,
+    Bundle, Call, Caller, CallerKind, Class, Footprint, Key, ObjectName, Recipe, SecretRecipe, Service,
     state_name,
 };
 pub use generator::Generator;

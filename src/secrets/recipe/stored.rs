@@ -2,7 +2,28 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Class, Draw, Expr, Pairing, Recipe, Reference, Values};
+use super::{Class, Draw, Expr, ObjectName, Pairing, Part, Recipe, Values};
+
+/// The JSON reader takes 128 levels, and a call has three.
+const DEEPEST_STORED: usize = 36;
+
+impl Expr {
+    fn depth(&self) -> usize {
+        1 + self.parts().iter().map(Expr::depth).max().unwrap_or_default()
+    }
+
+    pub fn can_be_stored(&self) -> bool {
+        self.depth() <= DEEPEST_STORED
+    }
+
+    /// Of one that could not be read back, only which steps it uses is kept.
+    fn make_storable(&mut self) {
+        if !self.can_be_stored() {
+            let outputs = self.direct_steps().into_iter().map(|step| Expr::Output(step, Part::Whole));
+            *self = Expr::Join([Expr::Unknown].into_iter().chain(outputs).collect());
+        }
+    }
+}
 
 impl Recipe {
     /// The same with `namespace` wherever the render could not know the release's.
@@ -12,12 +33,12 @@ impl Recipe {
                 *open = namespace.to_owned();
             }
         };
-        let filled = |mut reference: Reference| {
+        let filled = |mut reference: ObjectName| {
             fill(&mut reference.namespace);
             reference
         };
         let fill_all =
-            |set: &mut BTreeSet<Reference>| *set = std::mem::take(set).into_iter().map(filled).collect();
+            |set: &mut BTreeSet<ObjectName>| *set = std::mem::take(set).into_iter().map(filled).collect();
         fill(&mut self.namespace);
         for secret in &mut self.secrets {
             fill(&mut secret.namespace);
@@ -38,6 +59,8 @@ impl Recipe {
                 key.value = Expr::Unknown;
             }
         }
+        self.exprs().for_each(Expr::make_storable);
+        self.steps.iter_mut().flat_map(|step| &mut step.arguments).for_each(Expr::make_storable);
         self.version = Self::VERSION;
         self
     }

@@ -142,14 +142,19 @@ impl<'a> Values<'a> {
     }
 
     /// What a step that makes a certificate asks for.
-    pub fn certificate_request(&self, step: usize) -> Option<pki::Request> {
+    pub fn certificate_request(&self, step: usize) -> Option<pki::CertificateRequest> {
         let Step { generator, arguments } = &self.steps[step];
         if !generator.makes_authority() {
             return leaf_request(Args(&self.all(arguments.get(..4)?).ok()?)).ok();
         }
         let arguments = self.all(arguments.get(..2)?).ok()?;
         let (common_name, days) = (Args(&arguments).text(0).into_owned(), Args(&arguments).int(1));
-        Some(pki::Request { common_name, days, is_authority: true, ..pki::Request::default() })
+        Some(pki::CertificateRequest {
+            common_name,
+            days,
+            is_authority: true,
+            ..pki::CertificateRequest::default()
+        })
     }
 
     /// The step that makes the CA of a step's certificate.

@@ -122,8 +122,12 @@ fn listen(stream: impl Read) -> Option<Heard> {
 }
 
 /// A certificate for 127.0.0.1 and `cluster.internal`, which `change` may alter.
-pub fn certificate(name: &str, signer: Option<&Pair>, change: impl FnOnce(&mut pki::Request)) -> Pair {
-    let mut request = pki::Request {
+pub fn certificate(
+    name: &str,
+    signer: Option<&Pair>,
+    change: impl FnOnce(&mut pki::CertificateRequest),
+) -> Pair {
+    let mut request = pki::CertificateRequest {
         common_name: name.to_owned(),
         addresses: vec![[127, 0, 0, 1].into()],
         names: vec!["cluster.internal".to_owned()],

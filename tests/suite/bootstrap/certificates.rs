@@ -3,7 +3,7 @@
 use serde_json::json;
 use trueup::cluster::bootstrap::{Aim, Rotation};
 use trueup::pki::{self, Pair};
-use trueup::secrets::recipe::{Bundle, Call, Caller, CallerKind, Recipe, Reference};
+use trueup::secrets::recipe::{Bundle, Call, Caller, CallerKind, ObjectName, Recipe};
 
 use super::memory::*;
 use crate::cluster::server::decoded;
@@ -19,17 +19,22 @@ fn all(memory: &Memory) -> [String; 3] {
     KEYS.map(|label| memory.get(label))
 }
 
-fn issue(request: pki::Request, signer: Option<&Pair>) -> Pair {
+fn issue(request: pki::CertificateRequest, signer: Option<&Pair>) -> Pair {
     pki::issue(&request, Some(&pki::new_key("ecdsa").unwrap()), signer).unwrap()
 }
 
 /// A live certificate for `name`, as a CA of the chart's name signed it.
 fn installed(common_name: &str, name: &str, days: i64) -> Memory {
     let authority = issue(
-        pki::Request { common_name: "app-ca".into(), days: 365, is_authority: true, ..Default::default() },
+        pki::CertificateRequest {
+            common_name: "app-ca".into(),
+            days: 365,
+            is_authority: true,
+            ..Default::default()
+        },
         None,
     );
-    let request = pki::Request {
+    let request = pki::CertificateRequest {
         common_name: common_name.into(),
         names: vec![name.into()],
         days,
@@ -74,8 +79,9 @@ fn a_given_certificate_stays_when_the_values_lose_it() {
 fn names_are_matched_as_tls_matches_them() {
     let certificate =
         pki::certificates(installed("app", "*.Example.com", 365).get(KEYS[0]).as_bytes()).remove(0);
-    let covers =
-        |name: &str| certificate.covers(&pki::Request { names: vec![name.into()], ..Default::default() });
+    let covers = |name: &str| {
+        certificate.covers(&pki::CertificateRequest { names: vec![name.into()], ..Default::default() })
+    };
     assert_eq!(
         ["app.example.com", "*.example.com", "example.com", "a.b.example.com"].map(covers),
         [true, true, false, false]
@@ -85,7 +91,7 @@ fn names_are_matched_as_tls_matches_them() {
 #[test]
 fn a_new_ca_is_trusted_beside_the_old_until_the_pods_have_rolled() {
     let mut recipe = chart("app.apps.svc");
-    let workload = Reference { kind: "Deployment".into(), namespace: "apps".into(), name: "app".into() };
+    let workload = ObjectName { kind: "Deployment".into(), namespace: "apps".into(), name: "app".into() };
     let (bundle, body) = (
         Bundle::Made(recipe.secrets[0].keys["ca.crt"].value.clone()),
         json!({ "name": "a", "clientConfig": {} }),

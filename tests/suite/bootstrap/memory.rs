@@ -3,7 +3,7 @@
 use data_encoding::BASE64;
 use serde_json::{Value as Json, json};
 use trueup::cluster::Address;
-use trueup::cluster::bootstrap::{Aim, Consent, KeyAddress, Manner, Plan, Rotation, Snapshot, plan};
+use trueup::cluster::bootstrap::{Aim, Consent, KeyAddress, Manner, Rotation, Round, Snapshot, plan};
 use trueup::cluster::state::{State, Stored};
 use trueup::secrets::recipe::{Class, Expr, Generator, Key, Part, Recipe, SecretRecipe, Step};
 
@@ -103,7 +103,7 @@ impl Memory {
         memory
     }
 
-    pub fn plan(&self, recipe: &Recipe, aim: &Aim) -> Plan {
+    pub fn plan(&self, recipe: &Recipe, aim: &Aim) -> Round {
         let mut snapshot = self.0.clone();
         for namespace in recipe.state_namespaces() {
             let address = Address::secret(namespace, &recipe.state_name(namespace));
@@ -114,7 +114,7 @@ impl Memory {
     }
 
     /// Makes the first `count` writes of a plan that has no problems.
-    pub fn write(&mut self, plan: &Plan, count: usize) {
+    pub fn write(&mut self, plan: &Round, count: usize) {
         for write in plan.writes.iter().take(count).filter(|_| plan.problems.is_empty()) {
             let (address, mut body) = (&write.address, write.body.clone());
             if write.manner == Manner::Roll {

@@ -15,9 +15,13 @@ const KEYS: [&str; 6] = ["db/password", "db/url", "db/token", "db/app.ini", "tls
 fn stored() -> (Memory, Recipe, pki::Pair) {
     let issue =
         |request, signer| pki::issue(&request, Some(&pki::new_key("ecdsa").unwrap()), signer).unwrap();
-    let named = |name: &str| pki::Request { common_name: name.into(), days: 365, ..Default::default() };
-    let authority = issue(pki::Request { is_authority: true, ..named("app-ca") }, None);
-    let leaf = issue(pki::Request { names: vec!["app.apps.svc".into()], ..named("app") }, Some(&authority));
+    let named =
+        |name: &str| pki::CertificateRequest { common_name: name.into(), days: 365, ..Default::default() };
+    let authority = issue(pki::CertificateRequest { is_authority: true, ..named("app-ca") }, None);
+    let leaf = issue(
+        pki::CertificateRequest { names: vec!["app.apps.svc".into()], ..named("app") },
+        Some(&authority),
+    );
     let made = [
         ("<ca.crt>", authority.certificate.clone()),
         ("<ca.key>", authority.key.clone()),

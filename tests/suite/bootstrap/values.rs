@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use serde_json::json;
 use trueup::cluster::bootstrap::Aim;
 use trueup::cluster::state::DEPTH;
-use trueup::secrets::recipe::{Recipe, Reference};
+use trueup::secrets::recipe::{Expr, ObjectName, Recipe};
 
 use super::memory::*;
 use crate::support::{assert_has, assert_lacks, runner};
@@ -194,7 +194,7 @@ fn without_the_chart_only_marked_secrets_change() {
 #[test]
 fn a_change_rolls_the_tied_workloads_even_after_a_kill() {
     let workload =
-        |name: &str| Reference { kind: "Deployment".into(), namespace: "apps".into(), name: name.into() };
+        |name: &str| ObjectName { kind: "Deployment".into(), namespace: "apps".into(), name: name.into() };
     let chart = |password| {
         let mut recipe = chart(Some(password));
         (recipe.secrets[0].tied, recipe.secrets[0].readers) =
@@ -311,4 +311,20 @@ fn no_sequence_of_runs_loses_a_value_or_tells_one() {
         Ok(())
     });
     outcome.unwrap();
+}
+
+#[test]
+fn a_default_password_that_stays_live_is_named_until_it_is_rotated() {
+    let mut memory = Memory::with(&chart(Some("changeme")));
+    assert_has(&memory.follow(&chart(Some("{a}")), &Aim::Job), "still holds the chart's default");
+    memory.rotate(KEY);
+    assert_eq!((memory.follow(&chart(Some("{a}")), &Aim::Job).as_str(), memory.get(KEY).len()), ("", 16));
+}
+
+#[test]
+fn a_value_of_a_hundred_calls_leaves_a_state_that_can_be_read() {
+    let mut deep = chart(Some("x{a}"));
+    let key = deep.secrets[0].keys.get_mut("password").unwrap();
+    key.value = (0..100).fold(key.value.clone(), |inner, _| Expr::call("sha256sum", inner));
+    assert_eq!(Memory::with(&deep).get(KEY).len(), 64);
 }

@@ -85,12 +85,12 @@ cluster_test! { fn what_bootstrap_wrote_follows_the_values_until_someone_else_ch
 
     cluster.patch("secret/admin", &json!({"stringData": {"token": "by-hand"}})).ok();
     cluster.patch("secret/db", &json!({"stringData": {"password": "rotated"}})).ok();
-    assert_has(&cluster.bootstrap(""), "kept admin/token");
+    assert_has(&cluster.bootstrap("--set token=second-token"), "kept admin/token");
     assert_eq!([cluster.secret("admin", "token"), cluster.secret("client", "url")], ["by-hand", "db://app:rotated@old/app"]);
 
     let owner = json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": "1"}]);
     cluster.patch("secret/client", &json!({"metadata": {"ownerReferences": owner}})).ok();
-    assert_has(&cluster.bootstrap("--set host=new"), "another controller owns");
+    assert_has(&cluster.bootstrap("--set token=second-token,host=new"), "another controller owns");
     assert_eq!(cluster.secret("client", "url"), "db://app:rotated@old/app");
 }}
 

@@ -20,7 +20,8 @@ pub fn put_certificate(cluster: &Cluster, pair: &pki::Pair) {
 /// A CA, and a certificate for the operator that it signed. No days means that it has just run out.
 pub fn issue(days: i64) -> (pki::Pair, pki::Pair) {
     let authority = crate::rules::authority();
-    let request = pki::Request { names: vec!["operator.apps.svc".into()], days, ..Default::default() };
+    let request =
+        pki::CertificateRequest { names: vec!["operator.apps.svc".into()], days, ..Default::default() };
     let leaf = pki::issue(&request, Some(&pki::new_key("ecdsa").unwrap()), Some(&authority)).unwrap();
     (authority, leaf)
 }

@@ -38,7 +38,7 @@ fn use_database_chart(cluster: &Cluster) {
         &secret("db", keys),
         &deployment("app", "db"),
     ]);
-    cluster.folder.write("app/values.yaml", "token: first-token");
+    cluster.folder.write("app/values.yaml", "token: first-given-token");
 }
 
 cluster_test! { fn a_password_is_rotated_restored_and_forgotten(cluster) {
@@ -77,7 +77,7 @@ cluster_test! { fn a_password_is_rotated_restored_and_forgotten(cluster) {
     said += &day_two(cluster, "forget", "db/password").transcript();
     assert_has(&said, "drop 1 old value of db/url");
     crate::leaks::assert_hidden(&second, &state(), "the state");
-    for value in [first.as_str(), &second, "first-token"] {
+    for value in [first.as_str(), &second, "first-given-token"] {
         crate::leaks::assert_hidden(value, &said, "a day-two command");
     }
     assert_has(&cluster.bootstrap(""), "nothing to write");
@@ -176,7 +176,7 @@ cluster_test! { fn bootstrap_answers_lookup_and_keeps_the_generator(cluster) {
     let keys = "data:\n  password: {{ $old.password | default $old.before | default (randAlphaNum 16 | b64enc) }}\n  user: {{ b64enc .Values.user }}";
     cluster.use_chart(&[old, &secret("db", keys)]);
     cluster.kubectl("create secret generic db --from-literal before=carried-over").ok();
-    cluster.folder.pipe("user: app", "bootstrap demo app -n apps -f -").ok();
+    cluster.folder.pipe("user: app", "bootstrap demo app -n apps -f - --render-sensitive").ok();
     assert_eq!([cluster.secret("db", "password"), cluster.secret("db", "user")], ["carried-over", "app"]);
     assert_has(&cluster.bootstrap("--set user=app"), "nothing to write");
     day_two(cluster, "rotate", "db/password").ok();

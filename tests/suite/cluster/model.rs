@@ -155,7 +155,7 @@ cluster_test! { fn no_sequence_of_jobs_and_commands_loses_a_value(cluster) {
         assert_has(&cluster.bootstrap(""), "nothing to write");
         assert_eq!(cluster.secret("client", "url"), format!("db://app:{}@old", cluster.secret("db", "password")), "{log:#?}");
         let pair = pki::Pair { certificate: cluster.secret("tls", "tls.crt"), key: cluster.secret("tls", "tls.key") };
-        let signed = pki::issue(&pki::Request::default(), Some(&pair.key), Some(&pair)).unwrap();
+        let signed = pki::issue(&pki::CertificateRequest::default(), Some(&pair.key), Some(&pair)).unwrap();
         assert!(pki::certificates(signed.certificate.as_bytes())[0].is_signed_by(&pki::certificates(pair.certificate.as_bytes())[0]), "{log:#?}");
         let state = State::parse(&cluster.get("secret/demo-trueup-state")).unwrap();
         let earlier = state.history_of("db", "password").unwrap().earlier(cluster.secret("db", "password").as_bytes());

@@ -68,7 +68,8 @@ impl Serving {
 
     fn issue(&self, namespace: &str) -> Pair {
         let names = vec![format!("*.{namespace}.svc")];
-        let request = pki::Request { common_name: "pod".into(), names, days: 20, ..Default::default() };
+        let request =
+            pki::CertificateRequest { common_name: "pod".into(), names, days: 20, ..Default::default() };
         pki::issue(&request, Some(&pki::new_key("ecdsa").unwrap()), Some(&self.authority)).unwrap()
     }
 

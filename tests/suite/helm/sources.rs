@@ -17,7 +17,7 @@ fn helm(folder: &Folder, arguments: &str) -> String {
 /// With TLS, client certificates and a password.
 fn start_registry(folder: &Folder) -> (Process, String) {
     let authority = crate::rules::authority();
-    let request = pki::Request {
+    let request = pki::CertificateRequest {
         common_name: "local".into(),
         addresses: vec![[127, 0, 0, 1].into()],
         days: 1,

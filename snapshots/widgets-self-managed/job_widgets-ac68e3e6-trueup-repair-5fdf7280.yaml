@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: trueup
     trueup/job: repair
-  name: widgets-88ba5cfb-trueup-repair-3c24acf2
+  name: widgets-ac68e3e6-trueup-repair-5fdf7280
   namespace: widgets
   annotations:
     argocd.argoproj.io/sync-wave: "-1"
@@ -28,8 +28,7 @@ spec:
         - trueup
         - tie
         - widgets
-        - widgets-88ba5cfb-trueup-repair-3c24acf2
-        - /api/v1/namespaces/widgets/secrets/widgets-metrics-tls
+        - --restart=widgets-ac68e3e6-trueup-repair-0c637783
         image: example.com/trueup
         name: tie
         resources:
@@ -57,10 +56,10 @@ spec:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
-      serviceAccountName: widgets-88ba5cfb-trueup-repair
+      serviceAccountName: widgets-ac68e3e6-trueup-repair
       volumes:
       - configMap:
-          name: widgets-88ba5cfb-trueup-repair
+          name: widgets-ac68e3e6-trueup-repair
         name: recipe
       initContainers:
       - command:

@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: trueup
     trueup/job: repair
-  name: widgets-ac68e3e6-trueup-repair-73a2ed81
+  name: widgets-88ba5cfb-trueup-repair-d448e854
   namespace: widgets
   annotations:
     argocd.argoproj.io/sync-wave: "-1"
@@ -28,8 +28,7 @@ spec:
         - trueup
         - tie
         - widgets
-        - widgets-ac68e3e6-trueup-repair-73a2ed81
-        - /api/v1/namespaces/widgets/secrets/widgets-api
+        - --restart=widgets-88ba5cfb-trueup-repair-9c22f039
         image: example.com/trueup
         name: tie
         resources:
@@ -57,10 +56,10 @@ spec:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
-      serviceAccountName: widgets-ac68e3e6-trueup-repair
+      serviceAccountName: widgets-88ba5cfb-trueup-repair
       volumes:
       - configMap:
-          name: widgets-ac68e3e6-trueup-repair
+          name: widgets-88ba5cfb-trueup-repair
         name: recipe
       initContainers:
       - command:

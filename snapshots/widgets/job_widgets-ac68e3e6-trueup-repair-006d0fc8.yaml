@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: trueup
     trueup/job: repair
-  name: widgets-ac68e3e6-trueup-repair-73a2ed81
+  name: widgets-ac68e3e6-trueup-repair-006d0fc8
   namespace: widgets
   annotations:
     argocd.argoproj.io/sync-wave: "-1"
@@ -28,8 +28,7 @@ spec:
         - trueup
         - tie
         - widgets
-        - widgets-ac68e3e6-trueup-repair-73a2ed81
-        - /api/v1/namespaces/widgets/secrets/widgets-api
+        - --restart=widgets-ac68e3e6-trueup-repair-2daf9c92
         image: example.com/trueup
         name: tie
         resources:

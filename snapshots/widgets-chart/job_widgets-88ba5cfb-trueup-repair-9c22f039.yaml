@@ -6,10 +6,10 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: trueup
     trueup/job: repair
-  name: widgets-88ba5cfb-trueup-repair-a7bf42a0
+  name: widgets-88ba5cfb-trueup-repair-9c22f039
   namespace: widgets
   annotations:
-    argocd.argoproj.io/sync-wave: "-1"
+    argocd.argoproj.io/sync-wave: "0"
     argocd.argoproj.io/sync-options: Replace=true,Force=true
 spec:
   activeDeadlineSeconds: 720
@@ -28,8 +28,10 @@ spec:
         - trueup
         - tie
         - widgets
-        - widgets-88ba5cfb-trueup-repair-a7bf42a0
-        - /api/v1/namespaces/widgets/secrets/widgets-webhook-tls
+        - --when-done
+        - widgets-88ba5cfb-trueup-repair-3b3dc74a=/api/v1/namespaces/widgets/secrets/widgets-metrics-tls
+        - widgets-88ba5cfb-trueup-repair-d448e854=/api/v1/namespaces/widgets/secrets/widgets-webhook-tls
+        - widgets-88ba5cfb-trueup-repair-696532d7=/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/widgets
         image: example.com/trueup
         name: tie
         resources:
@@ -62,29 +64,3 @@ spec:
       - configMap:
           name: widgets-88ba5cfb-trueup-repair
         name: recipe
-      initContainers:
-      - command:
-        - trueup
-        - bootstrap
-        - --recipe=/var/run/trueup/recipe.json
-        - --timeout=120s
-        image: example.com/trueup
-        name: repair
-        resources:
-          limits:
-            cpu: "1"
-            memory: 256Mi
-          requests:
-            cpu: 50m
-            memory: 64Mi
-        securityContext:
-          allowPrivilegeEscalation: false
-          capabilities:
-            drop:
-            - ALL
-          readOnlyRootFilesystem: true
-        terminationMessagePolicy: FallbackToLogsOnError
-        volumeMounts:
-        - mountPath: /var/run/trueup
-          name: recipe
-          readOnly: true

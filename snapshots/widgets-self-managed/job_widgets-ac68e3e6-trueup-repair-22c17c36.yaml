@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: trueup
     trueup/job: repair
-  name: widgets-ac68e3e6-trueup-repair-38d2df82
+  name: widgets-ac68e3e6-trueup-repair-22c17c36
   namespace: widgets
   annotations:
     argocd.argoproj.io/sync-wave: "-1"
@@ -28,8 +28,7 @@ spec:
         - trueup
         - tie
         - widgets
-        - widgets-ac68e3e6-trueup-repair-38d2df82
-        - /api/v1/namespaces/widgets/secrets/widgets-tls
+        - --restart=widgets-ac68e3e6-trueup-repair-0c637783
         image: example.com/trueup
         name: tie
         resources:

@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: trueup
     trueup/job: repair
-  name: widgets-88ba5cfb-trueup-repair-f8350c6a
+  name: widgets-88ba5cfb-trueup-repair-3b3dc74a
   namespace: widgets
   annotations:
     argocd.argoproj.io/sync-wave: "-1"
@@ -28,8 +28,7 @@ spec:
         - trueup
         - tie
         - widgets
-        - widgets-88ba5cfb-trueup-repair-f8350c6a
-        - /apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/widgets
+        - --restart=widgets-88ba5cfb-trueup-repair-9c22f039
         image: example.com/trueup
         name: tie
         resources:

@@ -6,10 +6,10 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: trueup
     trueup/job: repair
-  name: widgets-ac68e3e6-trueup-repair-ce3ec95a
+  name: widgets-ac68e3e6-trueup-repair-0c637783
   namespace: widgets
   annotations:
-    argocd.argoproj.io/sync-wave: "-1"
+    argocd.argoproj.io/sync-wave: "0"
     argocd.argoproj.io/sync-options: Replace=true,Force=true
 spec:
   activeDeadlineSeconds: 720
@@ -28,8 +28,9 @@ spec:
         - trueup
         - tie
         - widgets
-        - widgets-ac68e3e6-trueup-repair-ce3ec95a
-        - /apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/widgets
+        - --when-done
+        - widgets-ac68e3e6-trueup-repair-22c17c36=/api/v1/namespaces/widgets/secrets/widgets-tls
+        - widgets-ac68e3e6-trueup-repair-5fdf7280=/api/v1/namespaces/widgets/secrets/widgets-api
         image: example.com/trueup
         name: tie
         resources:
@@ -62,29 +63,3 @@ spec:
       - configMap:
           name: widgets-ac68e3e6-trueup-repair
         name: recipe
-      initContainers:
-      - command:
-        - trueup
-        - bootstrap
-        - --recipe=/var/run/trueup/recipe.json
-        - --timeout=120s
-        image: example.com/trueup
-        name: repair
-        resources:
-          limits:
-            cpu: "1"
-            memory: 256Mi
-          requests:
-            cpu: 50m
-            memory: 64Mi
-        securityContext:
-          allowPrivilegeEscalation: false
-          capabilities:
-            drop:
-            - ALL
-          readOnlyRootFilesystem: true
-        terminationMessagePolicy: FallbackToLogsOnError
-        volumeMounts:
-        - mountPath: /var/run/trueup
-          name: recipe
-          readOnly: true

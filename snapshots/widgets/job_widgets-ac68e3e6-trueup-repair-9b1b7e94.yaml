@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: trueup
     trueup/job: repair
-  name: widgets-ac68e3e6-trueup-repair-3b900055
+  name: widgets-ac68e3e6-trueup-repair-9b1b7e94
   namespace: widgets
   annotations:
     argocd.argoproj.io/sync-wave: "-1"
@@ -28,8 +28,7 @@ spec:
         - trueup
         - tie
         - widgets
-        - widgets-ac68e3e6-trueup-repair-3b900055
-        - /apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/widgets
+        - --restart=widgets-ac68e3e6-trueup-repair-2daf9c92
         image: example.com/trueup
         name: tie
         resources:
