@@ -27,7 +27,9 @@ pub enum Health {
     Workloads(BTreeSet<usize>),
     /// It waits for something outside the release, such as a load balancer, which may never come.
     Outside,
-    /// The same, but a pod may need it in order to start.
+    /// It waits for the outside, and a webhook calls it.
+    OutsideButCalled,
+    /// It waits for the outside, and a pod may need it in order to start.
     OutsideButNeeded,
 }
 
@@ -60,15 +62,25 @@ impl Health {
             }
             "Ingress" => Self::Outside,
             "Service" if object.body["spec"]["type"] == "LoadBalancer" => {
-                if is_named_by_others(release, object) { Self::OutsideButNeeded } else { Self::Outside }
+                let calls_it = |caller: &&Object| {
+                    caller.clients().iter().any(|client| client.config["service"]["name"] == object.name())
+                };
+                let callers: Vec<&Object> = release.objects.iter().filter(calls_it).collect();
+                if is_told_to_pods(release, object) || callers.iter().any(|caller| caller.is("APIService")) {
+                    Self::OutsideButNeeded
+                } else if callers.is_empty() {
+                    Self::Outside
+                } else {
+                    Self::OutsideButCalled
+                }
             }
             _ => Self::OwnDoing,
         }
     }
 }
 
-/// Whether a webhook calls a Service, or a pod is told its name in an argument, a variable or a ConfigMap.
-fn is_named_by_others(release: &Release, service: &Object) -> bool {
+/// Whether a pod is told a Service's name, in an argument, a variable or a ConfigMap.
+fn is_told_to_pods(release: &Release, service: &Object) -> bool {
     let is_word = |mark: char| mark.is_ascii_alphanumeric() || mark == '-';
     let names_it = |value: &serde_json::Value| {
         !leaves(value, &|leaf| leaf.text().split(|mark| !is_word(mark)).any(|word| word == service.name()))
@@ -78,8 +90,7 @@ fn is_named_by_others(release: &Release, service: &Object) -> bool {
         Some(pod) => pod
             .containers()
             .any(|container| ["command", "args", "env"].iter().any(|field| names_it(&container[field]))),
-        None if object.is("ConfigMap") => names_it(&object.body["data"]),
-        None => object.clients().iter().any(|client| names_it(&client.config["service"]["name"])),
+        None => object.is("ConfigMap") && names_it(&object.body["data"]),
     })
 }
 
@@ -257,6 +268,7 @@ fn postpone_the_waiting(placed: &[&Placed], slots: &mut [Slot]) {
     let by_index: BTreeMap<usize, Slot> =
         placed.iter().zip(&*slots).filter_map(|(placed, slot)| Some((placed.index?, *slot))).collect();
     let last_added = slots.iter().filter(|(_, stage, _)| *stage != Stage::Install).max().copied();
+    let first_webhooks = slots.iter().filter(|(_, stage, _)| *stage == Stage::Webhooks).min().copied();
     let mut first_stuck = None;
     for (placed, slot) in placed.iter().zip(&mut *slots) {
         let earliest = match &placed.facts.health {
@@ -264,6 +276,7 @@ fn postpone_the_waiting(placed: &[&Placed], slots: &mut [Slot]) {
             // A workload that is not among these is an earlier hook.
             Health::Workloads(users) => users.iter().map(|user| by_index.get(user).copied()).min().flatten(),
             Health::Outside => last_added,
+            Health::OutsideButCalled => first_webhooks,
             Health::OutsideButNeeded => {
                 first_stuck = Some(first_stuck.map_or(*slot, |first: Slot| first.min(*slot)));
                 None

@@ -85,7 +85,8 @@ pub fn plan(
             plan.notes = [plan.post_render.notes.clone(), advice(&subject, &spec, invocation)].concat();
             if let Some(jobs) = Jobs::of(&subject, spec.target) {
                 let declared = spec.helm_release.clone().unwrap_or_default();
-                plan.objects = plan.post_render.add_jobs(&jobs, &release, &declared, &release.namespace)?;
+                let beside = spec.helm_release_namespace.as_deref().unwrap_or(&release.namespace);
+                plan.objects = plan.post_render.add_jobs(&jobs, &release, &declared, beside)?;
             }
         }
         Purpose::Apply | Purpose::Review => {

@@ -101,6 +101,11 @@ fn a_load_balancer_holds_back_no_webhook() {
         ["Service/front", "ValidatingWebhookConfiguration/operator"].map(|name| wave(&stream, name))
     };
     assert_eq!(waves(&operator), [1, 1]);
+    let called = argocd(
+        &[&operator.replace("  selector: {app", "  type: LoadBalancer\n  selector: {app"), &configuration],
+        "",
+    );
+    assert_eq!(["Deployment/operator", "Service/operator"].map(|name| wave(&called, name)), [0, 1]);
     assert_eq!(waves(&operator.replace("image:", "args: [--publish=apps/front]\n          image:")), [0, 0]);
 }
 

@@ -47,7 +47,7 @@ fn the_servers_switch_goes_on_under_a_running_app() {
         until("a Job has run", || require(stack.kubelet.runs("server", "") > 0, "none has"));
         app.settle("the self-heal");
         app.assert_holds(&held);
-        app.answers().unwrap();
+        app.assert_trusted();
         app.assert_stays();
     });
 }

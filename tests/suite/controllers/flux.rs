@@ -113,6 +113,6 @@ fn leaving_a_helm_release(mut app: App<'_>) {
     app.publish(Renderer::Trueup);
     app.settle("the switch to stages");
     app.assert_holds(&held);
-    app.answers().unwrap();
+    app.assert_trusted();
     assert_eq!((app.helm_release().is_null(), app.stack.kubelet.runs(&app.name, "seed")), (true, 0));
 }

@@ -82,6 +82,12 @@ impl App<'_> {
         require(api::get(&(widgets("v1alpha1") + "/first")).is_object(), "the conversion fails")
     }
 
+    /// The caBundle is there at once. The backend may take a moment, as its pods have rolled.
+    pub fn assert_trusted(&self) {
+        assert!(api::get(&self.webhook_path())["webhooks"][0]["clientConfig"]["caBundle"].is_string());
+        until("the backend answers", || self.answers());
+    }
+
     /// What `diff` says would change, less the objects that go with trueup's Jobs.
     fn foreseen(&self) -> Vec<String> {
         let report = self.trueup("diff", &format!("--job-image {JOB_IMAGE} --format json"));
@@ -209,7 +215,7 @@ fn take_over(app: &App<'_>, held: &[(String, serde_json::Value)]) {
     app.publish(Renderer::Trueup);
     app.settle("the switch to trueup");
     app.assert_holds(held);
-    app.answers().unwrap();
+    app.assert_trusted();
     app.assert_stays();
 }
 
