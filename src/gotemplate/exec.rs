@@ -405,7 +405,9 @@ pub fn method(receiver: &Value, name: &[u8]) -> Option<&'static Function> {
 /// Follows a path such as `.a.b`.
 fn fields(context: &mut Context<'_>, base: &Value, path: &[u8]) -> Result<Value, String> {
     limits::spend(path.len() / 16)?;
-    if let Some(found) = through_maps(base, path) {
+    if context.missing_key == MissingKey::AsHelm
+        && let Some(found) = through_maps(base, path)
+    {
         return Ok(found);
     }
     let (mut reached, mut rest) = (None, path);

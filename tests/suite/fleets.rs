@@ -94,7 +94,7 @@ fn a_helm_release_gives_its_values_in_fluxs_order() {
         )
         .with(
             "flux/kustomization.yaml",
-            "namespace: apps\nconfigMapGenerator: [{name: made, files: [values.yaml=more.yaml]}]",
+            "namespace: apps\nresources: [release.yaml]\nconfigMapGenerator: [{name: made, files: [values.yaml=more.yaml]}]",
         )
         .with("flux/more.yaml", "b: 2")
         .with("system.yaml", [GIT, applier].concat());

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::fetch::{Entry, confine};
 use crate::fleet::declared::Line;
 use crate::fleet::memory::{Built, locked};
+use crate::fleet::repository::from_root;
 use crate::fleet::search::{Context, Reading};
 use crate::fleet::tree::{KUSTOMIZATIONS, Tree, clean, dotted, is_yaml};
 use crate::kustomize::{self, Files, Found, Inline, Restrictor, SecretNames};
@@ -71,7 +72,11 @@ pub fn entry(path: &Path, context: &Context<'_>) -> Result<Arc<Built>> {
         return Ok(Arc::new(Built { objects: Ok(objects), looked_at: vec![path.to_owned()] }));
     }
     let mut ignore = Ignore::new(repository, &repository.root, "");
-    Ok(plain(path, Some(own_or_generated(path, &mut ignore, &repository.tree)?), context))
+    let body = own_or_generated(path, &mut ignore, &repository.tree)?;
+    let inline = Inline { body, file: dotted(path).display().to_string(), line: 1 };
+    // With the same root, the Kustomization that applies this folder takes the build over.
+    let root = from_root(&repository.root, path).map(|_| repository.root.as_path());
+    Ok(run(path, Some(inline), root, context))
 }
 
 /// A folder with its own kustomization, or with this one.

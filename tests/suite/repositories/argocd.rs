@@ -73,7 +73,7 @@ fn a_directory_source_takes_the_files_that_argo_cd_does() {
 
 #[test]
 fn a_kustomize_source_gets_its_options() {
-    let options = "namePrefix: x-, namespace: other, images: ['example.com/operator=mirror/operator:2'], replicas: [{name: web, count: '3'}], \
+    let options = "namePrefix: x-, namespace: other, images: ['example.com/web=mirror/operator:2'], replicas: [{name: web, count: '3'}], \
         commonLabels: {app-name: $ARGOCD_APP_NAME}, labelWithoutSelector: true, commonAnnotations: {a: b}, components: [../extra], \
         patches: [{target: {kind: Deployment}, patch: '- {op: add, path: /spec/paused, value: true}'}]";
     let folder = Folder::new()

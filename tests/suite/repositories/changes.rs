@@ -178,7 +178,7 @@ fn choices() -> Vec<(String, Vec<String>)> {
         ),
         (
             "apps/base/db/kustomization.yaml".to_owned(),
-            texts(&["resources: [release.yaml]", "resources: [release.yaml]\nnameSuffix: -2"]),
+            texts(&["resources: [release.yaml]", "resources: [release.yaml]\nnameSuffix: -x"]),
         ),
         ("plain/.sourceignore".to_owned(), texts(&["", "deep/"])),
         (
