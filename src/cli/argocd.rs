@@ -10,8 +10,8 @@ use crate::fleet::argocd::{announcement, plugin};
 use crate::pipeline::{self, Invocation, Purpose};
 use crate::settings::{Draft, Merge};
 
-const WHERE_FLAGS_ARE: &str = "in Argo CD, --job-image is the server's TRUEUP_JOB_IMAGE; --bootstrap and --harmless are \
-    parameters, named trueup.bootstrap and trueup.harmless in a Helm source";
+const WHERE_FLAGS_ARE: &str = "in Argo CD, --job-image is the server's TRUEUP_JOB_IMAGE; other flags, such as --bootstrap and \
+    --set-secret, are parameters, named trueup.bootstrap and trueup.setSecret in a Helm source";
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

@@ -9,19 +9,28 @@ use super::{Placed, Target};
 use crate::error::Result;
 use crate::manifest::{ARGO_HOOK, ARGO_WAVE, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Phase};
 use crate::rules::Stage;
-use crate::secrets::seal::{self, is_sealed_secret};
+use crate::secrets::seal::is_sealed_secret;
 
-/// Follows the target's own spelling of the other stages. `producers` are indexes in the release.
-pub fn order_secrets(placed: &mut [Placed], producers: &BTreeSet<usize>, target: Target) -> Result<()> {
+/// Follows the target's own spelling of the other stages. `producers` and `sealed` are indexes in the release.
+pub fn order_secrets(
+    placed: &mut [Placed],
+    producers: &BTreeSet<usize>,
+    sealed: &BTreeSet<usize>,
+    target: Target,
+) -> Result<()> {
     for placed in placed.iter_mut() {
         let Some(index) = placed.index else { continue };
         if producers.contains(&index) {
             placed.stage = Stage::Sources;
-        } else if is_envelope(placed) {
+        } else if sealed.contains(&index) && is_sealed_secret(&placed.object) {
             placed.stage = Stage::Sealed;
         }
     }
-    if !placed.iter().any(|placed| placed.stage == Stage::Sources || is_envelope(placed)) {
+    let is_recipe = |placed: &Placed| placed.index.is_none() && is_sealed_secret(&placed.object);
+    if !placed
+        .iter()
+        .any(|placed| matches!(placed.stage, Stage::Sources | Stage::Sealed) || is_recipe(placed))
+    {
         return Ok(());
     }
     match target {
@@ -33,10 +42,6 @@ pub fn order_secrets(placed: &mut [Placed], producers: &BTreeSet<usize>, target:
         Target::Flux => {}
     }
     Ok(())
-}
-
-fn is_envelope(placed: &Placed) -> bool {
-    is_sealed_secret(&placed.object) && placed.object.annotations().get(seal::ANNOTATION).is_some()
 }
 
 fn waves(placed: &[Placed], is_wanted: impl Fn(&Placed) -> bool) -> impl Iterator<Item = i64> {

@@ -4,12 +4,34 @@ use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 
+use super::Purpose;
 use crate::error::Error;
 use crate::manifest::{Fields, Object, Release, leaves};
 use crate::rules::Subject;
 use crate::secrets::delivery::Delivery;
 use crate::secrets::names::KeyName;
 use crate::secrets::recipe::{Expr, Generator};
+use crate::settings::{Input, ReleaseSpec};
+
+/// Only templates that trueup evaluates for the output can be given a value that is made later.
+pub fn check_is_evaluated_here(spec: &ReleaseSpec, purpose: Purpose<'_>) -> Result<(), Error> {
+    let is_helms = match purpose {
+        Purpose::HelmRelease(_) => true,
+        Purpose::Apply => matches!(spec.input, Input::Manifests(_)),
+        _ => false,
+    };
+    match spec.request.made.first() {
+        Some(value) if is_helms => {
+            let error = Error::new(format!(
+                "{} cannot be generated or taken from a Secret, as Helm renders this chart",
+                value.path
+            ));
+            Err(error
+                .note("use trueup render; a HelmRelease can also take a value from a Secret with valuesFrom"))
+        }
+        _ => Ok(()),
+    }
+}
 
 /// Why the Job must not, or could not, read one of them.
 pub fn refusals(subject: &Subject<'_>) -> Vec<Error> {

@@ -61,6 +61,7 @@ pub fn plan(
     if matches!(purpose, Purpose::Apply | Purpose::Review) {
         sealing::check(&spec)?;
     }
+    borrowed::check_is_evaluated_here(&spec, purpose)?;
     spec.policy.routes.job_image.resolve()?;
     let mut inputs = Inputs::gather(&mut spec, invocation, purpose)?;
     let release = inputs.load(&mut spec, purpose)?;
@@ -100,7 +101,8 @@ pub fn plan(
             let seal =
                 |placed: &mut [Placed]| sealing.as_mut().map_or(Ok(()), |sealing| sealing.apply(placed));
             plan.objects = arrangement.apply_sealing(release, &findings, seal)?;
-            engine::order_secrets(&mut plan.objects, &producers, spec.target)?;
+            let sealed = sealing.as_ref().map(|sealing| sealing.secrets.clone()).unwrap_or_default();
+            engine::order_secrets(&mut plan.objects, &producers, &sealed, spec.target)?;
             plan.notes.extend(summary.lines(&plan.objects).into_iter().chain(advice));
             plan.notes.extend(sealing.iter().flat_map(Sealing::notes));
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::engine::Target;
+use crate::fetch::confine;
 use crate::manifest::{Provenance, SecretKey};
 use crate::report::shell_word;
 use crate::rules::{Subject, Withheld};
@@ -76,8 +77,9 @@ pub fn offers(subject: &Subject<'_>, unsettled: &[&Withheld<'_>], target: Target
         };
         let is_whole = given.iter().all(|key| delivery::is_fixed(key.withheld.secret, &key.withheld.keys));
         notes.push(format!(
-            "content that must stay out of Git is in {}\nto commit it encrypted, add: {seal}{}",
+            "content that must stay out of Git is in {}\nto commit it encrypted, {}: {seal}{}",
             names(&given),
+            if confine::is_confined() { "render it in CI with" } else { "add" },
             if is_whole { "" } else { and_job }
         ));
     }

@@ -24,7 +24,9 @@ const REVISION_KEY: &str = "revision-";
 pub struct Sealing {
     sealer: Sealer,
     /// The indexes of the release's Secrets to seal.
-    secrets: BTreeSet<usize>,
+    pub secrets: BTreeSet<usize>,
+    /// For each workload, the Secrets that the chart rolls it with though it may not mount them.
+    tied: BTreeMap<usize, Vec<(String, String)>>,
     /// The command that marks a running Secret for the controller, where no Job does so in time.
     take_over: Option<String>,
     output: PathBuf,
@@ -93,6 +95,13 @@ impl Sealing {
         }
         let sealed = subject.withheld.iter().filter(|withheld| withheld.delivery == Delivery::Sealed);
         let secrets = sealed.map(|withheld| withheld.index).collect();
+        let mut tied = BTreeMap::<usize, Vec<_>>::new();
+        for tie in release.ties() {
+            let secret = &release.objects[tie.secret];
+            tied.entry(tie.workload)
+                .or_default()
+                .push((release.namespace_of(secret).to_owned(), secret.name().to_owned()));
+        }
         // kubectl does not wait for the Job.
         let is_unmarked =
             method == Method::SealedSecrets && (!routes.has_jobs() || spec.target == Target::Kubectl);
@@ -102,6 +111,7 @@ impl Sealing {
         Ok(Some(Self {
             sealer,
             secrets,
+            tied,
             take_over,
             output,
             previous,
@@ -141,7 +151,8 @@ impl Sealing {
             replace(placed, body);
         }
         for placed in objects {
-            roll_with(placed, &revisions)?;
+            let tied = placed.index.and_then(|index| self.tied.get(&index));
+            roll_with(placed, tied.map_or(&[], Vec::as_slice), &revisions)?;
             // Argo CD cannot change a repair Job, so there the recipe gets an earlier wave instead.
             if self.target != Target::Argocd || placed.stage != Stage::Repair {
                 wait_for(placed, &awaited)?;
@@ -186,7 +197,11 @@ fn replace(placed: &mut Placed, envelope: Json) {
 }
 
 /// Helm's checksums are gone from the output, so a digest of the revisions takes their place.
-fn roll_with(placed: &mut Placed, revisions: &BTreeMap<(String, String), Revision>) -> Result<()> {
+fn roll_with(
+    placed: &mut Placed,
+    tied: &[(String, String)],
+    revisions: &BTreeMap<(String, String), Revision>,
+) -> Result<()> {
     let object = &mut placed.object;
     let Some(pod) = object
         .pod()
@@ -199,7 +214,9 @@ fn roll_with(placed: &mut Placed, revisions: &BTreeMap<(String, String), Revisio
         .iter()
         .filter(|found| found.kind == "Secret" && !found.pointer.ends_with("imagePullSecrets"));
     let read: BTreeSet<&str> = read
-        .filter_map(|found| revisions.get(&(placed.identity.namespace.clone(), found.name.to_owned())))
+        .map(|found| (placed.identity.namespace.clone(), found.name.to_owned()))
+        .chain(tied.iter().cloned())
+        .filter_map(|secret| revisions.get(&secret))
         .map(|revision| revision.0.as_str())
         .collect();
     let digest = match Vec::from_iter(read).join(",").as_str() {

@@ -17,6 +17,7 @@ pub mod text;
 mod values;
 mod world;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 pub use chart::{Cluster, Helm, fits_common_schema, release_name};
@@ -30,6 +31,7 @@ use crate::error::{Error, Result};
 use crate::fetch::RemoteOptions;
 use crate::manifest::{Patch, Release};
 use crate::secrets::credential::Declared;
+use crate::secrets::sops::Decrypted;
 
 /// What to render, and for which release.
 #[derive(Clone, Default)]
@@ -69,6 +71,14 @@ enum Kind {
 }
 
 impl Request {
+    /// A placeholder would fail a schema's patterns and enums.
+    fn allowing_for(&self, decrypted: &Decrypted) -> Cow<'_, Self> {
+        if decrypted.locked.is_empty() {
+            return Cow::Borrowed(self);
+        }
+        Cow::Owned(Self { skip_schema_validation: true, ..self.clone() })
+    }
+
     /// What is no local path is a chart somewhere else.
     pub fn is_remote(&self) -> bool {
         self.remote.repo.is_some() || (self.source != Path::new("-") && !self.source.exists())

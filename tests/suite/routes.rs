@@ -62,6 +62,17 @@ fn key_material_and_a_login_never_ride() {
     admin("{{ printf `db://app:%s@db` (randAlpha 9) }}").trueup(&format!("{WITH_JOB} --public-chart")).ok();
 }
 
+#[test]
+fn what_a_patch_puts_into_a_secret_does_not_ride() {
+    for key in ["admin-user", "added"] {
+        let patch = format!(
+            "{{target: {{kind: Secret}}, patch: [{{op: add, path: /stringData/{key}, value: MARKER}}]}}"
+        );
+        let folder = admin("admin").with("trueup.yaml", format!("defaults: {{patches: [{patch}]}}"));
+        assert_has(&folder.trueup(&format!("{WITH_JOB} --public-chart")).fails(1), &format!("app/{key}"));
+    }
+}
+
 fn database() -> Folder {
     let keys = "stringData:
   password: {{ .Values.db.password | quote }}
@@ -108,6 +119,7 @@ fn the_job_reads_a_value_from_another_secret() {
     let recipe = recipe(&rendered);
     assert_eq!(recipe["steps"][0]["arguments"], json!([{ "text": "vault" }, { "text": "password" }]));
     assert_has(&recipe["secrets"][0]["keys"]["url"].to_string(), "urlquery");
+    assert_has(&find(&rendered, "Role/demo-trueup-bootstrap")["rules"].to_string(), "vault");
     let by_settings = database()
         .with("trueup.yaml", "defaults: {publicChart: true, setSecret: [db.password=vault/password]}");
     assert_eq!(by_settings.trueup(WITH_JOB).ok(), rendered);
@@ -210,6 +222,9 @@ fn a_secret_that_the_job_must_not_read_is_refused() {
         &folder.trueup(&format!("{WITH_JOB} --set-secret db.password=other/vault/password")).fails(2),
         "release's namespace",
     );
+    let after_helm =
+        folder.pipe(&deployment("web", "db"), "post-render demo -n apps --set-secret a=vault/password");
+    assert_has(&after_helm.fails(2), "as Helm renders this chart");
     let copy = secret("copy", "  namespace: other\nstringData: {password: {{ .Values.db.password }} }");
     let said =
         database().with("app/templates/copy.yaml", copy).trueup(&format!("{WITH_JOB} {BORROWING}")).fails(1);

@@ -158,6 +158,26 @@ fn a_sealed_secret_comes_after_the_job_that_hands_it_over_and_before_its_pods() 
 }
 
 #[test]
+fn sealed_output_passes_through_again_unchanged() {
+    let folder = two_secrets();
+    let flags = "-n apps --target argocd --job-image trueup";
+    let rendered = folder.trueup(&format!("render demo app {flags} {FOR_CONTROLLER} {GIVEN}")).ok();
+    assert_eq!(outline(&folder.pipe(&rendered, &format!("render demo - {flags}")).ok()), outline(&rendered));
+}
+
+#[test]
+fn a_hook_and_a_secret_of_one_name_both_keep_their_bytes() {
+    let twin =
+        annotated(&secret("one", "stringData: {password: {{ .Values.two }} }"), "helm.sh/hook: pre-install");
+    let folder = two_secrets().with("app/templates/twin.yaml", twin);
+    let render = || {
+        folder.trueup_with_key(&format!("{TO_FLUX} --seal sops {GIVEN}")).ok();
+        stored(&folder)
+    };
+    assert_eq!(render(), render());
+}
+
+#[test]
 fn a_secret_that_is_a_hook_stays_one() {
     let hook =
         annotated(&secret("early", "stringData: {password: {{ .Values.a }} }"), "helm.sh/hook: pre-install");

@@ -109,6 +109,29 @@ fn without_a_key_nothing_is_applied_and_the_file_is_named() {
 }
 
 #[test]
+fn without_a_key_a_pull_request_is_still_checked() {
+    let folder =
+        password_chart().with("trueup.yaml", "releases: [{name: demo, source: app, values: [enc.yaml]}]");
+    folder.commit();
+    folder.write("app/templates/_notes.tpl", "{{/* A change. */}}");
+    for command in ["lint", "snapshot", "diff --against git:HEAD"] {
+        let run = folder.trueup(command);
+        assert_eq!(run.status, 0, "{command}: {}{}", run.stdout, run.stderr);
+        assert_has(&(run.stdout + &run.stderr), "there is no key for enc.yaml, so placeholders stand in");
+    }
+    assert_eq!(folder.trueup_with_key("snapshot --check").status, 0);
+}
+
+#[test]
+fn a_schema_is_not_held_against_placeholders() {
+    let folder = password_chart()
+        .with("app/values.schema.json", r#"{"properties": {"password": {"pattern": "^correct"}}}"#);
+    assert_eq!(folder.trueup("lint app -f enc.yaml").status, 0);
+    assert_eq!(folder.trueup_with_key("lint app -f enc.yaml").status, 0);
+    assert_eq!(folder.trueup_with_key("lint app -f enc.yaml --set password=wrong").status, 2);
+}
+
+#[test]
 fn a_changed_file_is_an_error() {
     let text = fixture("values.yaml");
     let line = |start: &str| text.lines().find(|line| line.starts_with(start)).unwrap().to_owned();
@@ -198,6 +221,54 @@ fn the_mac_of_a_stream_covers_all_of_its_documents() {
 }
 
 #[test]
+fn a_generator_may_read_encrypted_files() {
+    let generators = "secretGenerator: [{name: keys, envs: [values.env]}, {name: file, files: [values.json]}]
+generatorOptions: {disableNameSuffixHash: true}";
+    let folder = Folder::new().with("in/kustomization.yaml", generators);
+    let folder =
+        folder.with("in/values.env", fixture("values.env")).with("in/values.json", fixture("values.json"));
+    let rendered = folder.trueup_with_key("render in --render-sensitive").ok();
+    let decoded = |text: &Json| data_encoding::BASE64.decode(text.as_str().unwrap().as_bytes()).unwrap();
+    let keys = &find(&rendered, "Secret/keys")["data"];
+    assert_eq!((decoded(&keys["password"]), keys.as_object().unwrap().len()), (PASSWORD.into(), 2));
+    let file: Json =
+        serde_json::from_slice(&decoded(&find(&rendered, "Secret/file")["data"]["values.json"])).unwrap();
+    assert_eq!(file["password"], PASSWORD);
+    assert_has(&folder.trueup("render in --render-sensitive").fails(2), "there is no key for it");
+}
+
+#[test]
+fn a_helm_release_takes_values_from_an_encrypted_secret() {
+    let release = "apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata: {name: demo, namespace: apps}
+spec:
+  chart: {spec: {chart: ./app, sourceRef: {kind: GitRepository, name: flux-system}}}
+  valuesFrom: [{kind: Secret, name: db, valuesKey: password, targetPath: innocent}]
+";
+    let folder = Folder::chart(SHOWS_ALL)
+        .with("apps/release.yaml", release)
+        .with("apps/secrets.yaml", fixture("two-secrets.yaml"));
+    let source = "apiVersion: source.toolkit.fluxcd.io/v1\nkind: GitRepository\nmetadata: {name: flux-system, namespace: apps}\nspec: {url: 'https://example.com/own.git'}\n";
+    let folder = folder
+        .with("apps/source.yaml", source)
+        .with("trueup.yaml", "repositories: {'https://example.com/own.git': .}");
+    folder.commit();
+    let command = "render --helm-release apps/release.yaml";
+    assert_eq!(
+        values_in(&folder.trueup_with_key(&format!("{command} --render-sensitive")).ok())["innocent"],
+        PASSWORD
+    );
+    assert_has(&folder.trueup(command).fails(2), "there is no key for it");
+    assert_has(&folder.trueup("lint --helm-release apps/release.yaml").stderr, "placeholders stand in");
+    folder.write(
+        "app/templates/all.yaml",
+        "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: w}\nspec: {a: {{ .Values.innocent }} }",
+    );
+    assert_has(&folder.trueup_with_key(command).fails(1), "--public-value innocent");
+}
+
+#[test]
 fn flux_gets_no_object_whose_kind_is_encrypted() {
     let folder = Folder::new().with("in.yaml", fixture("whole-secret.yaml"));
     let said = folder.trueup("render in.yaml --target flux --output-dir out --flux-path out").fails(1);
@@ -258,7 +329,7 @@ mod with_programs {
     }
 
     fn sync(folder: &Folder, project: &str, variables: &[(&str, &str)]) -> Run {
-        let parameters = json!([{ "name": "valueFiles", "array": ["enc.yaml"] }]);
+        let parameters = json!([{ "name": "valueFiles", "array": ["secrets://enc.yaml"] }]);
         let usual = [("ARGOCD_APP_PROJECT_NAME", project), ("TRUEUP_RENDER_SENSITIVE", "true")];
         generate(folder, &parameters, &[&usual, variables].concat())
     }

@@ -1,4 +1,4 @@
-//! What a stage needs for Flux to decrypt the SOPS files in it.
+//! What a stage needs for the encrypted objects in it.
 
 use serde_json::{Value as Json, json};
 
@@ -26,4 +26,11 @@ pub fn namespace_patch(identity: &Identity, object: &Object) -> Option<Json> {
     let target =
         json!({ "kind": identity.kind, "name": regex::escape(&identity.name), "namespace": "default" });
     Some(json!({ "target": target, "patch": write_json(&operations) }))
+}
+
+/// By itself Flux takes a SealedSecret that the controller cannot open for ready, and pods would roll to old content.
+pub fn unsealed_check() -> Json {
+    let is_synced =
+        "has(status.conditions) && status.conditions.exists(c, c.type == 'Synced' && c.status == 'True')";
+    json!({ "apiVersion": "bitnami.com/v1alpha1", "kind": "SealedSecret", "current": is_synced })
 }

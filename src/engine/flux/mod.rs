@@ -156,6 +156,9 @@ pub fn flux_files(
                 "apiVersion": "v1", "kind": "PersistentVolumeClaim", "current": "has(metadata.uid)",
             }]);
         }
+        if stage.kind == StageKind::Sealed && !objects.is_empty() {
+            spec["healthCheckExprs"] = json!([decryption::unsealed_check()]);
+        }
         let metadata = json!({ "name": name, "namespace": options.flux_namespace });
         let kustomization = json!({ "apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": metadata, "spec": spec });
         chain.extend(["---\n", &write_json(&kustomization)]);

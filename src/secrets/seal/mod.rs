@@ -54,6 +54,11 @@ pub struct Content {
 
 impl Content {
     pub fn of(secret: &Object, namespace: &str) -> Result<Self> {
+        if namespace.is_empty() {
+            let error =
+                Error::new(format!("{secret} is sealed for one namespace, and the release's is not known"));
+            return Err(error.note("give it with --namespace"));
+        }
         if secret.name().is_empty() {
             let error = Error::new("a Secret that has no name cannot be sealed");
             return Err(error.at(&secret.origin.path, secret.line("")));
@@ -94,7 +99,8 @@ pub struct Sealer {
     lock: Lock,
     key: Option<FingerprintKey>,
     reseals: bool,
-    previous: BTreeMap<(String, String), Previous>,
+    /// By namespace and name, which a hook may share with an ordinary Secret.
+    previous: BTreeMap<(String, String), Vec<Previous>>,
     /// The revision of each content so far, since a new one may be random.
     revisions: BTreeMap<String, Revision>,
     /// The Secrets that were sealed anew though they may not have changed.
@@ -114,20 +120,17 @@ impl Sealer {
             (Method::Sops, _) if options.age.is_empty() => Lock::ByPath,
             (Method::Sops, _) => Lock::Recipients(Recipients::given(&options.age)?),
         };
-        let previous = stored.into_iter().filter_map(|envelope| {
-            let (revision, digest) = envelope.annotations()[ANNOTATION].text().split_once('.')?;
+        let mut previous = BTreeMap::<_, Vec<_>>::new();
+        for envelope in stored {
+            let Some((revision, digest)) = envelope.annotations()[ANNOTATION].text().split_once('.') else {
+                continue;
+            };
             let (revision, digest) = (Revision(revision.to_owned()), digest.to_owned());
             let id = (envelope.body["metadata"]["namespace"].scalar(), envelope.name().to_owned());
-            Some((id, Previous { envelope, revision, digest }))
-        });
+            previous.entry(id).or_default().push(Previous { envelope, revision, digest });
+        }
         let key = FingerprintKey::find(method)?;
-        Ok(Self {
-            lock,
-            key,
-            reseals: options.reseals,
-            previous: previous.collect(),
-            ..Self::with_placeholders(method)
-        })
+        Ok(Self { lock, key, reseals: options.reseals, previous, ..Self::with_placeholders(method) })
     }
 
     pub fn with_placeholders(method: Method) -> Self {
@@ -150,12 +153,16 @@ impl Sealer {
         matches!(self.lock, Lock::ByPath)
     }
 
+    fn previous_of(&self, content: &Content) -> &[Previous] {
+        self.previous.get(&content.id()).map_or(&[], Vec::as_slice)
+    }
+
     /// Whether the previous render has this Secret, in an envelope of the same kind.
     pub fn had(&self, content: &Content) -> bool {
         let is_alike = |previous: &Previous| {
             is_sealed_secret(&previous.envelope) == (self.method == Method::SealedSecrets)
         };
-        self.previous.get(&content.id()).is_some_and(is_alike)
+        self.previous_of(content).iter().any(is_alike)
     }
 
     /// It stays the same for as long as the content does, and tells nothing else about it.
@@ -178,13 +185,14 @@ impl Sealer {
         fingerprint: Option<Revision>,
     ) -> Result<Revision, Failure> {
         let fresh = fingerprint.clone().unwrap_or_else(Revision::random);
-        let Some(previous) = self.previous.get(&content.id()) else { return Ok(fresh) };
+        let all = self.previous.get(&content.id()).map_or(&[][..], Vec::as_slice);
+        let Some(previous) = all.first() else { return Ok(fresh) };
         if fingerprint.is_some() && (self.reseals || fresh.key_id() == previous.revision.key_id()) {
             return Ok(fresh);
         }
-        match holds(&previous.envelope, content) {
-            Some(true) => Ok(previous.revision.clone()),
-            Some(false) => Ok(fresh),
+        let same = all.iter().map(|previous| Some(holds(&previous.envelope, content)?.then_some(previous)));
+        match same.collect::<Option<Vec<_>>>() {
+            Some(same) => Ok(same.into_iter().flatten().next().map_or(fresh, |same| same.revision.clone())),
             None if self.reseals => Ok(fresh),
             None if fingerprint.is_some() && previous.revision.key_id().is_none() => {
                 self.unrecognised.push(format!("Secret/{}", content.name));
@@ -232,8 +240,8 @@ impl Sealer {
         let digest = |ciphertext: &Json| {
             hex(&Sha256::digest(format!("{}\n{recipients}\n{ciphertext}", revision.0))[..8])
         };
-        let previous = self.previous.get(&content.id()).filter(|_| !self.reseals);
-        let kept = previous.and_then(|previous| {
+        let previous = if self.reseals { &[] } else { self.previous_of(content) };
+        let kept = previous.iter().find_map(|previous| {
             Some(envelope::ciphertext_of(&previous.envelope)).filter(|kept| digest(kept) == previous.digest)
         });
         let ciphertext = kept.map_or_else(encrypt, Ok)?;

@@ -89,6 +89,7 @@ fn with_engine<T>(
     let given =
         super::values::read(request, &mut world.decrypted, &|name, parse| chart.values_in(name, parse))?;
     given::plant_made(&given, &request.made)?;
+    let request = &*request.allowing_for(&world.decrypted);
     if request.drops_defaults {
         chart.values = Map::default();
     }

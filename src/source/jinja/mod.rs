@@ -77,6 +77,7 @@ fn with_package<T>(
         request.helm,
     )?;
     given::plant_made(&given, &request.made)?;
+    let request = &*request.allowing_for(&world.decrypted);
     let values = Map::default();
     [&defaults, &given]
         .into_iter()

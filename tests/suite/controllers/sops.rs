@@ -6,9 +6,9 @@ use serde_json::{Value as Json, json};
 use super::api::{self, core};
 use super::app::{App, Renderer, Way};
 use super::scenarios::{account, scenario};
-use super::stack::{Engine, on};
+use super::stack::{Engine, on, require, until};
 use crate::parts::{deployment, secret};
-use crate::sealing::{SEAL_KEY, TO_FLUX, mixed, two_secrets};
+use crate::sealing::{CONTROLLER, FOR_CONTROLLER, SEAL_KEY, TO_FLUX, mixed, two_secrets, unsealed};
 use crate::sops::{PASSWORD, SHOWS_ALL, fixture, recipient, values_in};
 use crate::support::{Folder, Run, assert_has, objects, run, runner};
 
@@ -135,8 +135,54 @@ fn flux_decrypts_what_is_sealed_or_passed_through() {
         let key = json!({ "metadata": { "name": "sops-age" }, "stringData": { "age.agekey": fixture("first.agekey") } });
         api::send("POST", &core("flux-system", "secrets"), &key);
         stack.cluster.folder.write(".config/sops/age/keys.txt", fixture("first.agekey"));
-        stack.run_all(vec![scenario("sealed".to_owned(), Way::Stages, from_password_to_pod)], 1);
+        stack.cluster.apply(SEALED_SECRET_KIND).ok();
+        let scenarios = vec![
+            scenario("sealed".to_owned(), Way::Stages, from_password_to_pod),
+            scenario("unsealed".to_owned(), Way::Stages, pods_wait_for_the_controller),
+        ];
+        stack.run_all(scenarios, 2);
     });
+}
+
+const SEALED_SECRET_KIND: &str = "apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: sealedsecrets.bitnami.com}
+spec:
+  group: bitnami.com
+  names: {kind: SealedSecret, plural: sealedsecrets}
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources: {status: {}}
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+";
+
+/// The test does the Sealed Secrets controller's part.
+fn pods_wait_for_the_controller(mut app: App<'_>) {
+    app.write("cert.pem", &CONTROLLER.certificate);
+    app.flags = format!("{FOR_CONTROLLER} --set password=first-password");
+    app.use_chart(&[
+        &secret("db", "stringData: {password: {{ .Values.password }} }"),
+        &account("web"),
+        &deployment("web", "db"),
+    ]);
+    app.publish(Renderer::Trueup);
+    let sealed = format!("/apis/bitnami.com/v1alpha1/namespaces/{}/sealedsecrets/db", app.name);
+    until("the SealedSecret", || require(api::get(&sealed)["spec"].is_object(), "it is not there"));
+    let report = |is_synced: &str| {
+        let status =
+            json!({ "observedGeneration": 1, "conditions": [{ "type": "Synced", "status": is_synced }] });
+        api::patch(&format!("{sealed}/status"), &json!({ "status": status }))
+    };
+    report("False");
+    std::thread::sleep(std::time::Duration::from_secs(15));
+    assert!(api::list(&format!("/apis/apps/v1/namespaces/{}/deployments", app.name)).is_empty());
+    let content = json!({ "metadata": { "name": "db" }, "stringData": unsealed(&api::get(&sealed)) });
+    api::send("POST", &core(&app.name, "secrets"), &content);
+    report("True");
+    app.settle("the install");
 }
 
 fn from_password_to_pod(mut app: App<'_>) {
