@@ -21,7 +21,7 @@ use crate::cluster;
 use crate::engine::{self, Arrangement, Controller, Follower, Jobs, Placed, PostRender};
 use crate::error::{Failure, Result};
 use crate::fleet::argocd::directory;
-use crate::manifest::Object;
+use crate::manifest::{Object, Release};
 use crate::report::Summary;
 use crate::rules::Subject;
 use crate::secrets::sops::WithoutKey;
@@ -57,11 +57,7 @@ pub fn plan(
     invocation: &Invocation<'_>,
     purpose: Purpose<'_>,
 ) -> Result<Plan, Failure> {
-    check_context(&spec, invocation)?;
-    if matches!(purpose, Purpose::Apply | Purpose::Review) {
-        sealing::check(&spec)?;
-    }
-    borrowed::check_is_evaluated_here(&spec, purpose)?;
+    check_request(&spec, invocation, purpose)?;
     spec.policy.routes.job_image.resolve()?;
     let mut inputs = Inputs::gather(&mut spec, invocation, purpose)?;
     let release = inputs.load(&mut spec, purpose)?;
@@ -82,39 +78,72 @@ pub fn plan(
         Purpose::Lint { previous } => lint::add_faults(&mut plan, subject, &spec, previous, invocation)?,
         Purpose::HelmRelease(controller) => {
             check_safe(&subject, &[], &spec, invocation, purpose)?;
-            plan.post_render = PostRender::new(&subject, controller)?;
-            plan.notes = [plan.post_render.notes.clone(), advice(&subject, &spec, invocation)].concat();
-            if let Some(jobs) = Jobs::of(&subject, spec.target) {
-                let declared = spec.helm_release.clone().unwrap_or_default();
-                let beside = spec.helm_release_namespace.as_deref().unwrap_or(&release.namespace);
-                plan.objects = plan.post_render.add_jobs(&jobs, &release, &declared, beside)?;
-            }
+            add_patches(&mut plan, &subject, &spec, controller)?;
+            plan.notes.extend(advice(&subject, &spec, invocation));
         }
-        Purpose::Apply | Purpose::Review => {
-            let findings = subject.findings();
-            check_safe(&subject, &findings, &spec, invocation, purpose)?;
-            let (summary, advice) = (Summary::new(&release, &findings), advice(&subject, &spec, invocation));
-            let mut jobs = Jobs::of(&subject, spec.target);
-            let mut sealing = Sealing::of(&subject, jobs.as_mut(), &spec, invocation, purpose)?;
-            let producers = borrowed::producers(&subject);
-            let arrangement = Arrangement::new(&subject, &findings, spec.target, jobs)?;
-            let seal =
-                |placed: &mut [Placed]| sealing.as_mut().map_or(Ok(()), |sealing| sealing.apply(placed));
-            plan.objects = arrangement.apply_sealing(release, &findings, seal)?;
-            let sealed = sealing.as_ref().map(|sealing| sealing.secrets.clone()).unwrap_or_default();
-            engine::order_secrets(&mut plan.objects, &producers, &sealed, spec.target)?;
-            plan.notes.extend(summary.lines(&plan.objects).into_iter().chain(advice));
-            plan.notes.extend(sealing.iter().flat_map(Sealing::notes));
-        }
+        Purpose::Apply | Purpose::Review => add_objects(&mut plan, release, &spec, invocation, purpose)?,
     }
     Ok(plan)
 }
 
-fn check_context(spec: &ReleaseSpec, invocation: &Invocation<'_>) -> Result<(), Failure> {
-    match invocation.connection.for_context(spec.context.as_deref()) {
-        Err(error) if invocation.cluster_use != ClusterUse::None => Err(Failure::Refused(vec![error])),
-        _ => Ok(()),
+/// Refuses what is wrong whatever the source holds.
+fn check_request(
+    spec: &ReleaseSpec,
+    invocation: &Invocation<'_>,
+    purpose: Purpose<'_>,
+) -> Result<(), Failure> {
+    if let Err(error) = invocation.connection.for_context(spec.context.as_deref())
+        && invocation.cluster_use != ClusterUse::None
+    {
+        return Err(Failure::Refused(vec![error]));
     }
+    if matches!(purpose, Purpose::Apply | Purpose::Review) {
+        sealing::check(spec)?;
+    }
+    borrowed::check_is_evaluated_here(spec, purpose)?;
+    Ok(())
+}
+
+/// Applies the rules, delivers the Secrets, and spells the result for the target.
+fn add_objects(
+    plan: &mut Plan,
+    release: Release,
+    spec: &ReleaseSpec,
+    invocation: &Invocation<'_>,
+    purpose: Purpose<'_>,
+) -> Result<(), Failure> {
+    let subject = Subject::new(&release, &spec.policy);
+    let findings = subject.findings();
+    check_safe(&subject, &findings, spec, invocation, purpose)?;
+    let (summary, advice) = (Summary::new(&release, &findings), advice(&subject, spec, invocation));
+    let mut jobs = Jobs::of(&subject, spec.target);
+    let mut sealing = Sealing::of(&subject, jobs.as_mut(), spec, invocation, purpose)?;
+    let producers = borrowed::producers(&subject);
+    let arrangement = Arrangement::new(&subject, &findings, spec.target, jobs)?;
+    let seal = |placed: &mut [Placed]| sealing.as_mut().map_or(Ok(()), |sealing| sealing.apply(placed));
+    plan.objects = arrangement.apply_sealing(release, &findings, seal)?;
+    let sealed = sealing.as_ref().map(|sealing| sealing.secrets.clone()).unwrap_or_default();
+    engine::order_secrets(&mut plan.objects, &producers, &sealed, spec.target)?;
+    plan.notes.extend(summary.lines(&plan.objects).into_iter().chain(advice));
+    plan.notes.extend(sealing.iter().flat_map(Sealing::notes));
+    Ok(())
+}
+
+/// Adds the patches for a HelmRelease, and the Jobs to apply beside it.
+fn add_patches(
+    plan: &mut Plan,
+    subject: &Subject<'_>,
+    spec: &ReleaseSpec,
+    controller: Controller,
+) -> Result<()> {
+    plan.post_render = PostRender::new(subject, controller)?;
+    plan.notes = plan.post_render.notes.clone();
+    if let Some(jobs) = Jobs::of(subject, spec.target) {
+        let declared = spec.helm_release.clone().unwrap_or_default();
+        let beside = spec.helm_release_namespace.as_deref().unwrap_or(&subject.release.namespace);
+        plan.objects = plan.post_render.add_jobs(&jobs, subject.release, &declared, beside)?;
+    }
+    Ok(())
 }
 
 /// What `helm template` prints, with real random values.
