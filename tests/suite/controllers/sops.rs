@@ -188,11 +188,7 @@ fn pods_wait_for_the_controller(mut app: App<'_>) {
 fn from_password_to_pod(mut app: App<'_>) {
     let keys = "stringData: {password: {{ .Values.password }}, token: {{ randAlphaNum 20 }} }";
     let own = secret("own", "stringData: {password: {{ .Values.password }} }");
-    let stored = fixture("two-secrets.yaml")
-        .rsplit("---\napiVersion")
-        .next()
-        .map(|text| format!("---\napiVersion{text}"))
-        .unwrap();
+    let stored = format!("---\n{}", fixture("no-namespace.yaml"));
     let parts = [own, secret("mixed", keys), stored, account("web"), deployment("web", "own")].concat();
     let live = |app: &App<'_>, name: &str, key: &str| {
         let content = api::get(&core(&app.name, &format!("secrets/{name}")))["data"][key].clone();
