@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Aim, KeyAddress, Snapshot};
 use crate::cluster::marks;
-use crate::cluster::state::{Author, History, Lineage, Notice, Version, content, digest};
+use crate::cluster::state::{Author, History, Lineage, Notice, Pending, Version, content, digest};
 use crate::secrets::recipe::{Class, Expr, Key, Pairing, Part, Recipe, SecretRecipe};
 
 /// Stands for a key that the release has dropped.
@@ -116,8 +116,12 @@ impl<'a> Slot<'a> {
         };
         let live = found.and_then(|found| content(found, name)).unwrap_or_default();
         let pending = snapshot.ledger(recipe).and_then(|ledger| ledger.pending.get(&slot.id()));
-        let is_on_its_way =
-            pending.is_some_and(|pending| live.is_empty() || pending.replaces == digest(&live));
+        let is_on_its_way = pending.is_some_and(|Pending { replaces, version }| {
+            // The values give a plain value again if it is still wanted. It may have come from wrong ones.
+            let is_from_values =
+                version.draws.is_empty() && matches!(version.writer, Author::Job | Author::Bootstrap);
+            live.is_empty() || (*replaces == digest(&live) && !is_from_values)
+        });
         let inherited = snapshot.state(&recipe.namespace).map(|state| &state.inherited);
         let (seen, written) = revisions(recipe, snapshot);
         if !live.is_empty() {

@@ -1,4 +1,4 @@
-//! The recipe's JSON form, which `docs/bootstrap.md` describes.
+//! The recipe's JSON form, which `docs/state.md` describes.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -328,3 +328,14 @@ fn a_value_of_a_hundred_calls_leaves_a_state_that_can_be_read() {
     key.value = (0..100).fold(key.value.clone(), |inner, _| Expr::call("sha256sum", inner));
     assert_eq!(Memory::with(&deep).get(KEY).len(), 64);
 }
+
+#[test]
+fn a_wrong_value_that_never_arrived_is_not_written_by_a_later_run() {
+    for wrong in [Some("wrong"), None] {
+        let mut memory = Memory::with(&chart(Some("{a}")));
+        let before = memory.get(KEY);
+        memory.write(&memory.plan(&chart(wrong), &Aim::Job), 1);
+        memory.follow(&chart(Some("{a}")), &Aim::Job);
+        assert_eq!(memory.get(KEY), before);
+    }
+}
