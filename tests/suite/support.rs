@@ -163,11 +163,15 @@ pub fn objects(stream: &str) -> Vec<Json> {
         .collect()
 }
 
+/// As kubectl takes it.
+pub fn exact_label(object: &Json) -> String {
+    format!("{}/{}", object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap())
+}
+
 /// Without the digest that tells the Jobs of two sources apart.
 pub fn label(object: &Json) -> String {
     static DIGEST: LazyLock<Regex> = LazyLock::new(|| Regex::new("-[0-9a-f]{8}-trueup-").unwrap());
-    let name = DIGEST.replace(object["metadata"]["name"].as_str().unwrap(), "-trueup-");
-    format!("{}/{name}", object["kind"].as_str().unwrap())
+    DIGEST.replace(&exact_label(object), "-trueup-").into_owned()
 }
 
 /// A line for each object, with its Argo CD hook and wave.

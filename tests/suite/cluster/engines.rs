@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::node::is_healthy;
 use super::server::{Cluster, eventually};
-use crate::support::{Run, label, objects, run};
+use crate::support::{Run, exact_label, objects, run};
 
 pub const TARGETS: [&str; 4] = ["kubectl", "argocd", "flux", "helm"];
 
@@ -77,7 +77,7 @@ pub fn argocd(cluster: &Cluster, rendered: &str) {
             .or(annotation("helm.sh/hook-weight"))
             .map_or(0, |wave| wave.parse().unwrap());
         if hook.is_some() {
-            cluster.kubectl(&format!("delete {} --ignore-not-found", label(&object))).ok();
+            cluster.kubectl(&format!("delete {} --ignore-not-found", exact_label(&object))).ok();
         }
         waves.entry((phase, wave)).or_default().push(object);
     }
@@ -98,14 +98,16 @@ fn apply_step(cluster: &Cluster, step: &[Json], flags: &str) {
         objects
             .last()
             .filter(|last| is_definition(last))
-            .map(|last| cluster.kubectl(&format!("wait --for condition=Established {}", label(last))));
+            .map(|last| cluster.kubectl(&format!("wait --for condition=Established {}", exact_label(last))));
     }
     wait_for_health(cluster, &step);
 }
 
 fn wait_for_health(cluster: &Cluster, objects: &[Json]) {
-    for name in
-        objects.iter().filter(|object| object["kind"] == "Job" || object["kind"] == "Deployment").map(label)
+    for name in objects
+        .iter()
+        .filter(|object| object["kind"] == "Job" || object["kind"] == "Deployment")
+        .map(exact_label)
     {
         eventually(&format!("{name} is healthy"), || is_healthy(&cluster.get(&name)));
     }
