@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value as Json;
 
 use super::config::{Config, Gathered};
@@ -328,27 +328,36 @@ impl<'a> Build<'a> {
         folder: &Folder<'_>,
         file: &Kustomization,
     ) -> Result<()> {
+        // Most generated objects have a name that none has had, which spares the search for one to merge with.
+        let mut names =
+            HashSet::from_iter(resources.iter().flat_map(Resource::ids).map(|id| id.name.clone()));
         let origin = |kind| folder.trail.as_ref().map(|trail| trail.of_built_in(kind));
         for (kind, generators) in
             [("ConfigMapGenerator", &file.config_maps), ("SecretGenerator", &file.secrets)]
         {
             for generator in generators {
                 let new = generator.generate(&file.generator_options, folder, self)?;
-                self.absorb(resources, vec![new], generator.behavior, origin(kind))
+                self.absorb(resources, &mut names, vec![new], generator.behavior, origin(kind))
                     .map_err(|error| generator.spot.claim(error))?;
             }
         }
         for chart in &file.charts {
             let new = chart.generate(&folder.chart_namespace, folder, self);
             let absorbed = new.and_then(|new| {
-                self.absorb(resources, new, Behavior::Create, origin("HelmChartInflationGenerator"))
+                self.absorb(
+                    resources,
+                    &mut names,
+                    new,
+                    Behavior::Create,
+                    origin("HelmChartInflationGenerator"),
+                )
             });
             absorbed.map_err(|error| chart.spot.claim(error))?;
         }
         for generator in self.configurations(folder, &file.generators)? {
             configured(&generator, |fields| {
                 let (new, behavior) = self.run_generator(&generator.id, fields, folder)?;
-                self.absorb(resources, new, behavior, trail::of_configured(&generator))
+                self.absorb(resources, &mut names, new, behavior, trail::of_configured(&generator))
             })?;
         }
         Ok(())
@@ -387,6 +396,7 @@ impl<'a> Build<'a> {
     fn absorb(
         &self,
         resources: &mut Vec<Resource>,
+        names: &mut HashSet<Text>,
         new: Vec<Resource>,
         behavior: Behavior,
         origin: Option<Json>,
@@ -398,12 +408,12 @@ impl<'a> Build<'a> {
             // A chart can ask for a behaviour by Kustomize's own annotation.
             let asked =
                 Behavior::named(resource.annotation("internal.config.kubernetes.io/generatorBehavior"));
-            generate::absorb(
-                resources,
-                resource,
-                if behavior == Behavior::Create { asked } else { behavior },
-                self,
-            )?;
+            let behavior = if behavior == Behavior::Create { asked } else { behavior };
+            if names.insert(resource.id.name.clone()) && behavior == Behavior::Create {
+                resources.push(resource);
+            } else {
+                generate::absorb(resources, resource, behavior, self)?;
+            }
         }
         Ok(())
     }

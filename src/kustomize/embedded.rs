@@ -25,7 +25,7 @@ pub fn write(document: &Node, original: &Text) -> Result<String, String> {
     if original.trim_start().starts_with(['{', '[']) {
         let is_indented = original.contains('\n') && original.contains("  ");
         let layout = if is_indented { JsonLayout::Indented } else { JsonLayout::Compact };
-        return print::go_json(&print::resolved(document)?, layout);
+        return Ok(print::go_json(print::resolved(document)?, layout));
     }
     let mut writer = Writer { out: String::new(), source: original, comments: comments(original), indent: 0 };
     writer.block(document, 0, Start::NewLine);

@@ -16,6 +16,8 @@ use super::resource::Resource;
 use super::scalar::{Scalar, Tag};
 use crate::error::{Error, Result};
 use crate::limits;
+use crate::manifest::secret_contents;
+use crate::secrets::credential::{self, Credential, Search};
 use crate::yaml::{self, Spelling};
 
 /// Kustomize stops reading an env file at a line of this length, and says nothing.
@@ -274,10 +276,40 @@ fn inherit(new: &mut Node, old: &Node, field: &str, text_of: fn(&Node) -> super:
     }
 }
 
+/// Finds the passwords of the build's Secrets. A ConfigMap that repeats one must not have it in its hash either.
+fn passwords(resources: &[Resource]) -> Option<Search> {
+    resources.iter().find(|resource| resource.history.needs_hash && resource.id.kind == "ConfigMap")?;
+    let mut found = Vec::new();
+    for secret in resources.iter().filter(|resource| resource.id.kind == "Secret") {
+        let Ok(body) = print::json(&secret.node) else { continue };
+        for (key, content) in secret_contents(&body) {
+            let text = String::from_utf8_lossy(&content).into_owned();
+            let is_whole = credential::is_credential(key, &text)
+                || (credential::names_credential(key) && !credential::is_placeholder(&text));
+            let parts =
+                if is_whole { Vec::from_iter(Some(0..text.len())) } else { credential::url_passwords(&text) };
+            found.extend(
+                parts
+                    .into_iter()
+                    .map(|part| Credential { name: key.to_owned(), text: text[part].to_owned() }),
+            );
+        }
+    }
+    Search::new(&found)
+}
+
+fn without_passwords<'a>(value: yaml::Node<'a>, passwords: Option<&Search>) -> yaml::Node<'a> {
+    let (yaml::Node::Text(text), Some(passwords)) = (&value, passwords) else { return value };
+    let places = Vec::from_iter(passwords.find(text).into_iter().map(|(place, _)| place));
+    yaml::Node::Text(credential::replaced(text, &places, "").into())
+}
+
 pub fn add_hashes(resources: &mut [Resource], build: &Build<'_>) -> Result<()> {
+    let names = build.options.secret_names;
+    let passwords = if names == SecretNames::Blind { passwords(resources) } else { None };
     for resource in resources.iter_mut().filter(|resource| resource.history.needs_hash) {
         let hashed =
-            hashed_text(resource, build.options.secret_names).map_err(|why| resource.error("", why))?;
+            hashed_text(resource, names, passwords.as_ref()).map_err(|why| resource.error("", why))?;
         let digits = crate::encoding::hex(&Sha256::digest(hashed)[..5]);
         // Without vowels and the digits that look like them, the suffix spells no word.
         let letters =
@@ -291,7 +323,11 @@ pub fn add_hashes(resources: &mut [Resource], build: &Build<'_>) -> Result<()> {
     Ok(())
 }
 
-fn hashed_text(resource: &Resource, secret_names: SecretNames) -> Result<String, String> {
+fn hashed_text(
+    resource: &Resource,
+    secret_names: SecretNames,
+    passwords: Option<&Search>,
+) -> Result<String, String> {
     let (always, if_map): (&[&str], _) = match &*resource.id.kind {
         "ConfigMap" => (&["data", "kind"], "binaryData"),
         "Secret" => (&["data", "kind", "type"], "stringData"),
@@ -307,7 +343,11 @@ fn hashed_text(resource: &Resource, secret_names: SecretNames) -> Result<String,
                 for Entry { key, value, .. } in entries.iter() {
                     values.push(yaml::Entry::new(
                         &**key,
-                        if is_blind { yaml::Node::Null } else { print::resolved(value)? },
+                        if is_blind {
+                            yaml::Node::Null
+                        } else {
+                            without_passwords(print::resolved(value)?, passwords)
+                        },
                     ));
                 }
                 yaml::Node::Map(values)
@@ -317,7 +357,7 @@ fn hashed_text(resource: &Resource, secret_names: SecretNames) -> Result<String,
         };
         fields.push(yaml::Entry::new(*name, value));
     }
-    print::go_json(&yaml::Node::Map(fields), JsonLayout::Compact)
+    Ok(print::go_json(yaml::Node::Map(fields), JsonLayout::Compact))
 }
 
 /// The `IAMPolicyGenerator`: a service account that GKE ties to one of Google's.

@@ -12,10 +12,13 @@ use crate::error::{Error, Result, line_at, suggest};
 use crate::manifest::{Fields as _, Origin, Section, child};
 use crate::yaml;
 
+/// From the pointer of a field to its file and line.
+type Locate = dyn Fn(&str) -> (Arc<str>, usize);
+
 /// The place of a field. Its line is worked out only when it is asked for.
 #[derive(Clone)]
 pub struct Spot {
-    locate: Rc<dyn Fn(&str) -> (Arc<str>, usize)>,
+    locate: Rc<Locate>,
     pointer: String,
 }
 

@@ -6,7 +6,6 @@ use serde_json::Value as Json;
 
 use super::node::Node;
 use super::scalar::{Link, Scalar, Setting, Taint, number};
-use crate::gotemplate::{self, Value};
 use crate::manifest::child;
 use crate::yaml::{self, Layout, Spelling};
 
@@ -79,9 +78,13 @@ pub enum JsonLayout {
     Indented,
 }
 
-/// JSON as Go writes it.
-pub fn go_json(value: &yaml::Node<'_>, layout: JsonLayout) -> Result<String, String> {
-    gotemplate::to_json_text(&Value::from(value), layout == JsonLayout::Indented, true)?
+/// JSON as Go writes it: with its keys sorted, and with what HTML could misread escaped.
+pub fn go_json(value: yaml::Node<'_>, layout: JsonLayout) -> String {
+    let mut json = value.into_json();
+    json.sort_all_objects();
+    let text = if layout == JsonLayout::Indented { format!("{json:#}") } else { json.to_string() };
+    let escaped = |text: String, mark: char| text.replace(mark, &format!("\\u{:04x}", u32::from(mark)));
+    ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(text, escaped)
 }
 
 /// Leaves of a tree what JSON can say of it. `spell` chooses the quotes that each string comes back with.

@@ -149,6 +149,7 @@ impl<'a> Sources<'a> {
         self.release.steps.append(&mut chart.steps);
         self.release.digests.append(&mut chart.digests);
         self.release.credentials.append(&mut chart.credentials);
+        self.release.default_passwords.append(&mut chart.default_passwords);
         self.release.refusals.append(&mut chart.refusals);
         self.release.looked_up = chart.looked_up;
         self.release.is_templated = true;

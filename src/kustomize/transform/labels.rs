@@ -9,6 +9,7 @@ use crate::kustomize::node::{Node, Shape};
 use crate::kustomize::resource::Resource;
 use crate::kustomize::scalar::Scalar;
 use crate::limits;
+use crate::yaml::Spelling;
 
 /// An entry of `labels`.
 pub struct Labels {
@@ -70,6 +71,8 @@ fn set_in(resource: &mut Resource, pairs: &[(&str, Scalar)], specs: &[FieldSpec]
         resource.links = first.saturating_add(u16::try_from(pairs.len()).unwrap_or(u16::MAX));
     }
     let last = resource.links;
+    // The linked copies end with the quotes of the last value that the label has replaced.
+    let mut spellings = vec![Spelling::Plain; pairs.len()];
     let mut set = |map: &mut Node| {
         if map.is_null() {
             return Ok(());
@@ -79,12 +82,22 @@ fn set_in(resource: &mut Resource, pairs: &[(&str, Scalar)], specs: &[FieldSpec]
         }
         limits::spend(pairs.len() * (pairs.len() + map.entries().len()) / 8)?;
         let mut groups = (first..last).map(|before| before + 1);
-        for (key, value) in pairs {
-            let mut value = value.clone();
+        for ((key, value), spelling) in pairs.iter().zip(&mut spellings) {
+            let mut value = Scalar { spelling: *spelling, ..value.clone() };
+            value.quote_if_ambiguous();
+            *spelling = map.get(key).and_then(Node::scalar).unwrap_or(&value).spelling;
             value.link.group = groups.next().unwrap_or(0);
             map.set(key, value);
         }
         Ok(())
     };
-    specs.iter().try_for_each(|spec| spec.apply(resource, Missing::Map, &mut set))
+    specs.iter().try_for_each(|spec| spec.apply(resource, Missing::Map, &mut set))?;
+    if last > first {
+        resource.node.each_scalar(&mut |scalar| {
+            if scalar.link.group > first {
+                scalar.spelling = spellings[usize::from(scalar.link.group - first - 1)];
+            }
+        });
+    }
+    Ok(())
 }

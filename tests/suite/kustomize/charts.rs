@@ -185,3 +185,32 @@ spec:
         "`patches[2].target` matches no object",
     );
 }
+
+#[cfg(unix)]
+#[test]
+fn a_chart_is_fetched_from_its_repository_and_nothing_is_written() {
+    use crate::beside::mock::{self, Mock};
+    use crate::support::{TRUEUP, run};
+
+    let local = with_values(VALUES[1]);
+    run(local.command("tar").args(["czf", "db.tgz", "-C", "app/charts", "db"]), "").ok();
+    let archive = std::fs::read(local.path().join("db.tgz")).unwrap();
+    let index = "{apiVersion: v1, entries: {db: [{name: db, version: 1.0.0, urls: [db.tgz]}]}}";
+    let server =
+        Mock::plain(
+            move |heard| {
+                if heard.path.ends_with(".tgz") { mock::ok(archive.clone()) } else { mock::ok(index) }
+            },
+        );
+    let fields = local
+        .read("app/kustomization.yaml")
+        .replace("name: db,", &format!("name: db, repo: '{}', version: 1.0.0,", server.url));
+    let folder = Folder::new().with("app/kustomization.yaml", fields);
+    assert_eq!(folder.trueup("render --raw app").ok(), local.trueup("render --raw app").ok());
+    assert_eq!(folder.files("app"), ["kustomization.yaml"]);
+    let listed = run(
+        folder.command(TRUEUP).args(["render", "app"]).env("TRUEUP_ALLOWED_URLS", "https://example.com"),
+        "",
+    );
+    assert_has(&listed.fails(2), "not allowed");
+}

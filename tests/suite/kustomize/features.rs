@@ -119,7 +119,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: config}
 data:
-  app.json: '{\"z\": \"<\", \"port\": 1}'
+  app.json: '{\"z\": \"<\", \"port\": 1, \"id\": 12345678901234567890}'
   app.yaml: |
     # The server
     server:

@@ -126,3 +126,25 @@ fn under_argo_cd_no_setting_leads_out_of_the_repository() {
     let local = format!("resources: ['file://{}/outside']", folder.path().display());
     assert_has(&generate(&local).fails(2), "TRUEUP_ALLOWED_URLS");
 }
+
+#[test]
+fn a_config_map_that_repeats_a_password_has_none_of_it_in_its_hash() {
+    let [first, second] = ["correct-horse-1", "battery-staple-2"].map(|password| {
+        let folder = with_password(password);
+        let generator = format!("configMapGenerator: [{{name: settings, literals: [LOGIN={password}]}}]");
+        folder.write("app/kustomization.yaml", folder.read("app/kustomization.yaml") + "\n" + &generator);
+        folder.trueup("render app").ok()
+    });
+    assert_eq!(first, second);
+}
+
+#[test]
+fn a_workload_is_restarted_for_a_secret_whose_name_no_longer_changes() {
+    use trueup::source::{Request, World, load};
+
+    let folder = with_password("correct-horse");
+    let request = Request { source: folder.path().join("app"), ..Request::default() };
+    let release = load(&request, &mut World::default()).unwrap();
+    let tied = release.ties().into_iter().map(|tie| release.objects[tie.workload].to_string());
+    assert_eq!(Vec::from_iter(tied), ["Deployment/web"]);
+}
