@@ -16,17 +16,19 @@ impl Release {
                 && (names.is_empty() || name.is_empty() || names.iter().any(|listed| listed == name))
         };
         // Only the core group's resources are asked about within a namespace.
-        let bindings = self.bindings_of(pod.service_account());
+        let bindings = self.bindings_of(self.namespace_of(workload), pod.service_account());
         bindings
             .filter(|binding| {
                 binding.is("ClusterRoleBinding") || (group.is_empty() && binding.is("RoleBinding"))
             })
             .any(|binding| {
                 let reference = &binding.body["roleRef"];
-                let roles =
-                    self.named(reference["name"].text()).filter(|(_, role)| role.kind() == reference["kind"]);
-                reference["name"] == "cluster-admin"
-                    || roles.flat_map(|(_, role)| self.rules_of(role)).any(allows)
+                let (kind, name) = (reference["kind"].text(), reference["name"].text());
+                let role =
+                    self.find(kind, if kind == "Role" { self.namespace_of(binding) } else { "" }, name);
+                let namesake = || self.named(name).find(|(_, role)| role.kind() == kind);
+                name == "cluster-admin"
+                    || role.or_else(namesake).is_some_and(|(_, role)| self.rules_of(role).any(allows))
             })
     }
 

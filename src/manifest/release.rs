@@ -42,10 +42,12 @@ pub struct Release {
 struct Indexes {
     by_kind: Index,
     by_name: Index,
+    by_place: Index,
     by_secret_made: Index,
     by_kind_defined: Index,
     by_pod_label: Index,
     by_account: Index,
+    by_account_and_namespace: Index,
 }
 
 const CLUSTER_WIDE: &[&str] = &[
@@ -128,28 +130,43 @@ impl Release {
         self.positions(index, |object| [key_of(object)], key).iter().map(|at| (*at, &self.objects[*at]))
     }
 
-    /// The workloads whose pods have this label.
-    pub(super) fn labelled(&self, key: &str, value: &Json) -> &[usize] {
-        let pair = |(key, value): (&str, &Json)| format!("{key}={}", value.scalar());
+    /// The workloads of a namespace whose pods have this label.
+    pub(super) fn labelled(&self, namespace: &str, key: &str, value: &Json) -> &[usize] {
+        let pair =
+            |namespace: &str, key: &str, value: &Json| [namespace, " ", key, "=", &value.scalar()].concat();
         let labels = |object: &Object| {
             Vec::from_iter(
                 object
                     .pod()
                     .iter()
                     .flat_map(|pod| pod.labels.entries())
-                    .map(|(key, value)| pair((key, value))),
+                    .map(|(key, value)| pair(self.namespace_of(object), key, value)),
             )
         };
-        self.positions(&self.indexes.by_pod_label, labels, &pair((key, value)))
+        self.positions(&self.indexes.by_pod_label, labels, &pair(namespace, key, value))
     }
 
-    /// The role bindings that have a subject of this name.
-    pub(super) fn bindings_of(&self, account: &str) -> impl Iterator<Item = &Object> {
-        let subjects = |object: &Object| {
-            let listed = object.body["subjects"].items().iter().filter(|subject| subject["kind"] != "Group");
-            Vec::from_iter(listed.map(|subject| subject["name"].scalar()))
+    /// The role bindings that have this account as a subject, or failing that one of its name in any namespace.
+    pub(super) fn bindings_of(&self, namespace: &str, account: &str) -> impl Iterator<Item = &Object> {
+        fn subjects(binding: &Object) -> impl Iterator<Item = &Json> {
+            binding.body.field("subjects").items().iter().filter(|subject| subject["kind"] != "Group")
+        }
+        let placed = |binding| {
+            subjects(binding).map(move |subject| {
+                let given = subject["namespace"].as_str().filter(|given| !given.is_empty());
+                [given.unwrap_or(self.namespace_of(binding)), &subject["name"].scalar()].join("/")
+            })
         };
-        self.positions(&self.indexes.by_account, subjects, account).iter().map(|at| &self.objects[*at])
+        let named = |binding| subjects(binding).map(|subject| subject["name"].scalar());
+        let positions = match self.positions(
+            &self.indexes.by_account_and_namespace,
+            placed,
+            &[namespace, account].join("/"),
+        ) {
+            [] => self.positions(&self.indexes.by_account, named, account),
+            found => found,
+        };
+        positions.iter().map(|at| &self.objects[*at])
     }
 
     /// The objects of a built-in kind.
@@ -162,16 +179,32 @@ impl Release {
     }
 
     pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<(usize, &Object)> {
-        self.named(name).find(|(_, object)| object.kind() == kind && self.namespace_of(object) == namespace)
+        self.placed(kind, namespace, name).next()
+    }
+
+    fn placed<'a>(
+        &'a self,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> impl Iterator<Item = (usize, &'a Object)> {
+        // Few objects share a name, unless each tenant has a namespace with the same ones in it.
+        const FEW: usize = 16;
+        let mut positions = self.positions(&self.indexes.by_name, |object| [object.name()], name);
+        if positions.len() > FEW {
+            let place =
+                |object: &Object| [[object.kind(), self.namespace_of(object), object.name()].join("/")];
+            positions = self.positions(&self.indexes.by_place, place, &[kind, namespace, name].join("/"));
+        }
+        let found = positions.iter().map(|at| (*at, &self.objects[*at]));
+        found.filter(move |(_, object)| object.kind() == kind && self.namespace_of(object) == namespace)
     }
 
     /// This release's version of another release's object.
     pub fn counterpart(&self, object: &Object, of: &Release) -> Option<&Object> {
-        let same = self.named(object.name()).map(|(_, own)| own).filter(|own| {
-            (own.kind(), own.group()) == (object.kind(), object.group())
-                && self.namespace_of(own) == of.namespace_of(object)
-        });
-        same.filter(|own| !own.name().is_empty()).max_by_key(|own| own.is_hook() == object.is_hook())
+        let placed = self.placed(object.kind(), of.namespace_of(object), object.name()).map(|(_, own)| own);
+        let same = placed.filter(|own| own.group() == object.group() && !own.name().is_empty());
+        same.max_by_key(|own| own.is_hook() == object.is_hook())
     }
 
     /// The custom resources that have a controller write this Secret: a Certificate, an ExternalSecret, a SealedSecret.
@@ -191,12 +224,20 @@ impl Release {
 
     /// The CRD of a custom resource, where the release has it.
     pub fn definition_of(&self, object: &Object) -> Option<(usize, &Object)> {
-        self.indexed(
+        let defined = |definition: &Object| {
+            let spec = definition.body.field("spec");
+            let kind = spec.field("names").field("kind").as_str()?;
+            Some([kind, spec["group"].text()].join("."))
+        };
+        let positions = self.positions(
             &self.indexes.by_kind_defined,
-            |object| object.body["spec"]["names"]["kind"].text(),
-            object.kind(),
-        )
-        .find(|(_, definition)| definition.defines(object))
+            defined,
+            &[object.kind(), object.group()].join("."),
+        );
+        positions
+            .iter()
+            .map(|at| (*at, &self.objects[*at]))
+            .find(|(_, definition)| definition.defines(object))
     }
 
     /// A custom resource whose CRD is elsewhere counts as namespaced, unless it has no namespace and is named `Cluster…`.

@@ -78,6 +78,8 @@ impl Release {
     /// Sorted by name. `stringData` overrides `data`, as in the API server.
     pub fn keys_of<'a>(&self, secret: &'a Object) -> Vec<SecretKey<'a>> {
         let mut keys = std::collections::BTreeMap::new();
+        let exprs: foldhash::HashMap<&str, &Expr> =
+            secret.generated.iter().rev().map(|(at, expr)| (at.as_str(), expr)).collect();
         for field in ["data", "stringData"] {
             for (name, value) in secret.body[field].entries() {
                 let (pointer, text) = (child(&child("", field), name), value.scalar());
@@ -88,7 +90,7 @@ impl Release {
                 };
                 let is_valid = decoded.is_some();
                 let content = decoded.unwrap_or_else(|| text.into_bytes());
-                let expr = secret.expr_at(&pointer);
+                let expr = exprs.get(pointer.as_str()).copied();
                 let class = match expr {
                     Some(expr) if expr.is_plain_output(&self.steps) => Class::Generated,
                     Some(_) => Class::Derived,

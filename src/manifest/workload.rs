@@ -189,10 +189,11 @@ impl Release {
             has_all(pod.labels, selector)
                 && !matches!(object.kind(), "Job" | "CronJob")
                 && !(object.is("Pod") && object.is_hook())
-                && self.namespace_of(object) == self.namespace_of(service)
         };
-        let candidates =
-            selector.entries().map(|(key, value)| self.labelled(key, value)).min_by_key(|found| found.len());
+        let candidates = selector
+            .entries()
+            .map(|(key, value)| self.labelled(self.namespace_of(service), key, value))
+            .min_by_key(|found| found.len());
         let found = candidates.unwrap_or_default().iter().copied();
         found
             .filter(|at| self.objects[*at].pod().is_some_and(|pod| serves(&self.objects[*at], pod)))

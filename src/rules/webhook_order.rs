@@ -67,10 +67,11 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
         let served = configuration.clients().into_iter().filter(|client| is_served_in_time(release, client));
         waited_for.extend(served.filter(|_| stage != Stage::LateWebhooks).map(|client| (index, client)));
     }
+    let waited_for = Webhooks::new(waited_for);
     let waiting = waiting(subject, &waited_for);
     for (index, reason) in waiting {
         let finding = match waited_for
-            .iter()
+            .near(&release.objects[index])
             .find(|(configuration, client)| races(subject, index, *configuration, client))
         {
             Some((configuration, _)) => Finding::new(
@@ -83,6 +84,32 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
         findings.push(finding.fixed_by(Fix::Move(Stage::Intercepted)));
     }
     findings
+}
+
+/// Webhooks, each with the index of its configuration.
+struct Webhooks<'a> {
+    all: Vec<(usize, Client<'a>)>,
+    by_group: BTreeMap<&'a str, BTreeSet<usize>>,
+}
+
+impl<'a> Webhooks<'a> {
+    fn new(all: Vec<(usize, Client<'a>)>) -> Self {
+        let mut by_group = BTreeMap::<&str, BTreeSet<usize>>::new();
+        for (position, (_, client)) in all.iter().enumerate() {
+            for group in client.webhook["rules"].items().iter().flat_map(|rule| rule["apiGroups"].items()) {
+                by_group.entry(group.text()).or_default().insert(position);
+            }
+        }
+        Self { all, by_group }
+    }
+
+    /// Those with a rule for the group of an object or of its pods, in their order.
+    fn near(&self, object: &Object) -> impl Iterator<Item = &(usize, Client<'a>)> {
+        let groups = ["*", object.group()].into_iter().chain(object.pod().map(|_| ""));
+        let positions: BTreeSet<usize> =
+            groups.filter_map(|group| self.by_group.get(group)).flatten().copied().collect();
+        positions.into_iter().map(|position| &self.all[position])
+    }
 }
 
 /// Whether the source's own order has an object rejected.
@@ -124,7 +151,7 @@ pub fn gets_ca_late(subject: &Subject<'_>, object: &Object) -> bool {
 }
 
 /// The objects that have to wait for a webhook or a conversion, and why.
-fn waiting(subject: &Subject<'_>, webhooks: &[(usize, Client<'_>)]) -> BTreeMap<usize, String> {
+fn waiting(subject: &Subject<'_>, webhooks: &Webhooks<'_>) -> BTreeMap<usize, String> {
     let release = subject.release;
     let is_converted = |definition: &Object| {
         !gets_ca_late(subject, definition)
@@ -136,7 +163,7 @@ fn waiting(subject: &Subject<'_>, webhooks: &[(usize, Client<'_>)]) -> BTreeMap<
         .map(|(at, _)| at)
         .collect();
     let mut waiting = BTreeMap::new();
-    if webhooks.is_empty() && converted.is_empty() {
+    if webhooks.all.is_empty() && converted.is_empty() {
         return waiting;
     }
     let needed = needed_by_backends(release);
@@ -144,14 +171,8 @@ fn waiting(subject: &Subject<'_>, webhooks: &[(usize, Client<'_>)]) -> BTreeMap<
         object.phase() == Phase::Main && !needed.contains(index) && !object.is_webhook_configuration()
     });
     let movable: Vec<_> = movable.collect();
-    let rules = webhooks.iter().flat_map(|(_, client)| client.webhook["rules"].items());
-    let groups: BTreeSet<&str> = rules.flat_map(|rule| rule["apiGroups"].items()).map(Fields::text).collect();
     for (index, object) in &movable {
-        let may_match = ["*", object.group()]
-            .into_iter()
-            .chain(object.pod().map(|_| ""))
-            .any(|group| groups.contains(group));
-        let caught = webhooks.iter().take_while(|_| may_match).find(|(_, client)| {
+        let caught = webhooks.near(object).find(|(_, client)| {
             release.intercepts(client.webhook, object) || release.intercepts_pods_of(client.webhook, object)
         });
         if let Some((configuration, _)) = caught {
