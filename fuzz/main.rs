@@ -8,6 +8,8 @@ use std::sync::{Arc, LazyLock};
 
 use trueup::gotemplate::functions::Patterns;
 use trueup::gotemplate::{self, Call, Context, Executor, Host, Journal, Map, Templates, Value};
+use trueup::secrets::recipe::Recipe;
+use trueup::secrets::sops;
 use trueup::semver::{Constraint, Version};
 use trueup::source::set::{self, Syntax};
 use trueup::yaml::{self, Layout};
@@ -23,7 +25,11 @@ impl Host for NoKeys {
 }
 
 fn template(text: &str) {
-    let Ok(file) = gotemplate::parse(text.into(), &[]) else { return };
+    let parsed = gotemplate::parse(text.into(), &[]);
+    // A character constant has the whole text parsed at once, with no block put off.
+    let whole = gotemplate::parse(["{{ 'a' }}", text].concat().into(), &[]);
+    assert_eq!(parsed.is_ok(), whole.is_ok());
+    let Ok(file) = parsed else { return };
     // Large numbers and slow functions would spend the time on limits.
     if text.as_bytes().windows(4).any(|run| run.iter().all(u8::is_ascii_digit))
         && ["range", "until", "seq", "repeat", "indent"].iter().any(|name| text.contains(name))
@@ -72,11 +78,32 @@ fn document(text: &str) {
     }
 }
 
+fn schema(text: &str) {
+    let values = yaml::read_first("{name: web, ports: [80, 1.5], mode: {kind: a, b: null}}").unwrap();
+    let _budget = trueup::limits::Budget::open();
+    trueup::source::fits_common_schema(text.as_bytes(), Value::from(&values).as_map().unwrap());
+}
+
+fn recipe(text: &str) {
+    if let Ok(recipe) = Recipe::parse(text.as_bytes()) {
+        assert!(Recipe::parse(recipe.to_text().as_bytes()).is_ok());
+    }
+}
+
+fn encrypted(text: &str) {
+    for name in ["a.yaml", "a.json", "a.env"] {
+        let _ = sops::open(text.as_bytes(), name);
+    }
+}
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
     match TARGET.as_str() {
         "template" => template(text),
         "set" => assignments(text),
         "range" => range(text),
+        "schema" => schema(text),
+        "recipe" => recipe(text),
+        "sops" => encrypted(text),
         _ => document(text),
     }
 });

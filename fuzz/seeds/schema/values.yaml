@@ -1,0 +1,3 @@
+name: web
+ports: [80, 443]
+mode: {kind: a}
