@@ -109,6 +109,7 @@ impl Encoding {
             entries.push(Entry::new(key, self.node(item, walk)?));
         }
         if let Encoder::Yaml(layout) = self.encoder {
+            crate::limits::spend(3 * entries.len())?;
             yaml::sort_keys(&mut entries, layout);
         }
         Ok(Node::Map(entries))

@@ -7,8 +7,9 @@ use crate::limits;
 pub struct Items(Vec<Value>);
 
 impl Items {
+    /// With the stack that dropping one level of a nested value takes.
     fn weight(&self) -> usize {
-        64 + size_of_val(&self.0[..])
+        256 + size_of_val(&self.0[..])
     }
 }
 

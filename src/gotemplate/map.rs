@@ -8,7 +8,7 @@ use super::{Str, Value};
 use crate::limits;
 
 /// What a map and each of its entries count for in the evaluation's memory, for as long as they live.
-const MAP_BYTES: usize = 128;
+const MAP_BYTES: usize = 256;
 const ENTRY_BYTES: usize = 64;
 
 #[derive(Clone)]

@@ -29,7 +29,8 @@ fn read(
     origin: &Origin,
     shortcut: fn(&str) -> Option<Json>,
 ) -> Result<Vec<Object>> {
-    let mut objects = Vec::new();
+    // Most streams are one document of a chart, and a list that grows would make room for four.
+    let mut objects = Vec::with_capacity(1);
     for chunk in yaml::split_documents(stream) {
         let (skipped, content) = match chunk.text.strip_prefix("--- ") {
             Some(rest) => (4, rest),
@@ -38,7 +39,7 @@ fn read(
         let content = content.trim_start_matches('\u{feff}');
         let text = [header, content, if content.ends_with('\n') { "" } else { "\n" }].concat();
         let origin = origin.shifted(chunk.offset + skipped, header.len());
-        limits::hold(size_of::<Object>() + text.len())?;
+        limits::hold(2 * size_of::<Object>() + text.len())?;
         if let Some(body) = shortcut(&text) {
             objects.push(Object::new(text, body, origin));
             continue;

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::fetch::Listener;
 use crate::gotemplate::functions::time_value;
 use crate::gotemplate::{Call, Host, Map, Value};
+use crate::limits;
 use crate::manifest::{Fields, Object, Release, fold_string_data, is_secret};
 use crate::secrets::credential::{holds_private_key, stand_in};
 use crate::secrets::sops::Decrypted;
@@ -114,7 +115,10 @@ impl World {
     }
 
     pub(super) fn answer(&mut self, query: Query) -> Result<Json, String> {
+        limits::spend(16)?;
         if !self.lookups.contains_key(&query) {
+            // The query is kept, and named in a note.
+            limits::hold(1024 + 4 * query.iter().map(String::len).sum::<usize>())?;
             let answer = self
                 .answers
                 .as_ref()
@@ -233,7 +237,9 @@ impl Host for World {
     }
 
     fn missing_capability(&mut self, name: &str) {
-        self.missing_capabilities.insert(name.to_owned());
+        if self.missing_capabilities.insert(name.to_owned()) {
+            limits::tally(256 + 4 * name.len());
+        }
     }
 
     fn asked_if_upgrade(&mut self) {

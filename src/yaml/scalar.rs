@@ -64,6 +64,9 @@ pub fn parse_go_int(text: &str) -> Option<i128> {
 
 /// The shortest digits of a finite float, with an exponent from `10^large` up and below `1e-4`.
 pub fn format_float(value: f64, large: i32) -> String {
+    if value.fract() == 0.0 && (1.0..1e6).contains(&value) && large >= 6 {
+        return itoa::Buffer::new().format(value as u32).to_owned();
+    }
     let scientific = format!("{value:e}");
     let (digits, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
     match exponent.parse::<i32>().unwrap_or_default() {

@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::fmt::Write;
 
+use either::Either;
+
 use super::scalar::{format_float, needs_quotes};
 use super::{Entry, Node};
 
@@ -204,7 +206,12 @@ impl Writer {
             _ => "-",
         });
         self.end_line();
-        for line in text.split_inclusive(is_break) {
+        // A search for one byte is far faster than a look at each character.
+        let lines = match text.is_ascii() {
+            true => Either::Left(text.split_inclusive('\n')),
+            false => Either::Right(text.split_inclusive(is_break)),
+        };
+        for line in lines {
             if !line.starts_with(is_break) {
                 self.start_line(indent);
             }

@@ -4,20 +4,21 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 
 use super::time_layout::{self, SECOND};
-use super::{Args, Function, Outcome, generates, reads};
+use super::{Args, Function, Outcome, Pace, generates, reads};
 use crate::gotemplate::{Context, Field, GoType, Record, Value};
 
 pub const TABLE: &[Function] = &[
     generates("now", "", |_, _| Ok(time_value(Timestamp::now()))),
-    reads("date", "sa", |context, a| in_zone(context, &a.text(0), &a[1], "UTC")),
-    reads("dateInZone", "sas", |context, a| in_zone(context, &a.text(0), &a[1], &a.text(2))),
+    reads("date", "sa", |context, a| in_zone(context, &a.text(0), &a[1], "UTC")).at(Pace::Parsing),
+    reads("dateInZone", "sas", |context, a| in_zone(context, &a.text(0), &a[1], &a.text(2)))
+        .at(Pace::Parsing),
     reads("htmlDate", "a", |context, a| in_zone(context, "2006-01-02", &a[0], "UTC")),
     reads("htmlDateInZone", "as", |context, a| in_zone(context, "2006-01-02", &a[0], &a.text(1))),
     reads("unixEpoch", "t", |_, a| Ok(time(a, 0)?.timestamp().as_second().to_string().into())),
-    reads("dateModify", "st", |_, a| Ok(modify(a).unwrap_or_else(|_| a[1].clone()))),
+    reads("dateModify", "st", |_, a| Ok(modify(a).unwrap_or_else(|_| a[1].clone()))).at(Pace::Parsing),
     reads("mustDateModify", "st", |_, a| modify(a)),
-    reads("toDate", "ss", |_, a| Ok(parse(a).unwrap_or_else(|_| time_value(YEAR_ONE)))),
-    reads("mustToDate", "ss", |_, a| parse(a)),
+    reads("toDate", "ss", |_, a| Ok(parse(a).unwrap_or_else(|_| time_value(YEAR_ONE)))).at(Pace::Parsing),
+    reads("mustToDate", "ss", |_, a| parse(a)).at(Pace::Parsing),
     reads("ago", "a", |context, a| {
         Ok(time_layout::format_seconds(age(context, &a[0])?.as_secs_f64().round() as i64).into())
     }),

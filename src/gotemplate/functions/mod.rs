@@ -33,6 +33,10 @@ pub use regex::Regex;
 use super::{Call, Context, IntType, Map, Record, Str, Value, types};
 use crate::limits;
 
+/// What the host keeps of a call that it observes, and of one that generates a value.
+const OBSERVED_BYTES: usize = 192;
+const GENERATED_BYTES: usize = 2048;
+
 pub type Outcome = Result<Value, String>;
 type Native = fn(&mut Context<'_>, Args<'_>) -> Outcome;
 
@@ -241,11 +245,15 @@ impl Function {
             Action::Reads(native) => {
                 let result = native(context, Args(arguments))?;
                 context.report_reads();
+                if context.host.is_observing() {
+                    limits::tally(OBSERVED_BYTES);
+                }
                 context.host.observe(self, arguments, &result);
                 result
             }
             Action::Generates(native) => {
                 context.generated += 1;
+                limits::hold(GENERATED_BYTES)?;
                 match context.host.generate(&Call { function: self, arguments, stack: &context.stack })? {
                     Some(stand_in) => stand_in,
                     None => native(context, Args(arguments))?,

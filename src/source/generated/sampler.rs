@@ -127,6 +127,7 @@ impl Host for Sampler<'_> {
             && function.name.ends_with("sum")
             && let ([Value::Str(input)], Value::Str(hash)) = (arguments, result)
         {
+            crate::limits::tally(2 * size_of::<(String, Str)>() + hash.len());
             self.digests.push((hash.text().into_owned(), input.clone()));
         }
         if !self.current.watching {

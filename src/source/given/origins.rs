@@ -58,11 +58,7 @@ impl GivenValue {
 impl Leaf {
     /// Whether its path says that it is a credential.
     pub fn is_named_credential(&self) -> bool {
-        let is_credential = match self.is_number {
-            true => self.text.len() >= 4 && credential::names_password(&self.name),
-            false => credential::is_credential(&self.name, &self.text),
-        };
-        is_credential
+        is_credential(&self.name, &self.text, self.is_number)
             && !self.path[..self.path.len() - 1].iter().any(|step| credential::names_directory(step))
     }
 
@@ -78,38 +74,64 @@ impl Leaf {
     }
 }
 
+fn is_credential(name: &str, text: &str, is_number: bool) -> bool {
+    match is_number {
+        true => text.len() >= 4 && credential::names_password(name),
+        false => credential::is_credential(name, text),
+    }
+}
+
 fn add_leaves(value: &Value, path: &mut Vec<String>, name: &str, leaves: &mut Vec<Leaf>) {
+    add_leaves_if(value, path, name, leaves, |_, _, _| true);
+}
+
+/// `is_wanted` takes a leaf's name, its text and whether it is a number, so that no path is copied in vain.
+fn add_leaves_if(
+    value: &Value,
+    path: &mut Vec<String>,
+    name: &str,
+    leaves: &mut Vec<Leaf>,
+    is_wanted: fn(&str, &str, bool) -> bool,
+) {
     match value {
         Value::Map(map, _) => {
             let entries = map.entries();
-            for (key, inner) in entries.iter() {
+            let sibling = entries.get(b"name").and_then(Value::as_str).map(|name| name.text());
+            for (key, inner) in entries.iter().filter(|(_, inner)| may_have_leaves(inner)) {
                 let key = key.text();
-                let sibling = entries.get(b"name").and_then(Value::as_str).map(|name| name.text());
                 let inner_name = if key == "value" { sibling.as_deref().unwrap_or(name) } else { &key };
                 path.push(key.to_string());
-                add_leaves(inner, path, inner_name, leaves);
+                add_leaves_if(inner, path, inner_name, leaves, is_wanted);
                 path.pop();
             }
         }
         Value::List(items, _) => {
             for (at, item) in items.iter().enumerate() {
                 path.push(at.to_string());
-                add_leaves(item, path, name, leaves);
+                add_leaves_if(item, path, name, leaves, is_wanted);
                 path.pop();
             }
         }
         Value::Str(text) if text.is_empty() || made_number(text).is_some() => {}
         Value::Str(_) | Value::Int(..) | Value::Float(_) => {
-            let text = text_of(value).map(|text| text.text().into_owned()).unwrap_or_default();
-            leaves.push(Leaf {
-                path: path.clone(),
-                text,
-                is_number: value.as_str().is_none(),
-                name: name.to_owned(),
-            });
+            let (text, is_number) = (text_of(value).unwrap_or_default(), value.as_str().is_none());
+            let text = text.text();
+            if is_wanted(name, &text, is_number) {
+                leaves.push(Leaf {
+                    path: path.clone(),
+                    text: text.into_owned(),
+                    is_number,
+                    name: name.to_owned(),
+                });
+            }
         }
         _ => {}
     }
+}
+
+/// Most defaults are switches, or empty.
+fn may_have_leaves(value: &Value) -> bool {
+    matches!(value, Value::Int(..) | Value::Float(_)) || (value.is_true() && !matches!(value, Value::Bool(_)))
 }
 
 impl Origins {
@@ -126,6 +148,16 @@ impl Origins {
         for (_, values) in &self.defaults {
             add_leaves(&values.clone().into(), &mut Vec::new(), "", &mut leaves);
         }
+        leaves
+    }
+
+    /// The defaults whose paths say that they are credentials.
+    pub fn default_credentials(&self) -> Vec<Leaf> {
+        let mut leaves = Vec::new();
+        for (_, values) in &self.defaults {
+            add_leaves_if(&values.clone().into(), &mut Vec::new(), "", &mut leaves, is_credential);
+        }
+        leaves.retain(Leaf::is_named_credential);
         leaves
     }
 

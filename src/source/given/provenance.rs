@@ -21,10 +21,8 @@ const NO_PASSWORDS: [&str; 8] = ["database", "db", "host", "id", "login", "name"
 pub fn mark(analysis: &mut Analysis, origins: &Origins, public: &[String]) {
     let default_leaves = LazyCell::new(|| origins.default_leaves());
     let given = LazyCell::new(|| Given::new(origins.given_leaves(), public, || &default_leaves));
-    let defaults = LazyCell::new(|| {
-        let passwords = default_leaves.iter().filter(|leaf| leaf.is_named_credential());
-        Vec::from_iter(passwords.map(|leaf| leaf.text.as_str()))
-    });
+    let passwords = LazyCell::new(|| origins.default_credentials());
+    let defaults = LazyCell::new(|| Vec::from_iter(passwords.iter().map(|leaf| leaf.text.as_str())));
     for secret in analysis.files.iter_mut().flatten().filter(|object| object.is_secret()) {
         let mut found = Vec::new();
         for (key, content) in
@@ -59,8 +57,7 @@ pub fn default_passwords(analysis: &Analysis, origins: &Origins) -> Vec<(String,
     if !marks.any(|mark| *mark == Provenance::DefaultPassword) {
         return Vec::new();
     }
-    let passwords = origins.default_leaves().into_iter().filter(Leaf::is_named_credential);
-    passwords.map(|leaf| (leaf.path.join("."), leaf.text)).collect()
+    origins.default_credentials().into_iter().map(|leaf| (leaf.path.join("."), leaf.text)).collect()
 }
 
 fn is_looked_up(secret: &Object, pointers: &[String]) -> bool {
