@@ -57,8 +57,7 @@ impl Health {
                 }
             }
             "HorizontalPodAutoscaler" | "ScaledObject" => {
-                let scaled = release.autoscaled().filter(|(.., scaler)| std::ptr::eq(*scaler, object));
-                Self::Workloads(scaled.map(|(index, ..)| index).collect())
+                Self::Workloads(release.scaled_by(object).into_iter().map(|(index, _)| index).collect())
             }
             "Ingress" => Self::Outside,
             "Service" if object.body["spec"]["type"] == "LoadBalancer" => {

@@ -33,7 +33,7 @@ pub fn blocks_install(subject: &Subject<'_>, configuration: &Object) -> bool {
     configuration.clients().iter().any(|client| {
         subject
             .printed()
-            .any(|(_, object)| object.phase() == Phase::Main && blocks(subject.release, client, object))
+            .any(|(_, object)| blocks(subject.release, client, object) && object.phase() == Phase::Main)
     })
 }
 

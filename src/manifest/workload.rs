@@ -167,19 +167,25 @@ impl Release {
 
     /// Each workload that an autoscaler of the release manages, and that autoscaler.
     pub fn autoscaled(&self) -> impl Iterator<Item = (usize, &Object, &Object)> {
-        let scalers = self.objects.iter().filter(|object| {
-            object.is("HorizontalPodAutoscaler")
-                || (object.kind(), object.group()) == ("ScaledObject", "keda.sh")
-        });
-        scalers.filter_map(|scaler| {
-            let target = &scaler.body["spec"]["scaleTargetRef"];
-            let (index, workload) = self.find(
-                target["kind"].as_str().unwrap_or("Deployment"),
-                self.namespace_of(scaler),
-                target["name"].text(),
-            )?;
+        self.objects.iter().filter_map(|scaler| {
+            let (index, workload) = self.scaled_by(scaler)?;
             Some((index, workload, scaler))
         })
+    }
+
+    /// The workload that an object manages, if it is an autoscaler.
+    pub fn scaled_by(&self, scaler: &Object) -> Option<(usize, &Object)> {
+        if !scaler.is("HorizontalPodAutoscaler")
+            && (scaler.kind(), scaler.group()) != ("ScaledObject", "keda.sh")
+        {
+            return None;
+        }
+        let target = &scaler.body["spec"]["scaleTargetRef"];
+        self.find(
+            target["kind"].as_str().unwrap_or("Deployment"),
+            self.namespace_of(scaler),
+            target["name"].text(),
+        )
     }
 
     /// The long-running workloads that a Service routes to.

@@ -1,6 +1,6 @@
 //! Slash-separated paths, as text: nothing here touches a file.
 
-use super::{Function, reads};
+use super::{Function, Pace, reads};
 
 pub const TABLE: &[Function] = &[
     reads("base", "s", |_, a| {
@@ -11,7 +11,8 @@ pub const TABLE: &[Function] = &[
     reads("dir", "s", |_, a| {
         let path = a.text(0);
         Ok(clean(&path[..path.rfind('/').map_or(0, |slash| slash + 1)]).into())
-    }),
+    })
+    .at(Pace::ByCharacter),
     reads("ext", "s", |_, a| {
         let path = a.text(0);
         Ok(path
@@ -21,7 +22,7 @@ pub const TABLE: &[Function] = &[
             .unwrap_or_default()
             .into())
     }),
-    reads("clean", "s", |_, a| Ok(clean(&a.text(0)).into())),
+    reads("clean", "s", |_, a| Ok(clean(&a.text(0)).into())).at(Pace::ByCharacter),
     reads("isAbs", "s", |_, a| Ok(a.str(0).starts_with(b"/").into())),
 ];
 
