@@ -210,12 +210,20 @@ impl Object {
 
     pub fn lines<'a>(&self, pointers: impl IntoIterator<Item = &'a str>) -> Vec<usize> {
         let root = LazyCell::new(|| yaml::read_first(&self.text).ok());
+        // Nearly all of a CRD is its schemas, and most fields of interest stand above them.
+        let head = LazyCell::new(|| {
+            let schema = memchr::memmem::find(self.text.as_bytes(), super::read::SCHEMA.as_bytes())?;
+            yaml::read_first(&self.text[..=self.text[..schema].rfind('\n')?]).ok()
+        });
         let line = |pointer: &str| {
             let steps =
                 Pointer::parse(if pointer.is_empty() { "/kind" } else { pointer }).unwrap_or(Pointer::root());
-            let offset = root
-                .as_ref()
-                .and_then(|root| root.offset_of(steps.tokens().map(|step| step.decoded().into_owned())));
+            let steps = Vec::from_iter(steps.tokens().map(|step| step.decoded().into_owned()));
+            let has_field = |head: &&yaml::Node<'_>| {
+                steps.iter().try_fold(*head, |node, step| node.child(step)).is_some()
+            };
+            let tree = head.as_ref().filter(has_field).or_else(|| root.as_ref());
+            let offset = tree.and_then(|tree| tree.offset_of(&steps));
             (self.origin.line_of)(offset.unwrap_or_default())
         };
         pointers.into_iter().map(line).collect()

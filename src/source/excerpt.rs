@@ -13,7 +13,7 @@ pub fn place(file: &str, source: &[u8], span: Range<usize>) -> Place {
     let start = source[..at].rfind_byte(b'\n').map_or(0, |newline| newline + 1);
     let end = source[at..].find_byte(b'\n').map_or(source.len(), |newline| at + newline);
     let mut line = source[start..end].trim_end().to_vec();
-    if source.contains_str("Secret") && source.lines().any(declares_secret) {
+    if has_secret(source) {
         mask(&mut line);
     }
     let line = String::from_utf8(line).ok().filter(|line| line.len() <= WIDEST);
@@ -26,14 +26,29 @@ pub fn place(file: &str, source: &[u8], span: Range<usize>) -> Place {
 }
 
 pub fn whole_line(file: &str, source: &[u8], line: usize) -> Place {
-    let lines = || source.split_inclusive(|byte| *byte == b'\n');
-    let start: usize = lines().take(line - 1).map(<[u8]>::len).sum();
-    let text = lines().nth(line - 1).unwrap_or_default();
+    let mut starts = std::iter::once(0).chain(memchr::memchr_iter(b'\n', source).map(|newline| newline + 1));
+    let start = starts.nth(line - 1).unwrap_or(source.len());
+    let text = &source[start..starts.next().unwrap_or(source.len())];
     place(
         file,
         source,
         start + text.len() - text.trim_ascii_start().len().max(text.len().min(1))..start + text.len(),
     )
+}
+
+/// A file of CRDs has a hundred thousand lines, so only those with the word in them are looked at.
+fn has_secret(source: &[u8]) -> bool {
+    let mut end = 0;
+    for at in source.find_iter("Secret") {
+        if at >= end {
+            let start = source[..at].rfind_byte(b'\n').map_or(0, |newline| newline + 1);
+            end = source[at..].find_byte(b'\n').map_or(source.len(), |newline| at + newline);
+            if declares_secret(&source[start..end]) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 fn declares_secret(line: &[u8]) -> bool {
