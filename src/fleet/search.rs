@@ -148,6 +148,9 @@ fn follow(context: &Context<'_>, folder: &Path, about: &About) -> Result<Finding
         (.., Some(path)) => (path, flux::follow),
         _ => {
             let folder = context.repository.spelled(folder);
+            if !context.repository.tree.exists(&folder) {
+                return Ok(Findings::default());
+            }
             let (mut all, more) = (flux::discover(&folder, context), argocd::discover(&folder, context)?);
             all.declared.extend(more.declared);
             all.covered.extend(more.covered);

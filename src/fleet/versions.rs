@@ -306,7 +306,14 @@ fn past_fleet(past: &Search<'_>, now: &Settings, flags: &Draft) -> Result<Fleet>
         return past.run(now, &flags);
     }
     if !tree.exists(file) {
-        return past.run(&Settings::empty_in(now.folder.clone()), &flags);
+        return if flags.overrides.names_release() {
+            past.run(&Settings::empty_in(now.folder.clone()), &flags)
+        } else if now.releases.iter().any(|release| release.overrides.source.is_some()) {
+            Ok(Fleet::empty(Shape::List, past.memory.clone()))
+        } else {
+            // Settings that only say where to look change nothing in a cluster.
+            past.run(now, &flags)
+        };
     }
     let mut settings = Settings::parse(&tree.text(file)?, file)?;
     // A path is told from REPOSITORY/CHART by whether it exists, and the change may have removed it.

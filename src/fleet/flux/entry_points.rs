@@ -53,12 +53,19 @@ pub fn find(folder: &Path, repository: &Repository<'_>) -> Vec<PathBuf> {
 
 fn unapplied(files: &[PathBuf], repository: &Repository<'_>) -> Vec<PathBuf> {
     let (mut kustomizations, mut roots) = (Vec::new(), BTreeSet::new());
+    let mut broken = BTreeSet::new();
     for file in files {
         let marks = repository.marks(file);
         if !marks.has(Mark::FluxKustomization) && !marks.has(Mark::FluxInstance) {
             continue;
         }
-        for object in repository.objects_in(file).unwrap_or_default().iter() {
+        let objects = repository.objects_in(file);
+        // A cluster must not vanish for a typing mistake. A file with actions in it is someone's template.
+        if objects.is_err() && !repository.tree.text(file).is_ok_and(|text| text.contains("{{")) {
+            broken.insert(file.as_path());
+            kustomizations.push((file.as_path(), None));
+        }
+        for object in objects.unwrap_or_default().iter() {
             let spec = &object.body["spec"];
             if object.kind() == "FluxInstance" && repository.has(spec["sync"]["path"].text()) {
                 roots.insert(clean(&repository.root.join(spec["sync"]["path"].text())));
@@ -99,6 +106,7 @@ fn unapplied(files: &[PathBuf], repository: &Repository<'_>) -> Vec<PathBuf> {
             home
         };
         match folder {
+            _ if broken.contains(file) => roots.insert(own.to_owned()),
             Some(folder) if home.starts_with(folder) => roots.insert(folder.clone()),
             Some(folder) if !folder.starts_with(own) && !is_of_an_app(folder) => roots.insert(own.to_owned()),
             // An app's own Kustomization applies a folder of the app, or another source.

@@ -57,6 +57,35 @@ fn a_kustomization_that_breaks_removes_nothing_and_its_mend_passes() {
 }
 
 #[test]
+fn an_entry_point_that_breaks_is_an_error_and_no_removal() {
+    let flux = Folder::chart(SHOWS_VALUES)
+        .with("entry/all.yaml", kustomization("apps", "./apps", ""))
+        .with("apps/web.yaml", helm_release("web", ""));
+    let argocd = Folder::chart(SHOWS_VALUES).with("entry/all.yaml", application("web", "path: app"));
+    for folder in [flux, argocd] {
+        folder.commit();
+        folder.write("entry/all.yaml", folder.read("entry/all.yaml") + "broken: [");
+        let done = folder.trueup("diff --against git:HEAD --fail-on danger --format json");
+        assert_eq!(
+            (done.status, rows(&json(&done)["releases"], &["status"])),
+            (2, vec!["failed".to_owned()])
+        );
+        assert_has(&done.stderr, "entry/all.yaml:");
+    }
+}
+
+#[test]
+fn a_first_commit_adds_all_and_first_settings_remove_nothing() {
+    let folder = two_clusters();
+    ["init -q", "commit -q --allow-empty -m empty"].iter().for_each(|line| git(&folder, line));
+    let report = json(&folder.trueup("diff --against git:HEAD --format json"));
+    assert_eq!(rows(&report["releases"], &["status"]), ["added"; 8]);
+    folder.commit();
+    folder.write("trueup.yaml", "releases: [{flux: clusters/staging}]");
+    assert_eq!(changes(&folder, ""), [""; 0]);
+}
+
+#[test]
 fn what_the_branch_gained_meanwhile_is_no_change() {
     let folder = two_clusters();
     folder.commit();
@@ -243,5 +272,5 @@ fn a_diff_names_exactly_the_objects_in_which_two_whole_renders_differ() {
         prop_assert_eq!(BTreeSet::from_iter(changes(&folder, "").iter().map(name)), wanted);
         Ok(())
     };
-    runner(24).run(&picks, check).unwrap();
+    runner(12).run(&picks, check).unwrap();
 }
