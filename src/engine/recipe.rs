@@ -151,7 +151,7 @@ fn call(
         (BundleSource::Secret, Some(expr))
             if follower == Follower::Command
                 || carrier(subject) == Carrier::Secret
-                || expr.is_plain_output(steps) =>
+                || (expr.is_plain_output(steps) && object.given_at(&client.bundle_pointer()).is_none()) =>
         {
             Bundle::Made(expr.clone())
         }

@@ -37,7 +37,9 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
     }
     let mut findings = repeated_passwords(subject);
     for (index, object) in subject.release.each().filter(|(_, object)| !subject.policy.drops(object)) {
-        let exposed = object.given.iter().filter(|field| !field.is_hashed);
+        // A generated caBundle is left out, and made in the cluster.
+        let is_left_out = |pointer: &str| pointer.ends_with("/caBundle") && object.expr_at(pointer).is_some();
+        let exposed = object.given.iter().filter(|field| !field.is_hashed && !is_left_out(&field.pointer));
         findings.extend(exposed.map(|field| exposure(index, object, field)));
         if object.is_secret() || object.is("CustomResourceDefinition") || object.is_encrypted() {
             continue;

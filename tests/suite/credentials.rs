@@ -574,3 +574,15 @@ fn a_manifest_among_the_values_loses_only_its_key() {
     assert_has(&rendered.stderr, "withheld Secret/tls");
     assert_eq!(objects(&rendered.ok()).len(), 1);
 }
+
+#[test]
+fn a_name_that_is_a_credential_stays_out_of_a_certificates_recipe() {
+    let template = "{{ $ca := genCA .Values.auth.password 9 }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: a}
+webhooks: [{name: a.example.com, clientConfig: {url: 'https://example.com', caBundle: {{ b64enc $ca.Cert }} } }]
+";
+    let template = template.to_owned() + &secret("ca", "data: {ca.crt: {{ b64enc $ca.Cert }} }");
+    assert_lacks(&render(&template, "--target argocd --job-image trueup --bootstrap manual").ok(), PASSWORD);
+}

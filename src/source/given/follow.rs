@@ -210,14 +210,10 @@ fn mark(object: &mut Object, public: Object, names: &Names<'_>) -> Result<()> {
     }
     let (first, second) = (object.whole()?, public.whole()?);
     let found = differences(vec![&first, &second]).into_iter();
-    let mut fields: Vec<GivenField> =
+    let fields: Vec<GivenField> =
         found.map(|(pointer, both)| names.field(pointer, both[0], both[1])).collect();
     drop((first, second));
     if !object.is_secret() {
-        // A certificate that a given key has signed is made in the cluster, as any generated one is.
-        fields.retain(|field| {
-            !field.pointer.ends_with("/caBundle") || object.expr_at(&field.pointer).is_none()
-        });
         *object = Object { generated: std::mem::take(&mut object.generated), given: fields, ..public };
         return Ok(());
     }

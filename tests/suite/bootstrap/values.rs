@@ -273,7 +273,7 @@ fn no_sequence_of_runs_loses_a_value_or_tells_one() {
         let url = format!("db://app:{password}@host-{}", number % 2);
         let keys =
             [(LABELS[0], password), (LABELS[1], &url), (LABELS[2], ["given-token", "", "{b}"][number % 3])];
-        recipe(&keys[..if number % 7 == 0 { 2 } else { 3 }])
+        recipe(&keys[..if number.is_multiple_of(7) { 2 } else { 3 }])
     };
     let actions = prop::collection::vec((0..9usize, 0..210usize, 0..12usize), 1..14);
     let outcome = runner(150).run(&actions, |actions| {
