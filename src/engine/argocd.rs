@@ -7,6 +7,7 @@ use super::{Placed, before_hooks, digest_of};
 use crate::error::Result;
 use crate::manifest::{
     ARGO_HOOK, ARGO_WAVE, Fields, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Object, Phase, Release, leaves,
+    remove,
 };
 use crate::rules::{Mark, Stage, is_too_large};
 
@@ -134,8 +135,20 @@ pub fn prepare(placed: &mut [Placed], first_wave: i64) -> Result<()> {
     for placed in placed.iter_mut().filter(|placed| placed.index.is_none() && is_too_large(&placed.object)) {
         spell(Mark::ServerSide, &mut placed.object)?;
     }
+    for placed in placed.iter_mut() {
+        drop_unstored_default(&mut placed.object)?;
+    }
     assign_waves(placed)?;
     show_changed_hooks(placed)
+}
+
+/// The API server does not store this default, so Argo CD 3 would show the CRD as out of sync for ever.
+fn drop_unstored_default(object: &mut Object) -> Result<()> {
+    let is_definition = object.is("CustomResourceDefinition") && object.version() == "v1";
+    if is_definition && object.body["spec"]["preserveUnknownFields"] == false {
+        object.patch(&[remove("/spec/preserveUnknownFields")])?;
+    }
+    Ok(())
 }
 
 /// Argo CD compares no hook, so a change to one starts a sync only if an ordinary object changes with it.
