@@ -75,7 +75,7 @@ pub fn follow_inputs(release: &mut Release, routes: &Routes) -> Result<()> {
     Ok(())
 }
 
-/// A checksum over a generated Secret is none. It changes with that Secret's other inputs already.
+/// A checksum over a Secret or a file is none. It changes with its other inputs already.
 fn triggers(release: &Release) -> Vec<(usize, &str, &Expr)> {
     let steps = &release.steps;
     let secrets = release.objects.iter().filter(|object| !object.generated.is_empty() && object.is_secret());
@@ -90,7 +90,8 @@ fn triggers(release: &Release) -> Vec<(usize, &str, &Expr)> {
             let is_own = || {
                 (expr.follows_clock(steps) && !expr.is_hash()) || expr.steps(steps).is_disjoint(&in_secrets)
             };
-            if is_scalar && is_trigger(object, pointer, expr, steps) && is_own() {
+            let is_checksum = expr.is_hash() && expr.is_composite() && !is_name(pointer);
+            if is_scalar && !is_checksum && is_trigger(object, pointer, expr, steps) && is_own() {
                 found.push((at, pointer.as_str(), expr));
             }
         }
@@ -101,7 +102,7 @@ fn triggers(release: &Release) -> Vec<(usize, &str, &Expr)> {
 /// Of a withheld Secret it takes only the name. Bootstrap rolls the pods when that one changes.
 fn digest_of_printed(release: &Release, routes: &Routes) -> [u8; 32] {
     let mut digest = Sha256::new();
-    for object in &release.objects {
+    for object in release.objects.iter().filter(|object| !object.is("CustomResourceDefinition")) {
         let is_withheld = object.is_secret()
             && Delivery::of(object, &release.keys_of(object), &release.steps, routes) != Delivery::Printed;
         digest.update(if is_withheld { object.to_string() } else { object.body.to_string() });
