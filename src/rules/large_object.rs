@@ -48,8 +48,13 @@ pub fn is_too_large(object: &Object) -> bool {
         return false;
     }
     if !object.is("CustomResourceDefinition") {
+        let escapes = |text: &str| 5 * memchr::memchr3_iter(b'<', b'>', b'&', text.as_bytes()).count();
+        // Apart from those escapes, JSON is at most twice as long as the YAML.
+        if object.text.len() * 2 + escapes(&object.text) < LIMIT {
+            return false;
+        }
         let json = object.body.to_string();
-        return json.len() + 5 * memchr::memchr3_iter(b'<', b'>', b'&', json.as_bytes()).count() > LIMIT;
+        return json.len() + escapes(&json) > LIMIT;
     }
     if object.text.len() < LIMIT * 3 / 4 {
         return false;
