@@ -164,7 +164,7 @@ impl Cluster {
         self.kubectl("delete clusterrole,clusterrolebinding -l app.kubernetes.io/managed-by").ok();
         self.kubectl("delete clusterrole,clusterrolebinding operator job --ignore-not-found").ok();
         self.kubectl("delete crd --all").ok();
-        self.kubectl("delete secrets,configmaps,services,endpoints,endpointslices,deployments,jobs,pods,serviceaccounts,roles,rolebindings --all").ok();
+        self.kubectl("delete secrets,configmaps,services,endpoints,endpointslices,deployments,cronjobs,jobs,pods,serviceaccounts,roles,rolebindings --all").ok();
     }
 }
 
