@@ -7,7 +7,6 @@ use super::{Placed, before_hooks, digest_of};
 use crate::error::Result;
 use crate::manifest::{
     ARGO_HOOK, ARGO_WAVE, Fields, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Object, Phase, Release, leaves,
-    remove,
 };
 use crate::rules::{Mark, Stage, is_too_large};
 
@@ -82,10 +81,15 @@ impl Health {
 /// Whether a pod is told a Service's name, in an argument, a variable or a ConfigMap.
 fn is_told_to_pods(release: &Release, service: &Object) -> bool {
     let is_word = |mark: char| mark.is_ascii_alphanumeric() || mark == '-';
-    let names_it = |value: &serde_json::Value| {
-        !leaves(value, &|leaf| leaf.text().split(|mark| !is_word(mark)).any(|word| word == service.name()))
-            .is_empty()
+    // Charts give one name to objects of many kinds, as in `--admin-secret-name=app`.
+    let is_about_secret = |word: &str| {
+        word.starts_with('-') && word.split('=').next().is_some_and(|flag| flag.contains("secret"))
     };
+    let is_name = |leaf: &serde_json::Value| {
+        !is_about_secret(leaf.text())
+            && leaf.text().split(|mark| !is_word(mark)).any(|word| word == service.name())
+    };
+    let names_it = |value: &serde_json::Value| !leaves(value, &is_name).is_empty();
     release.objects.iter().any(|object| match object.pod() {
         Some(pod) => pod
             .containers()
@@ -135,20 +139,8 @@ pub fn prepare(placed: &mut [Placed], first_wave: i64) -> Result<()> {
     for placed in placed.iter_mut().filter(|placed| placed.index.is_none() && is_too_large(&placed.object)) {
         spell(Mark::ServerSide, &mut placed.object)?;
     }
-    for placed in placed.iter_mut() {
-        drop_unstored_default(&mut placed.object)?;
-    }
     assign_waves(placed)?;
     show_changed_hooks(placed)
-}
-
-/// The API server does not store this default, so Argo CD 3 would show the CRD as out of sync for ever.
-fn drop_unstored_default(object: &mut Object) -> Result<()> {
-    let is_definition = object.is("CustomResourceDefinition") && object.version() == "v1";
-    if is_definition && object.body["spec"]["preserveUnknownFields"] == false {
-        object.patch(&[remove("/spec/preserveUnknownFields")])?;
-    }
-    Ok(())
 }
 
 /// Argo CD compares no hook, so a change to one starts a sync only if an ordinary object changes with it.

@@ -586,3 +586,10 @@ webhooks: [{name: a.example.com, clientConfig: {url: 'https://example.com', caBu
     let template = template.to_owned() + &secret("ca", "data: {ca.crt: {{ b64enc $ca.Cert }} }");
     assert_lacks(&render(&template, "--target argocd --job-image trueup --bootstrap manual").ok(), PASSWORD);
 }
+
+#[test]
+fn a_test_of_a_duration_is_no_test_of_the_time() {
+    let template =
+        "{{ $now := now }}\n".to_owned() + &config_map("c", "waits: '{{ ne $now (dateModify `5m` $now) }}'");
+    assert_eq!(find(&render(&template, "").ok(), "ConfigMap/c")["data"]["waits"], "true");
+}

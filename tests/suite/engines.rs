@@ -285,10 +285,3 @@ fn kustomize_builds_every_stage_as_helm_reads_it() {
     assert_eq!(policy("CustomResourceDefinition/widgets.example.com"), "IfNotPresent");
     assert_lacks(&top, "storage: 1Gi");
 }
-
-#[test]
-fn a_default_that_would_keep_a_crd_out_of_sync_is_dropped() {
-    let definition = DEFINITION.replace("  scope:", "  preserveUnknownFields: false\n  scope:");
-    assert_lacks(&argocd(&[&definition], ""), "preserveUnknownFields");
-    assert_has(&Folder::chart(&definition).trueup("render app").ok(), "preserveUnknownFields");
-}

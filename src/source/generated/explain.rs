@@ -217,7 +217,11 @@ impl<'a> Explainer<'a> {
             {
                 return Some(Tested::SecretKey(format!("the key {key} of Secret/{secret}")));
             }
-            if made.follows_clock(self.steps) && !constants.iter().any(is_punctuation) {
+            // Two times from the clock compare alike whenever they are taken, as where a chart tests a duration.
+            if made.follows_clock(self.steps)
+                && !constants.is_empty()
+                && !constants.iter().any(is_punctuation)
+            {
                 return Some(Tested::Clock);
             }
         }
