@@ -13,8 +13,8 @@ jobs:
       matrix:
         include:
           # The container has the glibc of the image, which is older than the runner's.
-          - {os: ubuntu-24.04, target: x86_64-unknown-linux-gnu, container: "rust:1.95-bookworm"}
-          - {os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, container: "rust:1.95-bookworm"}
+          - {os: ubuntu-24.04, target: x86_64-unknown-linux-gnu, container: "rust:1.100-bookworm"}
+          - {os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, container: "rust:1.100-bookworm"}
           - {os: macos-15, target: aarch64-apple-darwin}
           - {os: macos-15, target: x86_64-apple-darwin}
           - {os: windows-2025, target: x86_64-pc-windows-msvc}
@@ -26,8 +26,8 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: rustup toolchain install 1.95 --profile minimal --no-self-update --target "$TARGET"
-      - run: cargo +1.95 build --release --locked --target "$TARGET"
+      - run: rustup toolchain install 1.100 --profile minimal --no-self-update --target "$TARGET"
+      - run: cargo +1.100 build --release --locked --target "$TARGET"
       - run: release/pack "$GITHUB_REF_NAME" "$TARGET" "target/$TARGET/release"
       - uses: actions/upload-artifact@v4
         with:
