@@ -1,12 +1,13 @@
 //! Stages as sync waves. Hooks would do too, but Argo CD neither diffs nor prunes them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use super::health::Health;
 use super::repair::only_ties;
 use super::{Placed, before_hooks, digest_of};
 use crate::error::Result;
 use crate::manifest::{
-    ARGO_HOOK, ARGO_WAVE, Fields, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Object, Phase, Release, leaves,
+    ARGO_HOOK, ARGO_WAVE, Fields, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, Object, Phase, Release,
 };
 use crate::rules::{Mark, Stage, is_too_large};
 
@@ -17,86 +18,6 @@ const HOOK_ANNOTATIONS: [&str; 5] = [HELM_HOOK, HELM_WEIGHT, HELM_DELETE_POLICY,
 
 /// Sorts as the waves will: the wave that an object follows or is in, then its stage, then the wave that it had.
 type Slot = (i64, Stage, i64);
-
-/// What an object's health waits for. Argo CD starts no later wave until it is healthy.
-#[derive(Clone, Default)]
-pub enum Health {
-    #[default]
-    OwnDoing,
-    /// A claim or an autoscaler waits for the first of these workloads.
-    Workloads(BTreeSet<usize>),
-    /// It waits for something outside the release, such as a load balancer, which may never come.
-    Outside,
-    /// It waits for the outside, and a webhook calls it.
-    OutsideButCalled,
-    /// It waits for the outside, and a pod may need it in order to start.
-    OutsideButNeeded,
-}
-
-impl Health {
-    pub fn of(release: &Release, object: &Object) -> Self {
-        let nearby = || {
-            let workloads = release.workloads().map(|(index, workload, _)| (index, workload));
-            workloads.filter(|(_, workload)| release.namespace_of(workload) == release.namespace_of(object))
-        };
-        match object.kind() {
-            "PersistentVolumeClaim" => {
-                let users = nearby().filter(|(_, workload)| {
-                    workload.mounts_claim(object.name())
-                        && !workload.is("CronJob")
-                        && workload.phase() <= Phase::Main
-                });
-                let users: BTreeSet<usize> = users.map(|(index, _)| index).collect();
-                // A StatefulSet finds a claim of the form TEMPLATE-SET-0 by its name alone.
-                let is_adopted =
-                    |(_, set): (usize, &Object)| object.name().contains(&format!("-{}-", set.name()));
-                match users.is_empty() {
-                    true if release.of_kind("StatefulSet").any(is_adopted) => Self::OwnDoing,
-                    true => Self::Outside,
-                    false => Self::Workloads(users),
-                }
-            }
-            "HorizontalPodAutoscaler" | "ScaledObject" => {
-                Self::Workloads(release.scaled_by(object).into_iter().map(|(index, _)| index).collect())
-            }
-            "Ingress" => Self::Outside,
-            "Service" if object.body["spec"]["type"] == "LoadBalancer" => {
-                let calls_it = |caller: &&Object| {
-                    caller.clients().iter().any(|client| client.config["service"]["name"] == object.name())
-                };
-                let callers: Vec<&Object> = release.objects.iter().filter(calls_it).collect();
-                if is_told_to_pods(release, object) || callers.iter().any(|caller| caller.is("APIService")) {
-                    Self::OutsideButNeeded
-                } else if callers.is_empty() {
-                    Self::Outside
-                } else {
-                    Self::OutsideButCalled
-                }
-            }
-            _ => Self::OwnDoing,
-        }
-    }
-}
-
-/// Whether a pod is told a Service's name, in an argument, a variable or a ConfigMap.
-fn is_told_to_pods(release: &Release, service: &Object) -> bool {
-    let is_word = |mark: char| mark.is_ascii_alphanumeric() || mark == '-';
-    // Charts give one name to objects of many kinds, as in `--admin-secret-name=app`.
-    let is_about_secret = |word: &str| {
-        word.starts_with('-') && word.split('=').next().is_some_and(|flag| flag.contains("secret"))
-    };
-    let is_name = |leaf: &serde_json::Value| {
-        !is_about_secret(leaf.text())
-            && leaf.text().split(|mark| !is_word(mark)).any(|word| word == service.name())
-    };
-    let names_it = |value: &serde_json::Value| !leaves(value, &is_name).is_empty();
-    release.objects.iter().any(|object| match object.pod() {
-        Some(pod) => pod
-            .containers()
-            .any(|container| ["command", "args", "env"].iter().any(|field| names_it(&container[field]))),
-        None => object.is("ConfigMap") && names_it(&object.body["data"]),
-    })
-}
 
 pub fn spell(mark: Mark, object: &mut Object) -> Result<()> {
     match mark {

@@ -1,5 +1,7 @@
 //! Stages as Helm hooks.
 
+use foldhash::HashSet;
+
 use super::jobs::{Jobs, MANAGED_BY, Task};
 use super::{Placed, Target, before_hooks};
 use crate::error::{Error, Result};
@@ -23,24 +25,27 @@ fn runs_at(object: &Object, event: &str) -> bool {
 }
 
 pub fn restores_bundle(release: &Release, object: &Object) -> bool {
-    let mut configurations = release.objects.iter().filter(|other| other.is_webhook_configuration());
+    let mut configurations = ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"]
+        .into_iter()
+        .flat_map(|kind| release.of_kind(kind));
     object.runs_once()
         && runs_at(object, "post-upgrade")
-        && configurations.any(|other| release.may_patch(object, other))
+        && release.webhook_editors().any(|(_, editor)| std::ptr::eq(editor, object))
+        && configurations.any(|(_, configuration)| release.may_patch(object, configuration))
 }
 
 pub fn blocks_install(subject: &Subject<'_>, configuration: &Object) -> bool {
-    configuration.clients().iter().any(|client| {
-        subject
-            .printed()
-            .any(|(_, object)| blocks(subject.release, client, object) && object.phase() == Phase::Main)
+    let release = subject.release;
+    configuration.clients().iter().filter(|client| client.fails_closed()).any(|client| {
+        release.in_reach_of(client.webhook).any(|(index, object)| {
+            blocks(release, client, object) && object.phase() == Phase::Main && subject.prints(index)
+        })
     })
 }
 
 /// Helm recreates a hook at each upgrade, so a configuration can be one only if its CA comes back.
 pub fn suits_hook(subject: &Subject<'_>, configuration: &Object, jobs: Option<&Jobs>) -> Result<bool> {
     let release = subject.release;
-
     let restores = |workload: &Object| {
         let runs_after_each =
             ["post-install", "post-upgrade"].into_iter().all(|event| runs_at(workload, event));
@@ -60,7 +65,7 @@ pub fn suits_hook(subject: &Subject<'_>, configuration: &Object, jobs: Option<&J
                 return Err(error.note("run trueup bootstrap first, and render with --live"));
             }
             BundleSource::Secret => jobs.is_some(),
-            BundleSource::Runtime if !release.workloads().any(|(_, workload, _)| restores(workload)) => false,
+            BundleSource::Runtime if !release.webhook_editors().any(|(_, editor)| restores(editor)) => false,
             BundleSource::Injector | BundleSource::Runtime => blocks_install(subject, configuration),
         };
     }
@@ -69,13 +74,11 @@ pub fn suits_hook(subject: &Subject<'_>, configuration: &Object, jobs: Option<&J
 
 pub fn make_hooks(placed: &mut Vec<Placed>, release: &str, namespace: &str) -> Result<()> {
     let (first, gate) = (before_hooks(placed, Phase::Before), before_hooks(placed, Phase::After));
+    let namespaces = placed.iter().filter(|placed| placed.object.is("Namespace") && !placed.object.is_hook());
+    let created: HashSet<&str> = namespaces.map(|placed| placed.identity.name.as_str()).collect();
     let lacks_namespace = |role: &Placed| {
-        let makes_it = |other: &Placed| {
-            other.object.is("Namespace")
-                && !other.object.is_hook()
-                && other.identity.name == role.identity.namespace
-        };
-        role.stage == Stage::Bootstrap && role.identity.namespace != namespace && placed.iter().any(makes_it)
+        let home = role.identity.namespace.as_str();
+        role.stage == Stage::Bootstrap && home != namespace && created.contains(home)
     };
     let (bootstrap, first) = if placed.iter().any(lacks_namespace) {
         (ONCE_INSTALLED, first.min(gate - 2))

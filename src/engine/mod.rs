@@ -5,6 +5,7 @@ mod argocd;
 mod as_printed;
 mod flux;
 mod footprint;
+mod health;
 mod helm;
 mod helm_release;
 mod job_settings;
@@ -100,7 +101,7 @@ struct Facts {
     restores_bundle: bool,
     /// For a webhook configuration: it fails closed on an object of its own release.
     blocks_install: bool,
-    health: argocd::Health,
+    health: health::Health,
 }
 
 /// What the rules made of a release, ready to be applied to it.
@@ -128,17 +129,14 @@ impl Arrangement {
         } else {
             BTreeSet::new()
         };
+        let survey = health::Survey::new(release);
         let describe = |(index, object): (usize, &Object)| {
             let backends = object.clients().iter().flat_map(|client| release.backends_of(client)).collect();
             let suits_hook = target == Target::Helm
                 && object.is_webhook_configuration()
                 && helm::suits_hook(subject, object, jobs.as_ref())?;
             let restores_bundle = target == Target::Helm && helm::restores_bundle(release, object);
-            let health = if target == Target::Argocd {
-                argocd::Health::of(release, object)
-            } else {
-                Default::default()
-            };
+            let health = if target == Target::Argocd { survey.health(object) } else { Default::default() };
             let blocks_install = target == Target::Argocd
                 && object.is_webhook_configuration()
                 && helm::blocks_install(subject, object);

@@ -42,21 +42,19 @@ pub fn needed_by_backends(release: &Release) -> BTreeSet<usize> {
         .map(|volume| volume.secret)
         .collect();
     // Whoever may write a CA or a backend's Secret is probably how it gets there.
-    let provides = |workload: &Object| {
+    let writes_mounted = |workload: &Object| {
         let writes =
             |secret: &str| release.may(workload, &["create", "update", "patch"], "", "secrets", secret);
-        let patches =
-            |object: &&Object| object.is_webhook_configuration() && release.may_patch(workload, object);
         // Asking for any name first rules out most workloads at once.
-        let may_patch_any =
-            ["validatingwebhookconfigurations", "mutatingwebhookconfigurations"].iter().any(|resource| {
-                release.may(workload, &["update", "patch"], "admissionregistration.k8s.io", resource, "")
-            });
-        (may_patch_any && called.iter().any(patches))
-            || (writes("") && mounted.iter().any(|secret| writes(secret)))
+        writes("") && mounted.iter().any(|secret| writes(secret))
     };
-    pending
-        .extend(release.workloads().filter(|(_, workload, _)| provides(workload)).map(|(index, ..)| index));
+    let writes_bundle = |editor: &Object| {
+        called.iter().any(|object| object.is_webhook_configuration() && release.may_patch(editor, object))
+    };
+    pending.extend(release.each().filter(|(_, object)| writes_mounted(object)).map(|(index, _)| index));
+    pending.extend(
+        release.webhook_editors().filter(|(_, editor)| writes_bundle(editor)).map(|(index, _)| index),
+    );
     let mut needed: BTreeSet<usize> =
         FOUNDATIONS.iter().flat_map(|kind| release.of_kind(kind)).map(|(index, _)| index).collect();
     let mut routes = HashMap::<usize, Vec<usize>>::default();

@@ -195,6 +195,11 @@ impl Object {
         self.generated.iter().find(|(at, _)| at == pointer).map(|(_, expr)| expr)
     }
 
+    /// Each generated field by its pointer, for a caller that asks about many.
+    pub fn exprs(&self) -> foldhash::HashMap<&str, &Expr> {
+        self.generated.iter().rev().map(|(at, expr)| (at.as_str(), expr)).collect()
+    }
+
     /// The body with its schemas.
     pub fn whole(&self) -> Result<Cow<'_, Json>> {
         if !self.text.contains(super::read::SCHEMA) {

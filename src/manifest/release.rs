@@ -46,8 +46,11 @@ struct Indexes {
     by_secret_made: Index,
     by_kind_defined: Index,
     by_pod_label: Index,
+    by_claim_mounted: Index,
+    by_group_created: Index,
     by_account: Index,
     by_account_and_namespace: Index,
+    webhook_editors: OnceLock<Vec<usize>>,
 }
 
 const CLUSTER_WIDE: &[&str] = &[
@@ -144,6 +147,39 @@ impl Release {
             )
         };
         self.positions(&self.indexes.by_pod_label, labels, &pair(namespace, key, value))
+    }
+
+    /// The workloads that mount a claim.
+    pub fn mounting(&self, claim: &Object) -> impl Iterator<Item = (usize, &Object)> {
+        let claims = |workload: &Object| {
+            Vec::from_iter(workload.claims().map(|name| [self.namespace_of(workload), name].join("/")))
+        };
+        let key = [self.namespace_of(claim), claim.name()].join("/");
+        self.positions(&self.indexes.by_claim_mounted, claims, &key)
+            .iter()
+            .map(|at| (*at, &self.objects[*at]))
+    }
+
+    /// The objects that are in an API group that a webhook names, or whose pods are. One may come twice.
+    pub fn in_reach_of<'a>(&'a self, webhook: &'a Json) -> impl Iterator<Item = (usize, &'a Object)> {
+        fn groups(object: &Object) -> impl Iterator<Item = &str> {
+            ["*", object.group()].into_iter().chain(object.pod().map(|_| ""))
+        }
+        let named = webhook["rules"].items().iter().flat_map(|rule| rule["apiGroups"].items());
+        let positions =
+            named.flat_map(|group| self.positions(&self.indexes.by_group_created, groups, group.text()));
+        positions.map(|at| (*at, &self.objects[*at]))
+    }
+
+    /// The workloads that may change some webhook configuration, which most releases have few of.
+    pub fn webhook_editors(&self) -> impl Iterator<Item = (usize, &Object)> {
+        let may_edit = |workload: &Object| {
+            ["validatingwebhookconfigurations", "mutatingwebhookconfigurations"].iter().any(|resource| {
+                self.may(workload, &["update", "patch"], "admissionregistration.k8s.io", resource, "")
+            })
+        };
+        let find = || self.each().filter(|(_, object)| may_edit(object)).map(|(at, _)| at).collect();
+        self.indexes.webhook_editors.get_or_init(find).iter().map(|at| (*at, &self.objects[*at]))
     }
 
     /// The role bindings that have this account as a subject, or failing that one of its name in any namespace.

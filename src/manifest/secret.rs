@@ -78,8 +78,7 @@ impl Release {
     /// Sorted by name. `stringData` overrides `data`, as in the API server.
     pub fn keys_of<'a>(&self, secret: &'a Object) -> Vec<SecretKey<'a>> {
         let mut keys = std::collections::BTreeMap::new();
-        let exprs: foldhash::HashMap<&str, &Expr> =
-            secret.generated.iter().rev().map(|(at, expr)| (at.as_str(), expr)).collect();
+        let exprs = secret.exprs();
         for field in ["data", "stringData"] {
             for (name, value) in secret.body[field].entries() {
                 let (pointer, text) = (child(&child("", field), name), value.scalar());

@@ -88,8 +88,7 @@ struct Triggers<'a> {
 impl<'a> Triggers<'a> {
     fn of(workload: &Object, pod: Pod<'_>, hashes: &Hashes<'a>, release: &Release) -> Self {
         let mut triggers = Self { hashed: Vec::new(), follow_all: false };
-        let metadata = child(pod.pointer.trim_end_matches("/spec"), "metadata");
-        for map in ["annotations", "labels"].map(|map| child(&metadata, map)) {
+        for map in ["annotations", "labels"].map(|map| pod.metadata_pointer(map)) {
             for (key, shown) in workload.body.pointer(&map).into_iter().flat_map(Fields::entries) {
                 let pointer = child(&map, key);
                 let given = workload.given_at(&pointer);

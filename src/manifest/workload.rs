@@ -45,9 +45,10 @@ impl Object {
         is_pod.then(|| Pod { labels: &template["metadata"]["labels"], spec: &template["spec"], pointer })
     }
 
-    pub fn mounts_claim(&self, claim: &str) -> bool {
+    /// The names of the claims that its pod mounts.
+    pub fn claims(&self) -> impl Iterator<Item = &str> {
         let volumes = self.pod().map(|pod| pod.spec["volumes"].items()).unwrap_or_default();
-        volumes.iter().any(|volume| volume["persistentVolumeClaim"]["claimName"] == claim)
+        volumes.iter().filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str())
     }
 
     pub fn runs_once(&self) -> bool {
@@ -56,6 +57,11 @@ impl Object {
 }
 
 impl<'a> Pod<'a> {
+    /// The pointer of the pod's `labels` or `annotations` in the object.
+    pub fn metadata_pointer(self, map: &str) -> String {
+        format!("{}/metadata/{map}", self.pointer.trim_end_matches("/spec"))
+    }
+
     pub fn containers(self) -> impl Iterator<Item = &'a Json> {
         ["initContainers", "containers"].into_iter().flat_map(|field| self.spec[field].items())
     }

@@ -146,7 +146,7 @@ impl Inputs {
         let is_download = matches!(spec.input, Input::Source) && spec.request.is_remote();
         spec.policy.routes.is_chart_public.get_or_insert(is_download && !self.world.downloads.used_login);
         encrypted::settle(&mut release, spec, purpose, &mut self.world.decrypted)?;
-        let mut release = rewrite::apply(release, &spec.request.patches)?;
+        rewrite::apply_patches(&mut release, &spec.request.patches)?;
         release.credentials.extend(spec.request.credentials.texts.iter().cloned());
         rewrite::settle_credentials(&mut release, &spec.policy, spec.request.following)?;
         match purpose {

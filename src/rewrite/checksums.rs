@@ -48,7 +48,7 @@ fn mark_opaque(release: &mut Release) -> Result<()> {
     }
     let (hashes, mut marks) = (Hashes::new(&release.digests), Vec::new());
     for (at, object, pod) in release.workloads() {
-        let annotations = format!("{}/metadata/annotations", pod.pointer.trim_end_matches("/spec"));
+        let annotations = pod.metadata_pointer("annotations");
         for (key, real) in object.body.pointer(&annotations).into_iter().flat_map(Fields::entries) {
             let pointer = child(&annotations, key);
             let is_known = object.given_at(&pointer).is_some() || !hashes.inputs(real.text()).is_empty();

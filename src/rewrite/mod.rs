@@ -10,18 +10,14 @@ mod new_secret;
 mod patches;
 mod triggers;
 
+pub use patches::apply as apply_patches;
 pub use triggers::is_trigger;
 
 use crate::error::Result;
-use crate::manifest::{Patch, Release};
+use crate::manifest::Release;
 use crate::rules::Policy;
 use crate::secrets::delivery::Destination;
 use crate::source::Following;
-
-pub fn apply(mut release: Release, patches: &[Patch]) -> Result<Release> {
-    patches::apply(&mut release, patches)?;
-    Ok(release)
-}
 
 /// Leaves each given credential in the objects only if the output may hold it.
 pub fn settle_credentials(release: &mut Release, policy: &Policy, following: Following) -> Result<()> {

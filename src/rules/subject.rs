@@ -62,11 +62,13 @@ impl<'a> Subject<'a> {
             .map(|at| &self.withheld[at])
     }
 
+    pub fn prints(&self, index: usize) -> bool {
+        self.withholds(index).is_none() && !self.policy.drops(&self.release.objects[index])
+    }
+
     /// The objects that will be printed.
     pub fn printed(&self) -> impl Iterator<Item = (usize, &'a Object)> {
-        self.release
-            .each()
-            .filter(|(index, object)| self.withholds(*index).is_none() && !self.policy.drops(object))
+        self.release.each().filter(|(index, _)| self.prints(*index))
     }
 
     /// Each webhook, conversion and APIService that will be printed.

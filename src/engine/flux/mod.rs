@@ -183,11 +183,9 @@ pub fn flux_files(
 /// A claim may stay Pending until a pod uses it, so a stage must not wait for one that none of its pods does.
 fn has_idle_claim(objects: &BTreeMap<String, (Identity, Object)>) -> bool {
     let objects = || objects.values().map(|(_, object)| object);
-    let is_used = |claim: &Object| {
-        let mut starting = objects().filter(|object| !object.is("CronJob"));
-        starting.any(|workload| workload.mounts_claim(claim.name()))
-    };
-    objects().any(|object| object.is("PersistentVolumeClaim") && !is_used(object))
+    let starting = objects().filter(|object| !object.is("CronJob"));
+    let used: foldhash::HashSet<&str> = starting.flat_map(Object::claims).collect();
+    objects().any(|object| object.is("PersistentVolumeClaim") && !used.contains(object.name()))
 }
 
 fn listing<'a>(resources: impl IntoIterator<Item = &'a String>) -> Json {

@@ -1,5 +1,7 @@
 //! The values of a recipe's expressions: read back from live content, or made.
 
+use std::collections::BTreeMap;
+
 use bstr::ByteSlice;
 use data_encoding::BASE64;
 
@@ -19,7 +21,15 @@ pub enum Lack {
 #[derive(Clone)]
 pub struct Values<'a> {
     steps: &'a [Step],
-    known: Vec<(Expr, Vec<u8>)>,
+    /// By the first step that each expression names, as one Secret may have thousands of keys.
+    known: BTreeMap<Option<usize>, Vec<(Expr, Vec<u8>)>>,
+}
+
+fn first_step(expr: &Expr) -> Option<usize> {
+    match expr {
+        Expr::Output(step, _) => Some(*step),
+        other => other.parts().iter().find_map(first_step),
+    }
 }
 
 fn call(name: &str, arguments: &[Value]) -> Result<Value, Lack> {
@@ -37,7 +47,7 @@ fn call(name: &str, arguments: &[Value]) -> Result<Value, Lack> {
 
 impl<'a> Values<'a> {
     pub fn new(steps: &'a [Step]) -> Self {
-        Self { steps, known: Vec::new() }
+        Self { steps, known: BTreeMap::new() }
     }
 
     pub fn output(&self, step: usize, part: Part) -> Option<&[u8]> {
@@ -45,7 +55,12 @@ impl<'a> Values<'a> {
     }
 
     fn get(&self, expr: &Expr) -> Option<&[u8]> {
-        self.known.iter().find(|(known, _)| known == expr).map(|(_, content)| &content[..])
+        let mut candidates = self.known.get(&first_step(expr))?.iter();
+        candidates.find(|(known, _)| known == expr).map(|(_, content)| &content[..])
+    }
+
+    fn set(&mut self, expr: Expr, content: Vec<u8>) {
+        self.known.entry(first_step(&expr)).or_default().push((expr, content));
     }
 
     /// Takes note of what `content` tells about the parts of `expr`. What is already known stays.
@@ -69,7 +84,7 @@ impl<'a> Values<'a> {
         };
         match inner {
             Some((inner, content)) => self.learn(inner, &content),
-            None if self.get(expr).is_none() => self.known.push((expr.clone(), content.to_vec())),
+            None if self.get(expr).is_none() => self.set(expr.clone(), content.to_vec()),
             None => {}
         }
     }
@@ -122,7 +137,9 @@ impl<'a> Values<'a> {
 
     /// Forgets a step's output, and everything that was made from it.
     pub fn forget(&mut self, step: usize) {
-        self.known.retain(|(expr, _)| !expr.steps(self.steps).contains(&step));
+        for known in self.known.values_mut() {
+            known.retain(|(expr, _)| !expr.steps(self.steps).contains(&step));
+        }
     }
 
     pub fn content(&self, expr: &Expr) -> Result<Vec<u8>, Lack> {
@@ -190,7 +207,7 @@ impl<'a> Values<'a> {
     /// What is known of a step's output alone, as expressions over step 0.
     pub fn known_of(&self, step: usize) -> Vec<(Expr, Vec<u8>)> {
         let is_about = |expr: &Expr| expr.direct_steps().iter().all(|used| *used == step);
-        let about = self.known.iter().filter(|(expr, _)| !expr.direct_steps().is_empty() && is_about(expr));
+        let about = self.known.get(&Some(step)).into_iter().flatten().filter(|(expr, _)| is_about(expr));
         let mut known: Vec<(Expr, Vec<u8>)> = about.cloned().collect();
         known.iter_mut().for_each(|(expr, _)| expr.visit_steps(&mut |used| *used = 0));
         known
@@ -214,7 +231,7 @@ impl<'a> Values<'a> {
     }
 
     pub fn knows(&self, content: &[u8]) -> bool {
-        self.known.iter().any(|(_, known)| known == content)
+        self.known.values().flatten().any(|(_, known)| known == content)
     }
 
     fn value(&self, expr: &Expr) -> Result<Value, Lack> {
@@ -276,7 +293,7 @@ impl<'a> Values<'a> {
             ],
             None => vec![(Part::Whole, text_of(&made).map_err(Lack::Failed)?.to_vec())],
         };
-        self.known.extend(parts.into_iter().map(|(part, content)| (Expr::Output(step, part), content)));
+        parts.into_iter().for_each(|(part, content)| self.set(Expr::Output(step, part), content));
         Ok(())
     }
 

@@ -24,12 +24,12 @@ pub fn mark(analysis: &mut Analysis, origins: &Origins, public: &[String]) {
     let passwords = LazyCell::new(|| origins.default_credentials());
     let defaults = LazyCell::new(|| Vec::from_iter(passwords.iter().map(|leaf| leaf.text.as_str())));
     for secret in analysis.files.iter_mut().flatten().filter(|object| object.is_secret()) {
-        let mut found = Vec::new();
+        let (mut found, exprs) = (Vec::new(), secret.exprs());
         for (key, content) in
             secret_contents(&secret.body).filter(|(key, _)| !secret.provenance.contains_key(*key))
         {
             let pointers = ["/stringData", "/data"].map(|field| child(field, key));
-            let expr = pointers.iter().find_map(|pointer| secret.expr_at(pointer));
+            let expr = pointers.iter().find_map(|pointer| exprs.get(pointer.as_str()).copied());
             let content = String::from_utf8_lossy(&content);
             let texts = fixed_texts(&content, expr, &analysis.steps);
             let is_unclear = expr.is_some_and(|expr| !expr.is_known()) || is_looked_up(secret, &pointers);
