@@ -5,6 +5,7 @@ use serde_json::{Value as Json, json};
 use super::api::{self, condition, core, items, name, text};
 use super::git;
 use super::stack::{JOB_IMAGE, Stack, log, require, until};
+use crate::cluster::server::decoded;
 use crate::support::{Run, TRUEUP, objects, run};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -100,8 +101,8 @@ impl<'a> App<'a> {
                 self.trueup("render", &format!("{flags} --output-dir out")).ok();
             }
             _ => {
-                let rendered =
-                    self.run("helm", &format!("template {0} chart -n {0} --include-crds", self.name)).ok();
+                let command = format!("template {0} chart -n {0} --include-crds {1}", self.name, self.flags);
+                let rendered = self.run("helm", &command).ok();
                 let pinned = objects(&rendered).into_iter().map(|mut object| {
                     if !["Definition", "Configuration"].iter().any(|end| text(&object["kind"]).ends_with(end))
                     {
@@ -325,6 +326,15 @@ impl<'a> App<'a> {
         std::thread::sleep(std::time::Duration::from_secs(if self.is_argocd() { 10 } else { 35 }));
         self.settle("a second look");
         assert_eq!(before, marks());
+    }
+
+    pub fn secret(&self, name: &str, key: &str) -> String {
+        decoded(&api::get(&core(&self.name, &format!("secrets/{name}")))["data"][key])
+    }
+
+    pub fn pod_template(&self, deployment: &str) -> Json {
+        let path = format!("/apis/apps/v1/namespaces/{}/deployments/{deployment}", self.name);
+        api::get(&path)["spec"]["template"].take()
     }
 
     /// Each claim and Secret of the release, with what must not be lost of it.

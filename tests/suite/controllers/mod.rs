@@ -10,6 +10,7 @@ mod flux;
 mod git;
 mod kubelet;
 mod scenarios;
+mod sealed_secrets;
 mod serving;
 mod sops;
 mod stack;

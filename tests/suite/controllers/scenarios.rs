@@ -6,7 +6,7 @@ use super::api::{self, core};
 use super::app::{App, Renderer, Way};
 use super::stack::{JOB_IMAGE, Scenario, Stack, require, until};
 use crate::parts::*;
-use crate::support::assert_has;
+use crate::support::{TRUEUP, assert_has};
 
 pub fn account(name: &str) -> String {
     format!("---\napiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: {name}\n")
@@ -121,6 +121,7 @@ pub fn for_way(way: Way) -> Vec<Scenario<'static>> {
         scenario(named("adopt"), way, adoption_by_the_docs),
         scenario(named("switch"), way, adoption_by_a_switch),
         scenario(named("mend"), way, failed_jobs),
+        scenario(named("rotate"), way, rotation),
     ]
 }
 
@@ -242,4 +243,19 @@ fn failed_jobs(app: App<'_>) {
     assert!(app.state(&app.revision()).is_err());
     app.deploy(&[&chart], "the mended Job");
     assert_eq!(app.holdings().len(), 2);
+}
+
+/// The engine must neither put the old value back, nor undo the roll of the pods.
+fn rotation(app: App<'_>) {
+    let digest = "  template:\n    metadata:\n      annotations: {checksum/secret: {{ randAlphaNum 9 | sha256sum }} }\n";
+    let chart = database().replace("  template:\n    metadata:\n", digest);
+    app.deploy(&[&chart], "the install");
+    let before = (app.secret("db", "password"), app.pod_template("db"));
+    app.run(TRUEUP, &format!("rotate {0} db/password -n {0} --yes", app.name)).ok();
+    let after = (app.secret("db", "password"), app.pod_template("db"));
+    assert!(after.0 != before.0 && after.1 != before.1, "{after:?}");
+    app.assert_stays();
+    app.deploy(&[&chart, &config_map("new", "a: b")], "the next sync");
+    assert_eq!(app.secret("db", "password"), after.0);
+    assert_ne!(app.pod_template("db"), before.1);
 }

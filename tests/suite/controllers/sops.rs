@@ -190,30 +190,22 @@ fn from_password_to_pod(mut app: App<'_>) {
     let own = secret("own", "stringData: {password: {{ .Values.password }} }");
     let stored = format!("---\n{}", fixture("no-namespace.yaml"));
     let parts = [own, secret("mixed", keys), stored, account("web"), deployment("web", "own")].concat();
-    let live = |app: &App<'_>, name: &str, key: &str| {
-        let content = api::get(&core(&app.name, &format!("secrets/{name}")))["data"][key].clone();
-        String::from_utf8(data_encoding::BASE64.decode(api::text(&content).as_bytes()).unwrap()).unwrap()
-    };
-    let generation = |app: &App<'_>| {
-        api::get(&format!("/apis/apps/v1/namespaces/{}/deployments/web", app.name))["metadata"]["generation"]
-            .clone()
-    };
     let sealing = format!("--seal sops --age {}", recipient("first.agekey"));
     app.flags = format!("{sealing} --set password=first-password");
     app.deploy(&[&parts], "the install");
     assert_eq!(
-        ["own", "mixed", "cache"].map(|name| live(&app, name, "password")),
+        ["own", "mixed", "cache"].map(|name| app.secret(name, "password")),
         ["first-password", "first-password", PASSWORD]
     );
-    let (token, first) = (live(&app, "mixed", "token"), generation(&app));
+    let (token, first) = (app.secret("mixed", "token"), app.pod_template("web"));
     app.publish(Renderer::Trueup);
     app.settle("the same again");
-    assert_eq!(generation(&app), first);
+    assert_eq!(app.pod_template("web"), first);
     app.flags = format!("{sealing} --set password=other-password");
     app.deploy(&[&parts], "a new password");
-    assert_eq!(["own", "mixed"].map(|name| live(&app, name, "password")), ["other-password"; 2]);
-    assert_eq!(live(&app, "mixed", "token"), token);
-    assert_ne!(generation(&app), first);
+    assert_eq!(["own", "mixed"].map(|name| app.secret(name, "password")), ["other-password"; 2]);
+    assert_eq!(app.secret("mixed", "token"), token);
+    assert_ne!(app.pod_template("web"), first);
     let diff = app.trueup("diff", &format!("{} --job-image {}", app.flags, super::stack::JOB_IMAGE));
     assert_eq!(diff.status, 0, "{}{}", diff.stdout, diff.stderr);
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::kubelet::Kubelet;
 use super::{api, git};
-use crate::cluster::server::{Cluster, Server, isolated};
+use crate::cluster::server::{CA_FILE, Cluster, Server, isolated};
 use crate::support::{TRUEUP, project, run};
 
 pub const JOB_IMAGE: &str = "example.com/trueup:1";
@@ -174,6 +174,19 @@ impl Stack<'_> {
         }
     }
 
+    /// It only knows how to connect as a pod does, so it gets a pod's files in a mount namespace of its own.
+    pub fn start_sealed_secrets(&self) {
+        self.define("sealedsecrets");
+        let script = format!(
+            "account=/var/run/secrets/kubernetes.io/serviceaccount
+            mount -t tmpfs none /var/run && mkdir -p $account && cp {CA_FILE} $account/ca.crt && printf admin > $account/token &&
+            exec sealed-secrets-controller --key-renew-period=0 --listen-addr=127.0.0.1:18090 --listen-metrics-addr=127.0.0.1:18091"
+        );
+        let mut command = self.command("sealed-secrets-controller", "unshare --mount sh -c");
+        command.arg(script).env("POD_NAMESPACE", "kube-system");
+        self.keep(command.env("KUBERNETES_SERVICE_HOST", "127.0.0.1").env("KUBERNETES_SERVICE_PORT", "6443"));
+    }
+
     fn argocd(&self, program: &str, flags: &str) -> Command {
         let mut command = self.command(program, &format!("argocd {flags} --logformat=text"));
         command.envs([("ARGOCD_BINARY_NAME", program), ("ARGOCD_GPG_ENABLED", "false")]);
@@ -229,6 +242,8 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: argocd-cm, namespace: argocd, labels: {app.kubernetes.io/part-of: argocd}}
 data:
+  resource.customizations.ignoreDifferences.apiextensions.k8s.io_CustomResourceDefinition: |
+    jsonPointers: [/spec/preserveUnknownFields]
   resource.exclusions: |
     - {apiGroups: ['', discovery.k8s.io, coordination.k8s.io, events.k8s.io], kinds: [Endpoints, EndpointSlice, Lease, Event]}
 ---
