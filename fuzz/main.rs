@@ -6,6 +6,7 @@ mod yaml_agreement;
 
 use std::sync::{Arc, LazyLock};
 
+use trueup::cluster::state::State;
 use trueup::gotemplate::functions::Patterns;
 use trueup::gotemplate::{self, Call, Context, Executor, Host, Journal, Map, Templates, Value};
 use trueup::secrets::recipe::Recipe;
@@ -90,6 +91,15 @@ fn recipe(text: &str) {
     }
 }
 
+fn state(text: &str) {
+    let ledger = data_encoding::BASE64.encode(text.as_bytes());
+    let secret =
+        serde_json::json!({ "data": { "ledger.json": ledger, "value-1": "YQ==", "value-2": "Yg==" } });
+    if let Ok(mut state) = State::parse(&secret) {
+        state.make_fit();
+    }
+}
+
 fn encrypted(text: &str) {
     for name in ["a.yaml", "a.json", "a.env"] {
         let _ = sops::open(text.as_bytes(), name);
@@ -103,6 +113,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         "range" => range(text),
         "schema" => schema(text),
         "recipe" => recipe(text),
+        "state" => state(text),
         "sops" => encrypted(text),
         _ => document(text),
     }
