@@ -10,6 +10,8 @@ use crate::gotemplate::{Map, Value, text_of};
 use crate::manifest::{Object, secret_contents};
 use crate::secrets::credential::{self, Credential, Declared, SHORTEST_SEARCHED};
 
+const SHORTEST_SETTING: usize = 6;
+
 /// The values of a release, before they are merged.
 pub struct Origins {
     pub given: Map,
@@ -207,14 +209,20 @@ impl Origins {
             let is_in_secret = leaf.text.len() >= 4 && in_secrets.contains(leaf.text.trim());
             let parts =
                 [credential::private_keys(&leaf.text), credential::url_passwords(&leaf.text)].concat();
+            let settings = credential_settings(&leaf.text);
             let is_declared = is_decrypted || leaf.is_under(&declared.secret);
             if is_declared || is_in_secret || leaf.is_named_credential() {
                 found.push(GivenValue {
                     is_certain: is_declared || !parts.is_empty(),
                     ..GivenValue::whole(leaf)
                 });
-            } else if !parts.is_empty() {
-                found.push(GivenValue { leaf, parts: credential::merged(parts), is_certain: true });
+            } else if !parts.is_empty() || !settings.is_empty() {
+                let is_certain = !parts.is_empty();
+                found.push(GivenValue {
+                    leaf,
+                    parts: credential::merged([parts, settings].concat()),
+                    is_certain,
+                });
             } else {
                 others.push(leaf);
             }
@@ -232,6 +240,15 @@ impl Origins {
         }
         found
     }
+}
+
+/// The credentials that a configuration file or a command line among the values sets by their names.
+fn credential_settings(text: &str) -> Vec<Range<usize>> {
+    let mut places = credential::assigned_credentials(text);
+    // A template or a nested block says where the credential is, and a short text is a count or a switch.
+    places
+        .retain(|place| place.len() >= SHORTEST_SETTING && !text[place.clone()].starts_with(['{', '[', '$']));
+    places
 }
 
 fn is_above(above: &[String], path: &[String]) -> bool {
