@@ -17,7 +17,7 @@ use crate::once::OncePerKey;
 pub const MANAGER: &str = "trueup";
 /// How long one request may take. The API server gives up on a webhook after 30 s.
 const PATIENCE: Duration = Duration::from_secs(35);
-/// The same when `--timeout` has run out.
+/// How long one request may take when `--timeout` has run out.
 const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 const PAGE: usize = 500;
 /// How often a request is sent where no `--timeout` is given.
@@ -133,7 +133,7 @@ impl Reply {
     }
 
     /// Whether another try may go better. A webhook that is down fails the same way each time.
-    fn may_pass(&self) -> bool {
+    fn is_transient(&self) -> bool {
         self.status == 429
             || (self.status >= 500
                 && !self.body["message"].text().contains("webhook")
@@ -208,12 +208,14 @@ impl Api {
             let backoff = Duration::from_millis(100 << tries.min(TRIES - 1));
             tries += 1;
             let pause = match &answer {
-                Ok(reply) if reply.may_pass() => reply.retry_after.unwrap_or(backoff),
+                Ok(reply) if reply.is_transient() => reply.retry_after.unwrap_or(backoff),
                 Err(Failure::Unreachable(_)) => backoff,
                 _ => return Ok(answer?),
             };
             let gives_up = match time_left() {
-                Some(left) => left.is_zero() || (tries == TRIES && self.is_own_server_down(request, &answer)),
+                Some(left) => {
+                    left.is_zero() || (tries == TRIES && self.is_aggregated_api_down(request, &answer))
+                }
                 None => tries == TRIES || (answer.is_err() && started.elapsed() > LEAST_PATIENCE),
             };
             if gives_up {
@@ -225,7 +227,7 @@ impl Api {
     }
 
     /// Whether a read failed only because an aggregated API, such as the metrics, is down. That may last for ever.
-    fn is_own_server_down(&self, request: &Request<'_>, answer: &Result<Reply, Failure>) -> bool {
+    fn is_aggregated_api_down(&self, request: &Request<'_>, answer: &Result<Reply, Failure>) -> bool {
         request.method == Method::GET
             && request.path.starts_with("/apis/")
             && answer.as_ref().is_ok_and(|reply| reply.status == 503)
@@ -239,7 +241,7 @@ impl Api {
         if reply.status == 404 { Ok(None) } else { reply.or_error("read", address).map(Some) }
     }
 
-    /// A whole collection, page by page, or `None` if it may not be read or its own server is down.
+    /// A whole collection, page by page, or `None` if it may not be read or the aggregated API that serves it is down.
     pub fn list(&self, address: &Address, selector: &str, only_metadata: bool) -> Result<Option<Vec<Json>>> {
         const METADATA: &str =
             "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -251,18 +253,20 @@ impl Api {
                 escape(selector),
                 escape(&token)
             );
-            let request = Request::get(path);
-            let reply = self.send(&Request {
-                accept: if only_metadata { METADATA } else { request.accept },
-                ..request
-            })?;
+            let mut request = Request::get(path);
+            if only_metadata {
+                request.accept = METADATA;
+            }
+            let reply = self.send(&request)?;
             if matches!(reply.status, 403 | 404 | 405 | 503)
                 || reply.body["message"].text().contains("conversion webhook")
             {
                 return Ok(None);
             }
             let mut page = reply.or_error("list", address)?;
-            items.append(page["items"].as_array_mut().unwrap_or(&mut Vec::new()));
+            if let Some(listed) = page["items"].as_array_mut() {
+                items.append(listed);
+            }
             token = page["metadata"]["continue"].scalar();
             if token.is_empty() {
                 return Ok(Some(items));

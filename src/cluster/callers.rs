@@ -37,16 +37,19 @@ pub fn bundle(live: &Json, caller: &Caller, call: &Call) -> Option<Vec<u8>> {
     (!pki::certificates(&text).is_empty()).then_some(text)
 }
 
+fn trusted(live: &Json, caller: &Caller, call: &Call) -> Vec<Certificate> {
+    pki::certificates(&bundle(live, caller, call).unwrap_or_default())
+}
+
 /// Adds to a live caBundle what it lacks of `wanted`. The CAs before stay, for pods that still serve an old certificate.
 pub fn trust(live: &mut Json, caller: &Caller, call: &Call, wanted: &[u8]) {
-    let (mut old, new) =
-        (pki::certificates(&bundle(live, caller, call).unwrap_or_default()), pki::certificates(wanted));
-    let path = bundle_path(caller, call);
-    let Some(config) = ownership::find_mut(live, &path[..path.len() - 1])
-        .filter(|_| !new.last().is_none_or(|newest| old.contains(newest)))
-    else {
+    let mut old = trusted(live, caller, call);
+    let new = pki::certificates(wanted);
+    if new.last().is_none_or(|newest| old.contains(newest)) {
         return;
-    };
+    }
+    let path = bundle_path(caller, call);
+    let Some(config) = ownership::find_mut(live, &path[..path.len() - 1]) else { return };
     let now = jiff::Timestamp::now().as_second();
     old.retain(|certificate| certificate.not_after > now && !new.contains(certificate));
     let kept = old[old.len().saturating_sub(OLD_AUTHORITIES_KEPT)..].iter();
@@ -56,7 +59,7 @@ pub fn trust(live: &mut Json, caller: &Caller, call: &Call, wanted: &[u8]) {
 
 /// Takes these CAs, each as PEM, out of a live caBundle, unless no other would be left.
 pub fn distrust(live: &mut Json, caller: &Caller, call: &Call, retired: &[String]) {
-    let trusted = pki::certificates(&bundle(live, caller, call).unwrap_or_default());
+    let trusted = trusted(live, caller, call);
     let kept: Vec<String> =
         trusted.iter().map(Certificate::to_pem).filter(|pem| !retired.contains(pem)).collect();
     if (1..trusted.len()).contains(&kept.len())
@@ -80,7 +83,9 @@ pub fn conversion_mark(recipe: &Recipe, live: &Json) -> Option<String> {
 }
 
 pub fn mark_conversion(recipe: &Recipe, caller: &Caller, live: &mut Json) {
-    if let Some(mark) = conversion_mark(recipe, live).filter(|_| !caller.calls.is_empty()) {
+    if !caller.calls.is_empty()
+        && let Some(mark) = conversion_mark(recipe, live)
+    {
         live["metadata"]["annotations"][CONVERSION_MARK] = mark.into();
     }
 }

@@ -15,7 +15,7 @@ use crate::manifest::Fields;
 use crate::net::{Identity, Proxies, Tls, Trust};
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(skip)]
@@ -145,7 +145,7 @@ impl Connection {
             }
             None => None,
         };
-        // The kubeconfig's name is that of the kubeconfig's server.
+        // The kubeconfig's `tls-server-name` is for its own server, not for one that a flag names.
         let own_name = cluster.text("tls-server-name").filter(|_| given(&self.kube_apiserver).is_none());
         Ok(Tls { trust, identity, server_name: given(&self.kube_tls_server_name).or(own_name) })
     }

@@ -17,30 +17,31 @@ pub struct Resource {
 
 pub struct Discovery(Vec<Resource>);
 
+/// The kinds of one API version, without their subresources.
+fn resources_of(api: &Api, version: &str) -> Result<Vec<Resource>> {
+    let address = Address::new(version, "", "", "");
+    let reply = api.send(&Request::get(address.path()))?;
+    if matches!(reply.status, 404 | 503) {
+        return Ok(Vec::new());
+    }
+    let list = reply.or_error("discover", &address)?;
+    let resources =
+        list["resources"].items().iter().filter(|resource| !resource["name"].text().contains('/'));
+    let resource = |found: &serde_json::Value| Resource {
+        api_version: version.to_owned(),
+        kind: found["kind"].scalar(),
+        plural: found["name"].scalar(),
+        is_namespaced: found["namespaced"] == true,
+        can_list_and_delete: found["verbs"].covers("list") && found["verbs"].covers("delete"),
+    };
+    Ok(resources.map(resource).collect())
+}
+
 impl Discovery {
     /// The kinds of these API versions. One that is not served, or whose own server is down, has none.
     pub fn of(api: &Api, versions: BTreeSet<&str>) -> Result<Self> {
-        let fetch = |version: &str| -> Result<Vec<Resource>> {
-            let address = Address::new(version, "", "", "");
-            let reply = api.send(&Request::get(address.path()))?;
-            let list = if matches!(reply.status, 404 | 503) {
-                Default::default()
-            } else {
-                reply.or_error("discover", &address)?
-            };
-            let resources =
-                list["resources"].items().iter().filter(|resource| !resource["name"].text().contains('/'));
-            let resource = |found: &serde_json::Value| Resource {
-                api_version: version.to_owned(),
-                kind: found["kind"].scalar(),
-                plural: found["name"].scalar(),
-                is_namespaced: found["namespaced"] == true,
-                can_list_and_delete: found["verbs"].covers("list") && found["verbs"].covers("delete"),
-            };
-            Ok(resources.map(resource).collect())
-        };
-        let lists =
-            parallel::requests(versions.into_iter().filter(|version| !version.is_empty()).collect(), fetch);
+        let versions = versions.into_iter().filter(|version| !version.is_empty()).collect();
+        let lists = parallel::requests(versions, |version| resources_of(api, version));
         Ok(Self(lists.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect()))
     }
 

@@ -1,5 +1,6 @@
 //! Waits until a release's webhooks answer, and sets what could not be set before they existed.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use serde_json::Value as Json;
@@ -21,7 +22,7 @@ type Waiting = Option<String>;
 pub fn wait(api: &Api, recipe: &Recipe, timeout: Duration, progress: Progress<'_>) -> Result<Waiting> {
     let deadline = Instant::now() + timeout;
     let mut pending: Vec<&Caller> = recipe.callers.iter().filter(|caller| !caller.calls.is_empty()).collect();
-    let mut told = (String::new(), Instant::now());
+    let (mut told, mut told_at) = (String::new(), Instant::now());
     loop {
         // One backend may need another's caBundle, so each round tends to all of them.
         let mut obstacles = Vec::new();
@@ -35,14 +36,15 @@ pub fn wait(api: &Api, recipe: &Recipe, timeout: Duration, progress: Progress<'_
         if pending.is_empty() || Instant::now() >= deadline {
             return Ok((!pending.is_empty()).then_some(obstacles));
         }
-        if told.0 != obstacles || told.1.elapsed() > REMINDER {
+        if told != obstacles || told_at.elapsed() > REMINDER {
             obstacles.lines().for_each(|obstacle| progress(&format!("waiting for {obstacle}")));
-            told = (obstacles, Instant::now());
+            (told, told_at) = (obstacles, Instant::now());
         }
         std::thread::sleep(PAUSE);
     }
 }
 
+/// Gives a caller the conversion and the caBundles that it can have by now, and tells what it still waits for.
 fn tend(
     api: &Api,
     recipe: &Recipe,
@@ -58,11 +60,7 @@ fn tend(
     let Some(live) = api.get(&address)? else {
         return Ok(is_awaited.then(|| "it does not exist yet".to_owned()));
     };
-    let mut services: Vec<&Service> = caller.calls.iter().filter_map(|call| call.service.as_ref()).collect();
-    services.sort();
-    services.dedup();
-    let silence =
-        services.into_iter().find_map(|service| probe(api, service, deadline).transpose()).transpose()?;
+    let silence = probe_all(api, caller, deadline)?;
     let mut wanted = live.clone();
     if let Some(conversion) = caller.deferred_conversion().filter(|_| silence.is_none()) {
         write_conversion(&mut wanted, caller, conversion);
@@ -71,7 +69,9 @@ fn tend(
         marks::claim(&mut wanted, recipe);
         let made = bootstrap::known_bundles(api, recipe)?;
         for call in &caller.calls {
-            call.made().and_then(&made).inspect(|bundle| callers::trust(&mut wanted, caller, call, bundle));
+            if let Some(bundle) = call.made().and_then(&made) {
+                callers::trust(&mut wanted, caller, call, &bundle);
+            }
         }
     }
     if caller.kind == CallerKind::CustomResourceDefinition {
@@ -98,11 +98,24 @@ fn write_conversion(definition: &mut Json, caller: &Caller, conversion: &Json) {
     let bundle = ownership::find(definition, &path).cloned();
     definition["spec"]["conversion"] = conversion.clone();
     if let Some(Json::Object(config)) = ownership::find_mut(definition, &path[..path.len() - 1]) {
-        bundle.map(|bundle| config.entry("caBundle").or_insert(bundle));
+        if let Some(bundle) = bundle {
+            config.entry("caBundle").or_insert(bundle);
+        }
         if let Some(Json::Object(service)) = config.get_mut("service") {
             service.entry("port").or_insert(443.into());
         }
     }
+}
+
+/// Why the first of a caller's Services that does not answer is silent.
+fn probe_all(api: &Api, caller: &Caller, deadline: Instant) -> Result<Waiting> {
+    let services: BTreeSet<&Service> = caller.calls.iter().filter_map(|call| call.service.as_ref()).collect();
+    for service in services {
+        if let Some(silence) = probe(api, service, deadline)? {
+            return Ok(Some(silence));
+        }
+    }
+    Ok(None)
 }
 
 /// Any reply from the backend counts. The API server's own errors do not.
@@ -118,8 +131,10 @@ fn probe(api: &Api, service: &Service, deadline: Instant) -> Result<Waiting> {
     // A backend that is built like an API server refuses a stranger with a Status too.
     let is_backends = reply.body["kind"] != "Status"
         || (matches!(reply.status, 401 | 403 | 404 | 405) && !is_about_service);
+    if is_backends {
+        return Ok(None);
+    }
     match reply.status {
-        _ if is_backends => Ok(None),
         403 => Err(Error::new(format!("cannot probe {address}: {}", reply.reason(&address)))),
         // The server says this of a Service that has never had endpoints, too.
         404 => Ok(Some(format!("no endpoints available for service {:?}, or no such Service", service.name))),

@@ -6,6 +6,7 @@ use super::{Address, Api, Discovery, Request};
 use crate::error::{Error, Result};
 use crate::manifest::Fields;
 
+/// Helm's `lookup`: one object, or with an empty name a list of them.
 pub fn lookup(api: &Api, [api_version, kind, namespace, name]: &[String; 4]) -> Result<Option<Json>> {
     let discovery = Discovery::of(api, [api_version.as_str()].into())?;
     let resource = discovery
@@ -23,7 +24,10 @@ pub fn lookup(api: &Api, [api_version, kind, namespace, name]: &[String; 4]) -> 
     let mut items =
         api.list(&address, "", false)?.ok_or_else(|| Error::new(format!("cannot list {address}")))?;
     // The items of a list come without these.
-    items.iter_mut().for_each(|item| (item["apiVersion"], item["kind"]) = (json!(api_version), json!(kind)));
+    for item in &mut items {
+        item["apiVersion"] = json!(api_version);
+        item["kind"] = json!(kind);
+    }
     Ok(Some(json!({ "apiVersion": api_version, "kind": format!("{kind}List"), "items": items })))
 }
 

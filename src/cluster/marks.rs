@@ -10,35 +10,39 @@ pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const RELEASE: &str = "trueup/release";
 const HELM_NAME: &str = "meta.helm.sh/release-name";
 const HELM_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+const HELM_POLICY: &str = "helm.sh/resource-policy";
+const ARGO_SYNC: &str = "argocd.argoproj.io/sync-options";
+const ARGO_COMPARE: &str = "argocd.argoproj.io/compare-options";
+const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 
-/// Each annotation, its value, and whether that is one option in a list.
-const MARKS: [(&str, &str, bool); 4] = [
-    ("helm.sh/resource-policy", "keep", false),
-    ("argocd.argoproj.io/sync-options", "Prune=false", true),
-    ("argocd.argoproj.io/compare-options", "IgnoreExtraneous", true),
-    ("kustomize.toolkit.fluxcd.io/prune", "disabled", false),
-];
-
+/// Marks a Secret so that no engine prunes it.
 pub fn protect(secret: &mut Json) {
     let annotations = &mut secret["metadata"]["annotations"];
-    for (key, mark, is_list) in MARKS {
-        let option = |text: &str| text.split('=').next().map(str::trim).map(str::to_owned);
-        let others = annotations[key]
-            .text()
-            .split(',')
-            .filter(|other| is_list && !other.is_empty() && option(other) != option(mark));
-        annotations[key] = others.chain([mark]).collect::<Vec<_>>().join(",").into();
-    }
+    annotations[HELM_POLICY] = "keep".into();
+    set_option(&mut annotations[ARGO_SYNC], "Prune=false");
+    set_option(&mut annotations[ARGO_COMPARE], "IgnoreExtraneous");
+    annotations[FLUX_PRUNE] = "disabled".into();
     // `kubectl apply --prune` takes this for its own mark, and it is a copy of the content besides.
-    annotations.as_object_mut().map(|annotations| annotations.shift_remove(LAST_APPLIED));
+    if let Some(annotations) = annotations.as_object_mut() {
+        annotations.shift_remove(LAST_APPLIED);
+    }
+}
+
+/// Puts an option at the end of a list of Argo CD's, in place of any with the same name.
+fn set_option(list: &mut Json, option: &str) {
+    fn name(option: &str) -> &str {
+        option.split_once('=').map_or(option, |(name, _)| name).trim()
+    }
+    let others = list.text().split(',').filter(|other| !other.is_empty() && name(other) != name(option));
+    *list = others.chain([option]).collect::<Vec<_>>().join(",").into();
 }
 
 /// Whether the chart itself asks that a Secret outlive the release.
 pub fn is_kept_by_chart(shell: &Json) -> bool {
     let annotations = &shell["metadata"]["annotations"];
-    let argo = annotations["argocd.argoproj.io/sync-options"].text();
-    annotations["helm.sh/resource-policy"] == "keep"
-        || annotations["kustomize.toolkit.fluxcd.io/prune"] == "disabled"
+    let argo = annotations[ARGO_SYNC].text();
+    annotations[HELM_POLICY] == "keep"
+        || annotations[FLUX_PRUNE] == "disabled"
         || argo.contains("Prune=false")
         || argo.contains("Delete=false")
 }
@@ -78,7 +82,7 @@ pub fn is_written_by_helm(secret: &Json, key: &str, recipe: &Recipe) -> bool {
 /// Whether Helm applied a Secret that nothing has marked against pruning yet.
 pub fn leaves_helm(secret: &Json) -> bool {
     let annotations = &secret["metadata"]["annotations"];
-    annotations[HELM_NAME].is_string() && annotations["argocd.argoproj.io/compare-options"].is_null()
+    annotations[HELM_NAME].is_string() && annotations[ARGO_COMPARE].is_null()
 }
 
 /// Gives a Secret the labels and annotations of its shell, and takes away those that only the shell before had.

@@ -82,7 +82,9 @@ pub fn disown(object: &mut Json, path: &[PathPart<'_>]) {
         let parent = parents
             .iter()
             .try_fold(&mut entry["fieldsV1"], |fields, step| fields.get_mut(step.managed_key()));
-        parent.and_then(|parent| parent.as_object_mut()?.shift_remove(&last.managed_key()));
+        if let Some(Json::Object(fields)) = parent {
+            fields.shift_remove(&last.managed_key());
+        }
     }
 }
 
@@ -95,10 +97,9 @@ pub fn release(object: &mut Json) {
     let token = json!({ "f:metadata": { "f:annotations": { "f:trueup/release": {} } } });
     let has_others = entries.iter().any(|entry| entry["manager"] != MANAGER);
     entries.retain(|entry| entry["manager"] != MANAGER || !has_others || entry["fieldsV1"] == token);
-    entries
-        .iter_mut()
-        .filter(|entry| entry["manager"] == MANAGER)
-        .for_each(|entry| entry["fieldsV1"] = token.clone());
+    for entry in entries.iter_mut().filter(|entry| entry["manager"] == MANAGER) {
+        entry["fieldsV1"] = token.clone();
+    }
 }
 
 /// Stores a change, and then gives up the claim that the write gave us. Returns false if someone else came between.

@@ -19,7 +19,7 @@ pub struct Endpoint {
     pub tls: Tls,
     pub proxies: Proxies,
     pub login: Login,
-    /// Those of every request.
+    /// The headers that every request gets.
     pub headers: Vec<(String, String)>,
 }
 

@@ -23,7 +23,7 @@ pub enum Aim {
 pub struct Consent {
     /// Each is `SECRET/KEY`, or `CRD/conversion`.
     pub overwrite: Vec<String>,
-    /// To every change of a key that bootstrap wrote.
+    /// `--yes`: the user agrees to every change of a key that bootstrap wrote.
     pub is_general: bool,
 }
 
@@ -54,6 +54,7 @@ impl Aim {
         matches!(self, Aim::Job | Aim::Command(_) | Aim::Protect)
     }
 
+    /// Whether keys are brought in line with the chart's values.
     pub fn follows_values(&self) -> bool {
         matches!(self, Aim::Job | Aim::Command(_))
     }
@@ -63,6 +64,7 @@ impl Aim {
         matches!(self, Aim::Rotate(_) | Aim::Restore(..))
     }
 
+    /// Whether `--overwrite` names a key or a conversion.
     pub fn names(&self, label: &str) -> bool {
         matches!(self, Aim::Command(consent) if consent.overwrite.iter().any(|named| named == label))
     }

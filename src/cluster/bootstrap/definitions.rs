@@ -6,7 +6,7 @@ use crate::cluster::callers::{CONVERSION_MARK, conversion_mark};
 use crate::manifest::Fields;
 use crate::secrets::recipe::Recipe;
 
-/// For a live CRD that the release now has without a conversion. Returns why it was left as it is.
+/// Takes the conversion off a live CRD that the release now has without one. The error says why it was kept.
 pub fn reset_conversion(recipe: &Recipe, live: &mut Json) -> Result<(), &'static str> {
     if let Some(mark) = conversion_mark(recipe, live) {
         if live["metadata"]["annotations"][CONVERSION_MARK] != mark {
@@ -17,9 +17,9 @@ pub fn reset_conversion(recipe: &Recipe, live: &mut Json) -> Result<(), &'static
         }
         live["spec"]["conversion"] = json!({ "strategy": "None" });
     }
-    live["metadata"]
-        .get_mut("annotations")
-        .and_then(|annotations| annotations.as_object_mut()?.shift_remove(CONVERSION_MARK));
+    if let Some(Json::Object(annotations)) = live["metadata"].get_mut("annotations") {
+        annotations.shift_remove(CONVERSION_MARK);
+    }
     Ok(())
 }
 
@@ -36,7 +36,7 @@ fn schemas_agree(definition: &Json) -> bool {
         .filter(is_in_use)
         .map(|version| shape(&version["schema"]))
         .collect();
-    shapes.windows(2).all(|pair| pair[0] == pair[1])
+    shapes.array_windows().all(|[one, next]| one == next)
 }
 
 /// A schema without its prose. A property that is called `description` is a map, and stays.

@@ -15,6 +15,7 @@ use crate::encoding::decode_base64;
 use crate::pki::Pair;
 use crate::secrets::recipe::{Class, Draw, Expr, Generator, Pairing, Part, Recipe, Step, Values};
 
+/// The keys of a release during one round: what they hold, what that tells of the steps, and what has been decided.
 pub struct Keys<'a> {
     pub(super) recipe: &'a Recipe,
     pub(super) snapshot: &'a Snapshot,
@@ -32,7 +33,8 @@ pub struct Keys<'a> {
 }
 
 impl<'a> Keys<'a> {
-    /// It believes the Secrets that the recipe reads first, then the live keys, then the copies, then the caBundles.
+    /// Where they disagree, the Secrets that the recipe reads count first, then the live keys, then the copies, and
+    /// last the caBundles.
     pub fn read(recipe: &'a Recipe, snapshot: &'a Snapshot, aim: &'a Aim) -> Self {
         let slots = slot::all(recipe, snapshot, aim);
         let mut keys = Self {
@@ -48,7 +50,7 @@ impl<'a> Keys<'a> {
             problems: Vec::new(),
         };
         for (step, source, key) in recipe.reads() {
-            let source = snapshot.secrets.get(&(recipe.namespace.clone(), source.to_owned()));
+            let source = snapshot.secret_named(&recipe.namespace, source);
             if let Some(read) = source.and_then(|source| content(source, key)) {
                 keys.values.learn(&Expr::Output(step, Part::Whole), &read);
             }
@@ -167,16 +169,18 @@ impl<'a> Keys<'a> {
 
     /// Where a value comes from if the recipe makes it.
     pub(super) fn origin_of(&self, slot: &Slot<'_>) -> Lineage {
-        match slot.is_drawn(self.recipe) {
-            _ if slot.key.is_chart_default => Lineage::ChartDefault,
-            true => Lineage::Generated,
-            false => Lineage::Given,
+        if slot.key.is_chart_default {
+            Lineage::ChartDefault
+        } else if slot.is_drawn(self.recipe) {
+            Lineage::Generated
+        } else {
+            Lineage::Given
         }
     }
 
     pub(super) fn new_version(&self, slot: &Slot<'_>, value: Vec<u8>) -> Version {
-        let (draws, (_, revision)) =
-            (self.draws_of(slot, &value), slot::revisions(self.recipe, self.snapshot));
+        let draws = self.draws_of(slot, &value);
+        let revision = self.snapshot.revisions(self.recipe).written;
         let mut version = Version::new(value, self.origin_of(slot), self.aim.writer(), revision);
         version.draws = draws;
         version

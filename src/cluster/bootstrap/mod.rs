@@ -5,6 +5,7 @@
 //! killed, starts a new round and finds the same values.
 
 mod aim;
+mod caller_write;
 mod certificates;
 mod decide;
 mod definitions;
@@ -14,10 +15,12 @@ mod one_key;
 mod plan;
 mod record;
 mod rollout;
+mod secret_write;
 mod slot;
 mod snapshot;
 mod sources;
 mod tell;
+mod verdict;
 
 use std::time::{Duration, Instant};
 
@@ -67,34 +70,34 @@ fn run_rounds(
     }
     let (mut awaited, mut remarks) = (Vec::new(), Vec::new());
     loop {
-        let mut plan = plan(recipe, &snapshot, aim);
+        let mut round = plan(recipe, &snapshot, aim);
         let mut pause = Duration::from_millis(rand::random_range(10..200));
         let is_late = Instant::now() > deadline;
-        if !plan.problems.is_empty() {
+        if !round.problems.is_empty() {
             // A run that finished between our reads makes its values look like someone else's.
             if is_late || !has_moved_on(api, recipe, &snapshot)? {
-                return Ok(plan);
+                return Ok(round);
             }
-        } else if !plan.awaited.is_empty() {
+        } else if !round.awaited.is_empty() {
             if is_late || options.dry_run {
-                plan.problems =
-                    plan.awaited.iter().map(|source| format!("{source} is missing or empty")).collect();
-                return Ok(plan);
+                round.problems =
+                    round.awaited.iter().map(|source| format!("{source} is missing or empty")).collect();
+                return Ok(round);
             }
-            if awaited != plan.awaited {
-                plan.awaited.iter().for_each(|source| report(&format!("waiting for {source}")));
+            if awaited != round.awaited {
+                round.awaited.iter().for_each(|source| report(&format!("waiting for {source}")));
             }
-            (awaited, pause) = (plan.awaited, SOURCE_PAUSE);
+            (awaited, pause) = (round.awaited, SOURCE_PAUSE);
         } else {
-            plan.writes.iter().try_for_each(|write| rehearse(api, write))?;
+            round.writes.iter().try_for_each(|write| rehearse(api, write))?;
             if options.dry_run {
-                plan.writes.iter().for_each(|write| report(&format!("would {}", write.description)));
-                return Ok(plan);
+                round.writes.iter().for_each(|write| report(&format!("would {}", write.description)));
+                return Ok(round);
             }
-            plan.remarks.retain(|remark| !remarks.contains(remark));
-            remarks.append(&mut plan.remarks);
-            if carry_out(api, &plan.writes, &mut remarks, report)? {
-                return Ok(Round { remarks, ..plan });
+            round.remarks.retain(|remark| !remarks.contains(remark));
+            remarks.append(&mut round.remarks);
+            if carry_out(api, &round.writes, &mut remarks, report)? {
+                return Ok(Round { remarks, ..round });
             }
             if Instant::now() > deadline {
                 return Err(Error::new("timed out: something else keeps changing the same objects"));
@@ -105,6 +108,7 @@ fn run_rounds(
     }
 }
 
+/// Whether the release's own state has been written since the snapshot was taken.
 fn has_moved_on(api: &Api, recipe: &Recipe, snapshot: &Snapshot) -> Result<bool> {
     let Some(Stored { address, secret, .. }) = snapshot.states.get(&recipe.namespace) else {
         return Ok(false);
@@ -135,7 +139,7 @@ fn rehearse(api: &Api, write: &Write) -> Result<()> {
     Ok(())
 }
 
-/// Returns false at the first write that someone else came before.
+/// Makes the writes in order. Returns false at the first object that someone else has changed since it was read.
 fn carry_out(api: &Api, writes: &[Write], remarks: &mut Vec<String>, report: Progress<'_>) -> Result<bool> {
     let (mut states, mut has_rolled_all) = (Vec::<(String, Json)>::new(), true);
     for write in writes {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bstr::ByteSlice;
 
 use super::keys::Keys;
-use super::slot::{self, Slot};
+use super::slot::Slot;
 use super::{KeyAddress, Rotation};
 use crate::cluster::state::{Author, SHORTEST_TELLING, Version};
 use crate::secrets::recipe::{Expr, Part, Values};
@@ -29,7 +29,8 @@ impl Keys<'_> {
     pub(super) fn rotate(&mut self, index: usize, steps: &BTreeSet<usize>) {
         let target = &self.slots[index];
         if let Some(lock) = target.lock {
-            return self.problems.push(format!("cannot change {}, as {lock}", target.label()));
+            self.problems.push(format!("cannot change {}, as {lock}", target.label()));
+            return;
         }
         // A certificate, its key and its CA only work together.
         let (secret, certificates) = (target.secret, target.steps.clone());
@@ -50,7 +51,8 @@ impl Keys<'_> {
         let Some(index) = self.slots.iter().position(|slot| slot.is(key)) else { return };
         let target = &self.slots[index];
         if let Some(lock) = target.lock {
-            return self.problems.push(format!("cannot change {key}, as {lock}"));
+            self.problems.push(format!("cannot change {key}, as {lock}"));
+            return;
         }
         if target.held_content() == earlier.content {
             return;
@@ -68,9 +70,9 @@ impl Keys<'_> {
                 continue;
             }
             if let Some(lock) = slot.lock {
-                return self
-                    .problems
+                self.problems
                     .push(format!("cannot change {}, which goes with {key}, as {lock}", slot.label()));
+                return;
             }
             // A certificate cannot be made again from its parts. Any other key keeps the rest of its text.
             let then =
@@ -86,9 +88,7 @@ impl Keys<'_> {
         for step in &steps {
             self.values.forget(*step);
         }
-        let slots = std::mem::take(&mut self.slots);
-        restored.iter().for_each(|index| self.learn_from(&slots[*index]));
-        self.slots = slots;
+        self.learn_from_slots(&restored);
         self.recall_authorities();
         // What was made from a restored value is made again. A part of that value is not.
         for step in steps {
@@ -98,6 +98,15 @@ impl Keys<'_> {
         }
     }
 
+    fn learn_from_slots(&mut self, indexes: &[usize]) {
+        let slots = std::mem::take(&mut self.slots);
+        for index in indexes {
+            self.learn_from(&slots[*index]);
+        }
+        self.slots = slots;
+    }
+
+    /// The steps that take a step's output as an argument.
     fn made_from(&self, input: usize) -> Vec<usize> {
         let uses = |step: &usize| {
             self.recipe.steps[*step].arguments.iter().any(|argument| argument.direct_steps().contains(&input))
@@ -112,19 +121,17 @@ impl Keys<'_> {
         }
         // What someone else wrote stays theirs, so that no Job replaces it.
         let writer = if earlier.is_ours() { Author::Restore } else { Author::Other };
-        let (_, revision) = slot::revisions(self.recipe, self.snapshot);
+        let revision = self.snapshot.revisions(self.recipe).written;
         let mut version = Version::new(earlier.content.clone(), earlier.origin, writer, revision);
         version.draws.clone_from(&earlier.draws);
         slot.held = Some(version);
         slot.pair(self.recipe);
     }
 
-    /// The steps of which a key's value tells something else than is known.
+    /// The steps whose outputs in a key's value are not those that are known.
     fn steps_that_differ(&mut self, index: usize) -> BTreeSet<usize> {
         let known = std::mem::replace(&mut self.values, Values::new(&self.recipe.steps));
-        let slots = std::mem::take(&mut self.slots);
-        self.learn_from(&slots[index]);
-        self.slots = slots;
+        self.learn_from_slots(&[index]);
         let told = std::mem::replace(&mut self.values, known);
         let differs = |step: &usize| {
             let known = self.values.known_of(*step);

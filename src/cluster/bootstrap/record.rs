@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::keys::Keys;
-use super::slot::{self, Footing, Slot};
+use super::slot::{Footing, Slot};
 use super::{Aim, tell};
 use crate::cluster::state::{DEPTH, Ledger, Lineage, Pending, Roll, State, Version, digest};
 use crate::encoding::decode_base64;
 use crate::secrets::recipe::Class;
 
 impl Keys<'_> {
-    /// By namespace: with a copy of each value that is live or about to be, and all that a later run needs to finish.
+    /// The states by namespace, with a copy of each value that is live or about to be, and all that a later run needs
+    /// to finish.
     pub(super) fn states_before_writes(&self, rolls: &BTreeSet<Roll>) -> BTreeMap<String, State> {
         let stored = self.snapshot.states.iter();
         let mut states: BTreeMap<String, State> =
@@ -24,10 +25,12 @@ impl Keys<'_> {
             states.iter().any(|(name, state)| state.history != self.snapshot.states[name].state.history);
         let Some(home) = states.get_mut(&self.recipe.namespace) else { return states };
         if has_new_copies {
-            home.revision = slot::revisions(self.recipe, self.snapshot).1;
+            home.revision = self.snapshot.revisions(self.recipe).written;
         }
         let ledger = home.ledger_mut(self.recipe);
-        self.note_changes(ledger);
+        self.note_pending(ledger);
+        self.note_authorities(ledger);
+        self.note_notices(ledger);
         ledger.rolls.clone_from(rolls);
         if self.aim.follows_values() {
             self.note_recipe(ledger);
@@ -94,13 +97,13 @@ impl Keys<'_> {
     }
 
     fn version_of(&self, slot: &Slot<'_>) -> Version {
-        let (_, revision) = slot::revisions(self.recipe, self.snapshot);
+        let revision = self.snapshot.revisions(self.recipe).written;
         slot.held
             .clone()
             .unwrap_or_else(|| Version::new(Vec::new(), Lineage::Given, self.aim.writer(), revision))
     }
 
-    fn note_changes(&self, ledger: &mut Ledger) {
+    fn note_pending(&self, ledger: &mut Ledger) {
         for slot in self.slots.iter().filter(|slot| slot.lock.is_none()) {
             let is_noted = slot.footing == Footing::Pending
                 && ledger
@@ -115,15 +118,24 @@ impl Keys<'_> {
                 ledger.pending.insert(slot.id(), pending);
             }
         }
+    }
+
+    fn note_authorities(&self, ledger: &mut Ledger) {
         ledger.authorities.extend_from_slice(&self.new_authorities);
         let count = self.recipe.steps.iter().filter(|step| step.generator.makes_authority()).count();
-        if !self.new_authorities.is_empty() && ledger.authorities.len() > count * (DEPTH + 1) {
-            let unused = ledger.authorities.iter().position(|pair| !self.values.knows(pair.key.as_bytes()));
-            unused.map(|oldest| ledger.authorities.remove(oldest));
+        if !self.new_authorities.is_empty()
+            && ledger.authorities.len() > count * (DEPTH + 1)
+            && let Some(oldest_unused) =
+                ledger.authorities.iter().position(|pair| !self.values.knows(pair.key.as_bytes()))
+        {
+            ledger.authorities.remove(oldest_unused);
         }
         // A retired CA stays listed until it has left the caBundles.
         ledger.successions.retain(|old| self.successions.iter().all(|kept| kept.old != old.old));
         ledger.successions.extend_from_slice(&self.successions);
+    }
+
+    fn note_notices(&self, ledger: &mut Ledger) {
         ledger.notices.retain(|notice| match &notice.secret {
             Some(secret) => !self.has_judged(secret),
             None => !self.aim.follows_values() && !notice.text.starts_with(tell::failure_lead(self.aim)),
@@ -159,10 +171,8 @@ impl Keys<'_> {
 
     /// A Secret that moves to another source of the release leaves the ledger of the first.
     fn take_from_other_ledgers(&self, home: &mut State) {
-        let (own, taken) = (
-            home.ledger_index(self.recipe),
-            BTreeSet::from_iter(self.recipe.delivered().map(|secret| secret.id())),
-        );
+        let own = home.ledger_index(self.recipe);
+        let taken: BTreeSet<String> = self.recipe.delivered().map(|secret| secret.id()).collect();
         for (index, ledger) in home.ledgers.iter_mut().enumerate() {
             if Some(index) != own {
                 ledger.shells.retain(|id, _| !taken.contains(id));

@@ -40,9 +40,12 @@ fn has_rolled(workload: &Json) -> bool {
         && counts.iter().all(|field| count(&status[field]) == count(wanted))
 }
 
+/// For each Secret that changes, by `namespace/name`: its rolls, if they reach all of its pods.
+type CompleteRolls = BTreeMap<String, Option<Vec<Roll>>>;
+
 #[derive(Default)]
 pub struct Rollout {
-    /// Those of this round, and those that an earlier run has left undone.
+    /// The rolls of this round, and those that an earlier run has left undone.
     pub rolls: BTreeSet<Roll>,
     /// About the workloads that keep an old value.
     pub remarks: Vec<String>,
@@ -58,8 +61,10 @@ impl Keys<'_> {
         if !slot.changes() || (slot.footing == Footing::Pending && is_announced) {
             return false;
         }
+        if slot.live.is_some() {
+            return true;
+        }
         match slot.history.and_then(History::newest) {
-            _ if slot.live.is_some() => true,
             Some(last) => last.content != slot.held_content(),
             None => self.snapshot.secret(slot.secret).is_some(),
         }
@@ -73,17 +78,16 @@ impl Keys<'_> {
             let is_there = known.name == secret && known.namespace == workload.namespace;
             is_there && self.slots.iter().any(|slot| slot.is_in(known) && slot.lock.is_none())
         };
-        let mut secrets = self.recipe.secrets.iter();
-        let is_vouched_for = self.aim.has_chart() && secrets.clone().any(is_tied);
-        (is_vouched_for || (secrets.any(is_marked) && reads(live, secret))).then_some(live)
+        let secrets = &self.recipe.secrets;
+        let is_vouched_for = self.aim.has_chart() && secrets.iter().any(is_tied);
+        (is_vouched_for || (secrets.iter().any(is_marked) && reads(live, secret))).then_some(live)
     }
 
     pub(super) fn rollout(&mut self) -> Rollout {
         let left = self.snapshot.ledger(self.recipe).map(|ledger| ledger.rolls.clone()).unwrap_or_default();
         let mut rollout = Rollout { rolls: left, ..Rollout::default() };
         let token = jiff::Timestamp::now().strftime("%FT%T%.6fZ").to_string();
-        // For each Secret that changes, its rolls if they reach all of its pods.
-        let mut complete = BTreeMap::<String, Option<Vec<Roll>>>::new();
+        let mut complete = CompleteRolls::new();
         for secret in &self.recipe.secrets {
             if !self.slots.iter().any(|slot| slot.is_in(secret) && self.is_news(slot)) {
                 continue;
@@ -110,26 +114,27 @@ impl Keys<'_> {
             rollout.rolls.extend(rolls.iter().cloned());
             complete.insert(secret.id(), (unrolled.is_empty() && !rolls.is_empty()).then_some(rolls));
         }
+        self.retire_authorities(&mut rollout, &complete);
+        rollout
+    }
+
+    /// Ends each succession whose old CA no pod needs any more, and notes which rolls the others wait for.
+    fn retire_authorities(&mut self, rollout: &mut Rollout, complete: &CompleteRolls) {
         let mut successions = std::mem::take(&mut self.successions);
         let is_quiet = rollout.rolls.is_empty() && !self.slots.iter().any(Slot::changes);
         for succession in &mut successions {
             if is_expired(succession) || (is_quiet && self.is_over(succession)) {
                 rollout.retired.push(succession.old.clone());
             } else if succession.awaits.is_none() {
-                succession.awaits = self.awaited_by(succession, &complete);
+                succession.awaits = self.awaited_by(succession, complete);
             }
         }
         successions.retain(|succession| !rollout.retired.contains(&succession.old));
         self.successions = successions;
-        rollout
     }
 
     /// The rolls after which no pod has a certificate of a replaced CA, if this round rolls them all.
-    fn awaited_by(
-        &self,
-        succession: &Succession,
-        rolls: &BTreeMap<String, Option<Vec<Roll>>>,
-    ) -> Option<BTreeSet<Roll>> {
+    fn awaited_by(&self, succession: &Succession, rolls: &CompleteRolls) -> Option<BTreeSet<Roll>> {
         let (step, mut awaited) = (self.successor(succession)?, BTreeSet::new());
         let is_served = |slot: &Slot<'_>| {
             let shown = slot.key.value.direct_steps();

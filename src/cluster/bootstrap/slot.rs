@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::snapshot::Revisions;
 use super::{Aim, KeyAddress, Snapshot};
 use crate::cluster::marks;
 use crate::cluster::state::{Author, History, Lineage, Notice, Pending, Version, content, digest};
@@ -30,6 +31,7 @@ pub struct Slot<'a> {
     pub steps: BTreeSet<usize>,
     /// Those of them that went into the value that it holds.
     pub held_steps: BTreeSet<usize>,
+    /// How the draws of the value that it holds go with its steps.
     pub pairing: Pairing,
     /// What the cluster has. `None` where the key is missing or empty.
     pub live: Option<Version>,
@@ -42,15 +44,10 @@ pub struct Slot<'a> {
     pub is_named: bool,
     /// The user has asked for a new value of something that it holds.
     pub is_given_up: bool,
+    /// The Helm release of the same name wrote the live value.
     pub is_helms: bool,
     /// It is to be made anew.
     pub is_replaced: bool,
-}
-
-/// The revisions of what a round finds, and of what it writes.
-pub fn revisions(recipe: &Recipe, snapshot: &Snapshot) -> (u64, u64) {
-    let last = snapshot.state(&recipe.namespace).map_or(0, |state| state.revision);
-    (last.saturating_add(1), last.saturating_add(2))
 }
 
 /// A slot for each key of the recipe, and for each that its Secrets once had.
@@ -123,7 +120,7 @@ impl<'a> Slot<'a> {
             live.is_empty() || (*replaces == digest(&live) && !is_from_values)
         });
         let inherited = snapshot.state(&recipe.namespace).map(|state| &state.inherited);
-        let (seen, written) = revisions(recipe, snapshot);
+        let Revisions { seen, written } = snapshot.revisions(recipe);
         if !live.is_empty() {
             let is_earlier = inherited.is_some_and(|inherited| inherited.has_written(&slot.id(), &live));
             let writer = if is_earlier { Author::EarlierTrueup } else { Author::Other };
@@ -153,9 +150,8 @@ impl<'a> Slot<'a> {
             }
         }
         // An interrupted renewal of version 1 had given this content up.
-        let replacing = inherited.and_then(|inherited| inherited.replacing.get(&slot.id()));
-        if replacing.is_some() && replacing == slot.held.as_ref().map(|held| digest(&held.content)).as_ref() {
-            slot.held = None;
+        if let Some(replaced) = inherited.and_then(|inherited| inherited.replacing.get(&slot.id())) {
+            slot.held.take_if(|held| digest(&held.content) == *replaced);
         }
         slot.pair(recipe);
         slot
@@ -191,10 +187,12 @@ impl<'a> Slot<'a> {
             .retain(|step| used.contains(step) || (!had_draws && recipe.steps[*step].generator.is_random()));
     }
 
+    /// `namespace/secret/key`, as the state names it.
     pub fn id(&self) -> String {
         format!("{}/{}", self.secret.id(), self.name)
     }
 
+    /// `SECRET/KEY`, as the user names it.
     pub fn label(&self) -> String {
         format!("{}/{}", self.secret.name, self.name)
     }
@@ -207,6 +205,7 @@ impl<'a> Slot<'a> {
         std::ptr::eq(self.secret, secret)
     }
 
+    /// Whether the release still has this key.
     pub fn is_listed(&self) -> bool {
         self.secret.keys.contains_key(self.name)
     }
@@ -223,6 +222,11 @@ impl<'a> Slot<'a> {
 
     pub fn is_ours(&self) -> bool {
         self.held.as_ref().is_some_and(Version::is_ours)
+    }
+
+    /// Whether the value that it holds is bootstrap's own, and came from the chart's generators.
+    pub fn was_generated(&self) -> bool {
+        self.held.as_ref().is_some_and(|held| held.is_ours() && held.origin == Lineage::Generated)
     }
 
     pub fn held_content(&self) -> &[u8] {

@@ -23,6 +23,14 @@ pub struct Snapshot {
     pub missing_namespaces: Vec<String>,
 }
 
+/// The revisions that a round gives to the values which it records.
+pub(super) struct Revisions {
+    /// For a value that it finds in the cluster.
+    pub seen: u64,
+    /// For a value that it writes.
+    pub written: u64,
+}
+
 impl Snapshot {
     pub fn read(api: &Api, recipe: &Recipe, aim: &Aim) -> Result<Self> {
         let mut snapshot = Self::default();
@@ -56,7 +64,7 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    /// Only what tells of generated CAs.
+    /// Reads only the objects from which the generated CAs can be learned.
     pub fn of_authorities(api: &Api, recipe: &Recipe) -> Result<Self> {
         let mut snapshot = Self::default();
         snapshot.read_state(api, recipe, &recipe.namespace)?;
@@ -71,10 +79,12 @@ impl Snapshot {
 
     fn read_state(&mut self, api: &Api, recipe: &Recipe, namespace: &str) -> Result<()> {
         let address = Address::secret(namespace, &recipe.state_name(namespace));
-        // A Job has no right to the state once its release has dropped all Secrets, and one of version 1 not to each.
-        let found = match recipe.has_state() && recipe.version > 1 {
-            true => Some(api.get(&address)?),
-            false => get_if_allowed(api, &address)?,
+        // A Job may not read the state once its release has dropped all Secrets. One that a recipe of version 1
+        // came with may not read it in every namespace.
+        let found = if recipe.has_state() && recipe.version > 1 {
+            Some(api.get(&address)?)
+        } else {
+            get_if_allowed(api, &address)?
         };
         if let Some(secret) = found.filter(|secret| recipe.has_state() || secret.is_some()) {
             self.states.insert(namespace.to_owned(), Stored::new(secret, address)?);
@@ -130,7 +140,16 @@ impl Snapshot {
     }
 
     pub fn secret(&self, secret: &SecretRecipe) -> Option<&Json> {
-        self.secrets.get(&(secret.namespace.clone(), secret.name.clone()))
+        self.secret_named(&secret.namespace, &secret.name)
+    }
+
+    pub fn secret_named(&self, namespace: &str, name: &str) -> Option<&Json> {
+        self.secrets.get(&(namespace.to_owned(), name.to_owned()))
+    }
+
+    pub(super) fn revisions(&self, recipe: &Recipe) -> Revisions {
+        let last = self.state(&recipe.namespace).map_or(0, |state| state.revision);
+        Revisions { seen: last.saturating_add(1), written: last.saturating_add(2) }
     }
 
     pub fn caller(&self, caller: &Caller) -> Option<&Json> {
@@ -142,7 +161,7 @@ pub fn address_of(object: &ObjectName) -> Address {
     Address::new(object.api_version(), &object.plural(), &object.namespace, &object.name)
 }
 
-/// `None` where there is no right to read it.
+/// `None` where the object may not be read, and `Some(None)` where it does not exist.
 fn get_if_allowed(api: &Api, address: &Address) -> Result<Option<Option<Json>>> {
     let reply = api.send(&Request::get(address.path()))?;
     match reply.status {

@@ -11,10 +11,10 @@ use crate::secrets::recipe::Recipe;
 /// The API server's limit for an Event's message.
 const LONGEST_MESSAGE: usize = 1024;
 
-/// A failure here is passed over: the run's own outcome is what counts.
+/// Records how a run ended. A failure to record it is ignored, as the run's own outcome is what counts.
 pub fn outcome(api: &Api, recipe: &Recipe, aim: &Aim, outcome: &Result<Round>) {
     let failures = match outcome {
-        Ok(plan) => plan.problems.clone(),
+        Ok(round) => round.problems.clone(),
         Err(error) => vec![error.message.clone()],
     };
     if !failures.is_empty() && recipe.has_state() {
@@ -27,13 +27,13 @@ pub fn outcome(api: &Api, recipe: &Recipe, aim: &Aim, outcome: &Result<Round>) {
     for failure in &failures {
         event(api, recipe, "Warning", "BootstrapFailed", failure);
     }
-    if let Ok(plan) = outcome
+    if let Ok(round) = outcome
         && failures.is_empty()
     {
-        for notice in &plan.notices {
+        for notice in &round.notices {
             event(api, recipe, if notice.needs_person { "Warning" } else { "Normal" }, "Kept", &notice.text);
         }
-        for remark in &plan.remarks {
+        for remark in &round.remarks {
             event(api, recipe, "Normal", "Bootstrapped", remark);
         }
     }

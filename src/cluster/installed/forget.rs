@@ -66,9 +66,12 @@ impl Installed {
                     let stays = |version: &Version| {
                         version.content == value || Some(&version.content) == last.as_ref()
                     };
-                    let count = history.forget(|version| match is_chosen {
-                        true => version.content != value,
-                        false => !stays(version) && holds(version, &leaked),
+                    let count = history.forget(|version| {
+                        if is_chosen {
+                            version.content != value
+                        } else {
+                            !stays(version) && holds(version, &leaked)
+                        }
                     });
                     if count > 0 {
                         forgetting.lines.push(format!(

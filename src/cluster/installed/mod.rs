@@ -21,7 +21,7 @@ use super::marks;
 use super::state::{History, Ledger, State, Stored, content};
 use crate::error::{Error, Result, suggest};
 use crate::manifest::Fields;
-use crate::secrets::recipe::{Class, Recipe, SecretRecipe};
+use crate::secrets::recipe::{Class, Recipe, STATE_SUFFIX, SecretRecipe};
 
 pub struct Installed {
     pub name: String,
@@ -70,11 +70,9 @@ impl Installed {
         let all = Address::secret(namespace, "");
         let listed = api.list(&all, &format!("{}=trueup", marks::MANAGED_BY), false)?;
         let mut names = Vec::new();
-        for secret in
-            listed.ok_or("there is no right to list the Secrets; name a release and its namespace")?
-        {
+        for secret in listed.ok_or("you may not list the Secrets; name a release and its namespace")? {
             let metadata = &secret["metadata"];
-            let Some(name) = metadata["name"].text().strip_suffix("-trueup-state") else { continue };
+            let Some(name) = metadata["name"].text().strip_suffix(STATE_SUFFIX) else { continue };
             // The state of a release from another namespace has copies alone. One that cannot be read is told of later.
             if !State::parse(&secret).is_ok_and(|state| state.ledgers.is_empty()) {
                 names.push((name.to_owned(), metadata["namespace"].scalar()));
@@ -198,11 +196,8 @@ pub enum Holding {
 impl Chosen<'_> {
     pub fn holding(&self) -> Holding {
         let steps = &self.recipe.steps;
-        let is_it = |secret: &SecretRecipe, key: &str| {
-            secret.namespace == self.name.namespace && secret.name == self.name.secret && key == self.name.key
-        };
-        let key = self.recipe.keys().find(|(secret, key, _)| is_it(secret, key));
-        let Some((.., key)) = key.filter(|(.., key)| key.class != Class::Empty) else {
+        let key = self.recipe.key(&format!("{}/{}", self.name.namespace, self.name.secret), &self.name.key);
+        let Some(key) = key.filter(|key| key.class != Class::Empty) else {
             return Holding::Given;
         };
         if !key.value.steps(steps).iter().any(|step| steps[*step].generator.is_random()) {

@@ -1,7 +1,7 @@
 //! Deletes the Secrets that a release has left behind, once they are copied.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use http::Method;
 use serde_json::{Value as Json, json};
@@ -140,10 +140,8 @@ impl Installed {
     /// The release's claims that still exist. Their data may need the values in the state.
     pub fn remaining_claims(&self, api: &Api) -> Result<Vec<Address>> {
         let known: Vec<&ObjectName> = self.ledgers().iter().flat_map(|ledger| &ledger.claims).collect();
-        let mut namespaces: Vec<&String> =
+        let namespaces: BTreeSet<&String> =
             known.iter().map(|claim| &claim.namespace).chain([&self.namespace]).collect();
-        namespaces.sort();
-        namespaces.dedup();
         let mut remaining = Vec::new();
         for namespace in namespaces {
             let all = Address::new("v1", "persistentvolumeclaims", namespace, "");
@@ -185,7 +183,7 @@ impl Installed {
     }
 }
 
-/// Only if it is still as it was read, and so as it was copied.
+/// Deletes a Secret only if it is still as it was read, and so as it was copied.
 fn delete(api: &Api, address: &Address, live: &Json) -> Result<()> {
     let metadata = &live["metadata"];
     let options = json!({ "preconditions": { "uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"] } });

@@ -91,14 +91,7 @@ impl Installed {
         let (mut secrets, mut notices) = (Vec::new(), Vec::new());
         for ledger in self.ledgers() {
             notices.extend_from_slice(&ledger.notices);
-            if !ledger.pending.is_empty() || !ledger.rolls.is_empty() {
-                let unrolled =
-                    ledger.rolls.iter().map(|roll| format!(", and {} may not have rolled", roll.workload));
-                let unrolled: String = unrolled.collect();
-                notices.push(Notice::general(format!(
-                    "a run has not finished{unrolled}; bootstrap or the next Job finishes it"
-                )));
-            }
+            notices.extend(unfinished_run(ledger));
             for (namespace, name, shell) in ledger.secrets() {
                 let live = api.get(&Address::secret(namespace, name))?;
                 let standing = standing(ledger, namespace, name, live.as_ref());
@@ -108,36 +101,29 @@ impl Installed {
                     standing,
                     keys: Vec::new(),
                 };
-                let mut troubles = Vec::new();
+                let notice =
+                    |text| Notice { secret: Some(format!("{namespace}/{name}")), text, needs_person: true };
                 for key in self.keys_of(ledger, namespace, name) {
                     let value = live.as_ref().and_then(|live| content(live, key)).unwrap_or_default();
                     let status = self.key_status(ledger, &secret, key, &value);
-                    if standing == Standing::Current {
-                        troubles.extend(
-                            trouble(&status, &value).map(|trouble| format!("{name}/{key} {trouble}")),
-                        );
+                    if standing == Standing::Current
+                        && let Some(trouble) = trouble(&status, &value)
+                    {
+                        notices.push(notice(format!("{name}/{key} {trouble}")));
                     }
                     secret.keys.push(status);
                 }
-                match standing {
-                    Standing::Missing => troubles
-                        .push(format!("Secret/{name} is missing; bootstrap or the next Job brings it back")),
-                    Standing::Dropped => {
-                        let is_for_prune = live.as_ref().is_some_and(|live| self.owns(live))
-                            && !marks::is_kept_by_chart(shell);
-                        let advice = if is_for_prune { "prune deletes it" } else { "prune spares it" };
-                        let text = format!("the release no longer has Secret/{name}; {advice}");
-                        notices.push(Notice {
-                            secret: Some(format!("{namespace}/{name}")),
-                            text,
-                            needs_person: is_for_prune,
-                        });
-                    }
-                    _ => {}
+                if standing == Standing::Missing {
+                    notices.push(notice(format!(
+                        "Secret/{name} is missing; bootstrap or the next Job brings it back"
+                    )));
+                } else if standing == Standing::Dropped {
+                    let is_for_prune =
+                        live.as_ref().is_some_and(|live| self.owns(live)) && !marks::is_kept_by_chart(shell);
+                    let advice = if is_for_prune { "prune deletes it" } else { "prune spares it" };
+                    let text = format!("the release no longer has Secret/{name}; {advice}");
+                    notices.push(Notice { needs_person: is_for_prune, ..notice(text) });
                 }
-                let about =
-                    |text| Notice { secret: Some(format!("{namespace}/{name}")), text, needs_person: true };
-                notices.extend(troubles.into_iter().map(about));
                 secrets.push(secret);
             }
         }
@@ -169,10 +155,9 @@ impl Installed {
             writer: version.writer,
             since: time(version.since),
         };
-        let listed = ledger.recipe.keys().find(|(secret, name, _)| secret.id() == id && *name == key);
         KeyStatus {
             name: key.to_owned(),
-            class: listed.map(|(.., key)| key.class),
+            class: ledger.recipe.key(&id, key).map(|key| key.class),
             writer,
             since: current.and_then(|version| time(version.since)),
             expires: pki::deciding_certificate(pki::certificates(value))
@@ -180,6 +165,15 @@ impl Installed {
             earlier: earlier.into_iter().zip(1..).map(numbered).collect(),
         }
     }
+}
+
+fn unfinished_run(ledger: &Ledger) -> Option<Notice> {
+    if ledger.pending.is_empty() && ledger.rolls.is_empty() {
+        return None;
+    }
+    let unrolled: String =
+        ledger.rolls.iter().map(|roll| format!(", and {} may not have rolled", roll.workload)).collect();
+    Some(Notice::general(format!("a run has not finished{unrolled}; bootstrap or the next Job finishes it")))
 }
 
 /// What a person has to see to, as the end of a sentence about a key.

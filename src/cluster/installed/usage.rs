@@ -33,7 +33,7 @@ struct User {
 }
 
 impl Usage {
-    /// Of a namespace's objects, and of the custom resources that have no namespace.
+    /// Reads a namespace's objects, and the custom resources that have no namespace.
     pub fn read(api: &Api, discovery: &Discovery, namespace: &str) -> Result<Self> {
         let mut kinds = Vec::new();
         for resource in discovery.deletable() {
@@ -74,8 +74,8 @@ impl Usage {
             let mut fields =
                 user.body.entries().filter(|(field, _)| !matches!(field.as_str(), "metadata" | "status"));
             // No schema tells which fields of a custom resource are names of Secrets, so any may be.
-            let context = if user.is_custom { Topic::Secrets } else { Topic::Other };
-            fields.any(|(field, value)| names(value, secret, context.within(field)))
+            let topic = if user.is_custom { Topic::Secrets } else { Topic::Other };
+            fields.any(|(field, value)| names(value, secret, topic.within(field)))
                 || names(&user.body["metadata"]["annotations"], secret, Topic::Other)
         };
         let user = self.objects.iter().find(names_it)?;
@@ -96,18 +96,18 @@ impl Topic {
     }
 }
 
-fn names(value: &Json, secret: &str, context: Topic) -> bool {
+fn names(value: &Json, secret: &str, topic: Topic) -> bool {
     match value {
         // It may follow a namespace or a flag, as in `--tls-secret=apps/name`.
         Json::String(text) => match text.rsplit_once(['/', '=']) {
-            Some((before, last)) => last == secret && context.within(before) == Topic::Secrets,
-            None => text == secret && context == Topic::Secrets,
+            Some((before, last)) => last == secret && topic.within(before) == Topic::Secrets,
+            None => text == secret && topic == Topic::Secrets,
         },
-        Json::Array(items) => items.iter().any(|item| names(item, secret, context)),
+        Json::Array(items) => items.iter().any(|item| names(item, secret, topic)),
         Json::Object(fields) => fields.iter().any(|(field, inner)| {
             // A variable's name says what its value is.
             let named = if field == "value" { value["name"].text() } else { field };
-            field != "key" && names(inner, secret, context.within(named))
+            field != "key" && names(inner, secret, topic.within(named))
         }),
         _ => false,
     }

@@ -43,16 +43,17 @@ impl Login {
         Login::Fixed(bearer(token))
     }
 
-    /// In client-go's order of preference.
+    /// The login of a context's user. Of several, it takes the one that client-go prefers.
     pub fn of(context: &Context) -> Result<Self> {
         let user = &context.user;
         let token_file = user.text("tokenFile").map(|path| user.resolve(&path));
-        match (user.text("token"), token_file) {
-            (Some(token), file) if !file.as_ref().is_some_and(|file| file.exists()) => {
-                return Ok(Login::token(&token));
-            }
-            (_, Some(file)) => return Ok(Login::TokenFile(file)),
-            _ => {}
+        if let Some(token) = user.text("token")
+            && !token_file.as_ref().is_some_and(|file| file.exists())
+        {
+            return Ok(Login::token(&token));
+        }
+        if let Some(file) = token_file {
+            return Ok(Login::TokenFile(file));
         }
         if let Some(name) = user.text("username") {
             return Ok(Login::Fixed(net::basic(&name, &user.fields["password"].scalar())));

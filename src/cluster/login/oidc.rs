@@ -38,7 +38,7 @@ pub fn credentials(user: &Entry) -> Result<Credentials> {
     }
     let _turn = REFRESHING.lock();
     // Someone may have refreshed the tokens since the file was first read.
-    let (_, provider) = Stored::read(user)?;
+    let (_, provider) = ProviderFile::read(user)?;
     if let Some(credentials) = unexpired(&provider.fields) {
         return Ok(credentials);
     }
@@ -50,7 +50,7 @@ pub fn credentials(user: &Entry) -> Result<Credentials> {
     let token =
         granted["id_token"].as_str().ok_or(format!("{CANNOT_REFRESH}: the issuer gave no id_token"))?;
     let next = kubeconfig::given(&granted["refresh_token"]).unwrap_or(refresh_token);
-    Stored::read(user)?.0.save(token, &next)?;
+    ProviderFile::read(user)?.0.save(token, &next)?;
     Ok(Credentials::token(token, expiry(token)))
 }
 
@@ -101,14 +101,14 @@ fn refresh(provider: &Entry, refresh_token: &str) -> Result<Json> {
 }
 
 /// The file that holds a provider's settings.
-struct Stored {
+struct ProviderFile {
     file: PathBuf,
     text: String,
-    /// Where in it they are.
+    /// The JSON pointer to the settings.
     pointer: String,
 }
 
-impl Stored {
+impl ProviderFile {
     /// The file as it is now, and the provider's settings in it.
     fn read(user: &Entry) -> Result<(Self, Entry)> {
         let name = user.file.display().to_string();

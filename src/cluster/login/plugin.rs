@@ -65,7 +65,7 @@ impl Plugin {
             .stderr(Stdio::inherit())
             .output();
         match output {
-            Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+            Ok(output) if output.status.success() => Ok(String::from_utf8_lossy_owned(output.stdout)),
             Ok(output) => Err(self.failure(&format!("ended with {}", output.status))),
             Err(cause) => {
                 let error = self.failure(&format!("cannot be started: {cause}"));

@@ -93,6 +93,7 @@ fn pack(name: String, bytes: &[u8]) -> (String, Vec<u8>) {
     (name + COMPRESSED, packed.expect("a write to memory does not fail"))
 }
 
+/// The content of a key, which may be compressed. `room` is how many more bytes the whole state may unpack to.
 fn unpack(secret: &Json, name: &str, room: &mut u64) -> Option<Vec<u8>> {
     let bytes = match content(secret, name) {
         Some(plain) => plain,
@@ -127,7 +128,7 @@ impl State {
         for version in state.versions_mut().filter(|version| !version.stored_in.is_empty()) {
             version.content = unpack(secret, &std::mem::take(&mut version.stored_in), &mut room)?;
         }
-        state.ledgers.iter_mut().all(|ledger| ledger.recipe.is_sound()).then_some(state)
+        state.ledgers.iter().all(|ledger| ledger.recipe.is_sound()).then_some(state)
     }
 
     fn versions_mut(&mut self) -> impl Iterator<Item = &mut Version> {

@@ -42,7 +42,9 @@ pub(super) fn migrate(secret: &Json, ledger: Json) -> Option<State> {
                 ledger.authorities.push(Pair { certificate, key: private })
             }
             Some(_) => {}
-            None => drop(inherited.outputs.insert(key.clone(), encoded.scalar())),
+            None => {
+                inherited.outputs.insert(key.clone(), encoded.scalar());
+            }
         }
     }
     for (secret, _) in inherited.written.keys().filter_map(|id| id.rsplit_once('/')) {
@@ -80,12 +82,17 @@ impl Inherited {
 
 /// A CA went by its subject, and any other step by the first key that used it.
 fn step_names(recipe: &Recipe) -> Vec<String> {
+    let mut users = BTreeMap::<usize, BTreeSet<String>>::new();
+    for (secret, name, key) in recipe.keys() {
+        for step in key.value.steps(&recipe.steps) {
+            users.entry(step).or_default().insert(format!("{}/{name}", secret.id()));
+        }
+    }
     let (mut seen, mut names) = (BTreeMap::<String, usize>::new(), Vec::new());
     for (index, step) in recipe.steps.iter().enumerate() {
-        let users = recipe.keys().filter(|(.., key)| key.value.steps(&recipe.steps).contains(&index));
         let place = match step.arguments.first() {
             Some(Expr::Text(subject)) if step.generator.makes_authority() => subject.clone(),
-            _ => users.map(|(secret, name, _)| format!("{}/{name}", secret.id())).min().unwrap_or_default(),
+            _ => users.get(&index).and_then(BTreeSet::first).cloned().unwrap_or_default(),
         };
         let base = format!("{}-{}", step.generator, &digest(place.as_bytes())[..12]);
         let count = seen.entry(base.clone()).or_default();

@@ -178,15 +178,16 @@ impl Draw {
 
     /// The draws of an expression, each with its step, and with nothing known of their outputs yet.
     pub fn all_in(expr: &Expr, steps: &[Step]) -> Vec<(usize, Draw)> {
-        let mut draws = Vec::<(usize, Draw)>::new();
+        let (mut draws, mut positions) = (Vec::<(usize, Draw)>::new(), BTreeMap::new());
         for (step, place) in occurrences(expr, steps) {
-            match draws.iter_mut().find(|(known, _)| *known == step) {
-                Some((_, draw)) => draw.places.push(place),
-                None => draws.push((
+            let at = *positions.entry(step).or_insert(draws.len());
+            if at == draws.len() {
+                draws.push((
                     step,
-                    Draw { generator: steps[step].generator, places: vec![place], known: Vec::new() },
-                )),
+                    Draw { generator: steps[step].generator, places: Vec::new(), known: Vec::new() },
+                ));
             }
+            draws[at].1.places.push(place);
         }
         draws
     }
@@ -241,31 +242,15 @@ impl Pairing {
         }
         let pairs: Vec<(usize, usize)> =
             names.values().flat_map(|(old, new)| pair_namesakes(old, new)).collect();
-        let lost: Vec<usize> =
-            (0..old.len()).filter(|index| pairs.iter().all(|pair| pair.0 != *index)).collect();
-        let new_steps = new.iter().map(|(step, _)| *step);
+        let (paired_draws, paired_steps): (BTreeSet<usize>, BTreeSet<usize>) = pairs.iter().copied().unzip();
+        let lost: Vec<usize> = (0..old.len()).filter(|index| !paired_draws.contains(index)).collect();
         let fresh: BTreeSet<usize> =
-            new_steps.filter(|step| pairs.iter().all(|pair| pair.1 != *step)).collect();
+            new.iter().map(|(step, _)| *step).filter(|step| !paired_steps.contains(step)).collect();
         let might_be_lost = |step: &usize| {
             let generator = steps[*step].generator;
             generator.is_random()
                 && lost.iter().any(|index| family(old[*index].generator) == family(generator))
         };
         Self { is_ambiguous: fresh.iter().any(might_be_lost), pairs, lost, fresh }
-    }
-}
-
-impl Expr {
-    /// The steps whose outputs it uses itself, and not through another step, in the order of the text.
-    pub fn direct_steps(&self) -> Vec<usize> {
-        match self {
-            Expr::Output(step, _) => vec![*step],
-            _ => self.parts().iter().flat_map(Expr::direct_steps).collect(),
-        }
-    }
-
-    /// Whether it uses this part of a step's output itself.
-    pub fn shows(&self, output: &Expr) -> bool {
-        self == output || self.parts().iter().any(|part| part.shows(output))
     }
 }

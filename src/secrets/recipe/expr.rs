@@ -1,3 +1,5 @@
+//! How a value is made from the outputs of generators.
+
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
@@ -40,6 +42,13 @@ pub enum Part {
     Whole,
     Certificate,
     Key,
+}
+
+/// What a walk over an expression does with the arguments of a hash function.
+#[derive(Clone, Copy, PartialEq)]
+enum Hashes {
+    Enter,
+    Skip,
 }
 
 impl Step {
@@ -169,28 +178,45 @@ impl Expr {
         found
     }
 
+    /// The steps whose outputs it uses itself, and not through another step, in the order of the text.
+    pub fn direct_steps(&self) -> Vec<usize> {
+        match self {
+            Expr::Output(step, _) => vec![*step],
+            _ => self.parts().iter().flat_map(Expr::direct_steps).collect(),
+        }
+    }
+
+    /// Whether it uses this part of a step's output itself.
+    pub fn shows(&self, output: &Expr) -> bool {
+        self == output || self.parts().iter().any(|part| part.shows(output))
+    }
+
     /// The steps that it uses, directly or through other steps.
     pub fn steps(&self, steps: &[Step]) -> BTreeSet<usize> {
         let mut found = BTreeSet::new();
-        self.collect(steps, true, &mut found);
+        self.collect(steps, Hashes::Enter, &mut found);
         found
     }
 
-    /// The same without those that only go into a hash, or `None` where that cannot be told.
+    /// The steps that it uses other than through a hash, or `None` where that cannot be told.
     pub fn steps_shown(&self, steps: &[Step]) -> Option<BTreeSet<usize>> {
         let mut found = BTreeSet::new();
-        self.collect(steps, false, &mut found).then_some(found)
+        self.collect(steps, Hashes::Skip, &mut found).then_some(found)
     }
 
-    /// Returns whether all that it looked at is known.
-    fn collect(&self, steps: &[Step], through_hashes: bool, found: &mut BTreeSet<usize>) -> bool {
+    /// Adds the steps that it uses to `found`. Returns whether all that it looked at is known.
+    fn collect(&self, steps: &[Step], hashes: Hashes, found: &mut BTreeSet<usize>) -> bool {
         let inner = match self {
             Expr::Unknown => return false,
             Expr::Output(step, _) if found.insert(*step) => &steps[*step].arguments[..],
-            _ if self.is_hash() && !through_hashes => &[],
+            _ if self.is_hash() && hashes == Hashes::Skip => &[],
             _ => self.parts(),
         };
-        inner.iter().filter(|part| !part.collect(steps, through_hashes, found)).count() == 0
+        let mut is_known = true;
+        for part in inner {
+            is_known &= part.collect(steps, hashes, found);
+        }
+        is_known
     }
 
     pub fn size(&self) -> usize {

@@ -152,7 +152,7 @@ impl Recipe {
             )));
         }
         // Serde's own message would quote the field, and a recipe may be a Secret.
-        let mut recipe: Self = serde_json::from_value(json)
+        let recipe: Self = serde_json::from_value(json)
             .map_err(|_| "the recipe has a field that is unknown or of the wrong type")?;
         if recipe.is_sound() {
             Ok(recipe)
@@ -161,7 +161,7 @@ impl Recipe {
         }
     }
 
-    /// That of a release which needs nothing beyond its manifests.
+    /// The recipe of a release that needs nothing beyond its manifests.
     pub fn empty(release: &str, namespace: &str) -> Self {
         Self {
             version: Self::VERSION,
@@ -177,12 +177,13 @@ impl Recipe {
     }
 
     /// Whether each expression uses only steps that exist, and each step only those before it.
-    pub fn is_sound(&mut self) -> bool {
+    pub fn is_sound(&self) -> bool {
         let stays_below = |expr: &Expr, end: usize| expr.direct_steps().iter().all(|step| *step < end);
         let count = self.steps.len();
         let mut steps = self.steps.iter().enumerate();
         steps.all(|(index, step)| step.arguments.iter().all(|argument| stays_below(argument, index)))
-            && self.exprs().all(|expr| stays_below(expr, count))
+            && self.keys().all(|(.., key)| stays_below(&key.value, count))
+            && self.calls().filter_map(|(_, call)| call.made()).all(|expr| stays_below(expr, count))
     }
 
     /// Compact JSON, with a line for each step, Secret and caller so that a diff of it can be read.
@@ -224,7 +225,10 @@ impl Recipe {
     pub fn drop_unused_steps(&mut self) {
         let steps = std::mem::take(&mut self.steps);
         let used: BTreeSet<usize> = self.exprs().flat_map(|expr| expr.steps(&steps)).collect();
-        let renumber = |expr: &mut Expr| expr.visit_steps(&mut |step| *step = used.range(..*step).count());
+        let used = Vec::from_iter(used);
+        let renumber = |expr: &mut Expr| {
+            expr.visit_steps(&mut |step| *step = used.partition_point(|kept| *kept < *step))
+        };
         self.exprs().for_each(renumber);
         self.steps = used.iter().map(|step| steps[*step].clone()).collect();
         self.steps.iter_mut().flat_map(|step| &mut step.arguments).for_each(renumber);
@@ -237,6 +241,11 @@ impl Recipe {
     /// Each key, with its Secret and its name.
     pub fn keys(&self) -> impl Iterator<Item = (&SecretRecipe, &String, &Key)> {
         self.secrets.iter().flat_map(|secret| secret.keys.iter().map(move |(name, key)| (secret, name, key)))
+    }
+
+    /// A key of the Secret whose `namespace/name` is `secret_id`.
+    pub fn key(&self, secret_id: &str, name: &str) -> Option<&Key> {
+        self.secrets.iter().filter(|secret| secret.id() == secret_id).find_map(|secret| secret.keys.get(name))
     }
 
     /// The Secrets that are to be written, and not only marked.
@@ -280,13 +289,16 @@ impl Recipe {
     }
 }
 
+/// How the name of every state Secret ends.
+pub const STATE_SUFFIX: &str = "-trueup-state";
+
 /// The Secret in `namespace` that holds the state of a release of the namespace `home`.
 pub fn state_name(release: &str, home: &str, namespace: &str) -> String {
     // Outside its own namespace, a release's name is not enough.
     if namespace == home {
-        format!("{release}-trueup-state")
+        format!("{release}{STATE_SUFFIX}")
     } else {
-        format!("{home}.{release}-trueup-state")
+        format!("{home}.{release}{STATE_SUFFIX}")
     }
 }
 
@@ -386,6 +398,11 @@ pub enum Class {
 
 impl Class {
     pub fn name(self) -> &'static str {
-        ["empty", "static", "generated", "derived"][self as usize]
+        match self {
+            Self::Empty => "empty",
+            Self::Static => "static",
+            Self::Generated => "generated",
+            Self::Derived => "derived",
+        }
     }
 }

@@ -10,8 +10,8 @@ mod values;
 pub use draw::{Draw, Pairing};
 pub use expr::{Expr, Part, Step};
 pub use format::{
-    Bundle, Call, Caller, CallerKind, Class, Footprint, Key, ObjectName, Recipe, SecretRecipe, Service,
-    state_name,
+    Bundle, Call, Caller, CallerKind, Class, Footprint, Key, ObjectName, Recipe, STATE_SUFFIX, SecretRecipe,
+    Service, state_name,
 };
 pub use generator::Generator;
-pub use values::{Lack, Values};
+pub use values::{NoValue, Values};

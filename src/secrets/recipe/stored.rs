@@ -16,7 +16,7 @@ impl Expr {
         self.depth() <= DEEPEST_STORED
     }
 
-    /// Of one that could not be read back, only which steps it uses is kept.
+    /// Replaces an expression that is too deep to be read back with one that only tells which steps it uses.
     fn make_storable(&mut self) {
         if !self.can_be_stored() {
             let outputs = self.direct_steps().into_iter().map(|step| Expr::Output(step, Part::Whole));
@@ -26,7 +26,7 @@ impl Expr {
 }
 
 impl Recipe {
-    /// The same with `namespace` wherever the render could not know the release's.
+    /// Puts `namespace` wherever the render could not know the release's.
     pub fn placed_in(mut self, namespace: &str) -> Self {
         let fill = |open: &mut String| {
             if open.is_empty() {
@@ -70,9 +70,7 @@ impl Recipe {
         // A step that both recipes use for the same key is one draw.
         let mut same = BTreeMap::new();
         for (secret, name, key) in older.keys() {
-            let newer =
-                self.keys().find(|(other, other_name, _)| other.id() == secret.id() && *other_name == name);
-            let Some((.., newer)) = newer else { continue };
+            let Some(newer) = self.key(&secret.id(), name) else { continue };
             let (steps, draws): (Vec<usize>, Vec<Draw>) =
                 Draw::all_in(&key.value, &older.steps).into_iter().unzip();
             let pairs = Pairing::of(&draws, &newer.value, &self.steps).pairs;

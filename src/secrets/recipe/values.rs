@@ -12,7 +12,7 @@ use crate::gotemplate::{Context, Journal, Value, method, text_of};
 use crate::pki::{self, Certificate, Pair};
 
 /// Why an expression has no value.
-pub enum Lack {
+pub enum NoValue {
     /// This step's output is not known.
     Step(usize),
     Failed(String),
@@ -32,9 +32,9 @@ fn first_step(expr: &Expr) -> Option<usize> {
     }
 }
 
-fn call(name: &str, arguments: &[Value]) -> Result<Value, Lack> {
+fn call(name: &str, arguments: &[Value]) -> Result<Value, NoValue> {
     let function = functions::find(name.as_bytes()).or_else(|| method(arguments.first()?, name.as_bytes()));
-    let function = function.ok_or_else(|| Lack::Failed(format!("there is no function {name}")))?;
+    let function = function.ok_or_else(|| NoValue::Failed(format!("there is no function {name}")))?;
     let (mut host, mut journal, mut patterns) = ((), Journal::default(), Patterns::default());
     let fit = |(index, argument): (usize, &Value)| match argument {
         Value::Int(number, _) if name == "duration" || name == "durationRound" => Value::int64(*number),
@@ -42,7 +42,9 @@ fn call(name: &str, arguments: &[Value]) -> Result<Value, Lack> {
         other => other.clone(),
     };
     let arguments: Vec<Value> = arguments.iter().enumerate().map(fit).collect();
-    function.call(&mut Context::new(&mut host, &mut journal, &mut patterns), &arguments).map_err(Lack::Failed)
+    function
+        .call(&mut Context::new(&mut host, &mut journal, &mut patterns), &arguments)
+        .map_err(NoValue::Failed)
 }
 
 impl<'a> Values<'a> {
@@ -67,11 +69,10 @@ impl<'a> Values<'a> {
     pub fn learn(&mut self, expr: &Expr, content: &[u8]) {
         let inner = match expr {
             Expr::Join(parts) => {
-                return self
-                    .split(parts, content)
-                    .into_iter()
-                    .flatten()
-                    .for_each(|(part, piece)| self.learn(part, piece));
+                for (part, piece) in self.split(parts, content).unwrap_or_default() {
+                    self.learn(part, piece);
+                }
+                return;
             }
             Expr::Call(function, arguments) => match (&**function, &arguments[..]) {
                 ("b64enc", [inner]) => decode_base64(content).map(|decoded| (inner, decoded)),
@@ -142,15 +143,15 @@ impl<'a> Values<'a> {
         }
     }
 
-    pub fn content(&self, expr: &Expr) -> Result<Vec<u8>, Lack> {
-        Ok(text_of(&self.value(expr)?).map_err(Lack::Failed)?.to_vec())
+    pub fn content(&self, expr: &Expr) -> Result<Vec<u8>, NoValue> {
+        Ok(text_of(&self.value(expr)?).map_err(NoValue::Failed)?.to_vec())
     }
 
-    fn all(&self, exprs: &[Expr]) -> Result<Vec<Value>, Lack> {
+    fn all(&self, exprs: &[Expr]) -> Result<Vec<Value>, NoValue> {
         exprs.iter().map(|expr| self.value(expr)).collect()
     }
 
-    pub fn arguments(&self, step: usize) -> Result<Vec<Value>, Lack> {
+    pub fn arguments(&self, step: usize) -> Result<Vec<Value>, NoValue> {
         self.all(&self.steps[step].arguments)
     }
 
@@ -234,11 +235,11 @@ impl<'a> Values<'a> {
         self.known.values().flatten().any(|(_, known)| known == content)
     }
 
-    fn value(&self, expr: &Expr) -> Result<Value, Lack> {
+    fn value(&self, expr: &Expr) -> Result<Value, NoValue> {
         Ok(match expr {
             Expr::Text(text) => text.as_str().into(),
             Expr::Base64(text) => {
-                decode_base64(text.as_bytes()).ok_or(Lack::Failed("it is not base64".to_owned()))?.into()
+                decode_base64(text.as_bytes()).ok_or(NoValue::Failed("it is not base64".to_owned()))?.into()
             }
             Expr::Int(number) => Value::int(*number),
             Expr::Float(number) => (*number).into(),
@@ -247,14 +248,14 @@ impl<'a> Values<'a> {
             Expr::Join(parts) => {
                 parts.iter().map(|part| self.content(part)).collect::<Result<Vec<_>, _>>()?.concat().into()
             }
-            Expr::Output(step, part) => self.typed_output(*step, *part).ok_or(Lack::Step(*step))?,
+            Expr::Output(step, part) => self.typed_output(*step, *part).ok_or(NoValue::Step(*step))?,
             Expr::Call(function, arguments) => match self.all(arguments) {
                 Ok(arguments) => call(function, &arguments)?,
                 // A call that cannot be undone is known by its result alone.
-                Err(lack) => self.get(expr).ok_or(lack)?.into(),
+                Err(missing) => self.get(expr).ok_or(missing)?.into(),
             },
             Expr::Unknown => {
-                return Err(Lack::Failed("trueup cannot follow how the chart makes it".to_owned()));
+                return Err(NoValue::Failed("trueup cannot follow how the chart makes it".to_owned()));
             }
         })
     }
@@ -280,20 +281,21 @@ impl<'a> Values<'a> {
     }
 
     /// Runs a step's generator for real.
-    pub fn make(&mut self, step: usize) -> Result<(), Lack> {
+    pub fn make(&mut self, step: usize) -> Result<(), NoValue> {
         let made = match self.steps[step].generator {
             Generator::Now => jiff::Timestamp::now().to_string().into(),
-            Generator::SecretKey => return Err(Lack::Failed("its source has not been read".to_owned())),
+            Generator::SecretKey => return Err(NoValue::Failed("its source has not been read".to_owned())),
             generator => call(generator.name(), &self.arguments(step)?)?,
         };
-        let parts = match made.as_record() {
-            Some(pair) => vec![
-                (Part::Certificate, pair.text("Cert").into_bytes()),
-                (Part::Key, pair.text("Key").into_bytes()),
-            ],
-            None => vec![(Part::Whole, text_of(&made).map_err(Lack::Failed)?.to_vec())],
-        };
-        parts.into_iter().for_each(|(part, content)| self.set(Expr::Output(step, part), content));
+        match made.as_record() {
+            Some(pair) => {
+                self.set(Expr::Output(step, Part::Certificate), pair.text("Cert").into_bytes());
+                self.set(Expr::Output(step, Part::Key), pair.text("Key").into_bytes());
+            }
+            None => {
+                self.set(Expr::Output(step, Part::Whole), text_of(&made).map_err(NoValue::Failed)?.to_vec())
+            }
+        }
         Ok(())
     }
 
