@@ -209,13 +209,9 @@ pub fn is_plain_chart_content(key: &SecretKey<'_>, steps: &[Step]) -> bool {
 
 /// A token may stand in the user's place. Around a generated password, no one fixed text has the whole login.
 fn has_url_with_login(text: &str) -> bool {
-    text.split("://").skip(1).any(|rest| {
-        let authority = rest.split(|end: char| end.is_whitespace() || "/?#\"'".contains(end)).next();
-        let login = authority.and_then(|authority| authority.rsplit_once('@'));
-        login.is_some_and(|(login, _)| {
-            !login.rsplit(':').next().is_some_and(|last| last.starts_with(['$', '{', '%', '<']))
-        })
-    })
+    let is_variable =
+        |login: &str| login.rsplit(':').next().is_some_and(|last| last.starts_with(['$', '{', '%', '<']));
+    text.split("://").skip(1).filter_map(credential::url_login).any(|login| !is_variable(login))
 }
 
 fn has_generated_content(secret: &Object) -> bool {

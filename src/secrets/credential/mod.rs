@@ -10,7 +10,9 @@ pub use names::{
     names_password, names_trigger, words,
 };
 pub use search::{Search, base64_spellings, base64_word, is_base64_digit, plain_spellings};
-pub use shapes::{assigned_credentials, holds_private_key, merged, private_keys, replaced, url_passwords};
+pub use shapes::{
+    assigned_credentials, holds_private_key, merged, private_keys, replaced, url_login, url_passwords,
+};
 pub use stand_in::{stand_in, stand_ins};
 
 /// A shorter text stands in other places by chance, so it is followed by its origin alone.

@@ -9,13 +9,17 @@ use super::search::base64_cores;
 use super::{base64_word, is_credential, is_placeholder, names_credential};
 use crate::encoding::decode_base64;
 
+/// What stands before the `@` in a URL, given the text that follows its `://`.
+pub fn url_login(after_scheme: &str) -> Option<&str> {
+    let authority = after_scheme.split(|end: char| end.is_whitespace() || "/?#\"'".contains(end)).next()?;
+    Some(authority.rsplit_once('@')?.0)
+}
+
 /// The password of each URL in a text that has a login.
 pub fn url_passwords(text: &str) -> Vec<Range<usize>> {
     let password = |(at, _): (usize, &str)| {
         let start = at + 3;
-        let authority =
-            text[start..].split(|end: char| end.is_whitespace() || "/?#\"'".contains(end)).next()?;
-        let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
+        let (user, password) = url_login(&text[start..])?.split_once(':')?;
         let is_real = !is_placeholder(password) && !password.starts_with(['$', '{', '%', '<', '*']);
         let start = start + user.len() + 1;
         is_real.then_some(start..start + password.len())
@@ -37,10 +41,9 @@ pub fn assigned_credentials(text: &str) -> Vec<Range<usize>> {
         let quote = rest.chars().next().filter(|first| ['"', '\''].contains(first));
         let rest = &rest[quote.map_or(0, char::len_utf8)..];
         // A setting that has a line to itself may have spaces in its value.
-        let has_own_line = before[..before.len() - name.len()]
-            .rsplit('\n')
-            .next()
-            .is_some_and(|lead| lead.trim().is_empty());
+        let lead = before[..before.len() - name.len()]
+            .trim_end_matches(|space: char| space != '\n' && space.is_whitespace());
+        let has_own_line = lead.is_empty() || lead.ends_with('\n');
         let is_end = |next: char| match quote {
             Some(quote) => next == quote || next == '\n',
             None => next == '\n' || (next.is_whitespace() && !has_own_line),
@@ -91,7 +94,7 @@ fn pem_keys(text: &str) -> Vec<Range<usize>> {
     }
 }
 
-/// The same places in order and without overlap.
+/// Sorts places in a text, and joins those that overlap.
 pub fn merged(mut places: Vec<Range<usize>>) -> Vec<Range<usize>> {
     places.sort_by_key(|place| place.start);
     places.dedup_by(|later, earlier| {

@@ -17,14 +17,14 @@ use crate::source::text;
 
 const HOW_TO_FETCH: &str = "get the current one with: kubeseal --fetch-cert > cert.pem";
 
-/// The controller's public key.
-pub struct Certificate {
+/// The controller's public key, from its certificate.
+pub struct ControllerKey {
     key: rsa::PublicKey,
     /// A text that changes when the key does.
     pub digest: String,
 }
 
-impl Certificate {
+impl ControllerKey {
     pub fn read(path: &Path) -> Result<Self> {
         let (name, bytes) = (text::display(path), text::read_bytes(path)?);
         let fault = |what: &str| Error::new(format!("{name} {what}")).note(HOW_TO_FETCH);

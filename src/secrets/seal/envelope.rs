@@ -40,9 +40,10 @@ pub fn is_sealed_secret(object: &Object) -> bool {
 /// The encrypted part of an envelope.
 pub fn ciphertext_of(envelope: &Object) -> Json {
     let body = &envelope.body;
-    match is_sealed_secret(envelope) {
-        true => body["spec"]["encryptedData"].clone(),
-        false => json!({ "data": body["data"], "sops": body["sops"] }),
+    if is_sealed_secret(envelope) {
+        body["spec"]["encryptedData"].clone()
+    } else {
+        json!({ "data": body["data"], "sops": body["sops"] })
     }
 }
 

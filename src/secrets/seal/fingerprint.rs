@@ -13,7 +13,7 @@ const SHORTEST_KEY: usize = 16;
 /// Stands where the id of the key would, in a revision that was drawn at random.
 const NO_KEY: &str = "none";
 
-/// It decrypts nothing.
+/// The key under which contents are fingerprinted. It decrypts nothing.
 pub struct FingerprintKey(Hmac<Sha256>);
 
 /// Names one content of one Secret: the id of a key, a hyphen, and the HMAC under that key.
@@ -58,7 +58,7 @@ impl Revision {
         Self(format!("{NO_KEY}-{}", hex(&rand::random::<[u8; 16]>())))
     }
 
-    /// `None` for a random one.
+    /// The id of the key that made it, or `None` if it was drawn at random.
     pub fn key_id(&self) -> Option<&str> {
         Some(self.0.split_once('-')?.0).filter(|id| *id != NO_KEY)
     }

@@ -11,7 +11,7 @@ use data_encoding::BASE64;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
-use certificate::Certificate;
+use certificate::ControllerKey;
 pub use envelope::{ANNOTATION, Lifetime, TAKE_OVER, is_sealed_secret};
 pub use fingerprint::Revision;
 use fingerprint::{FingerprintKey, VARIABLE};
@@ -85,8 +85,9 @@ struct Previous {
     digest: String,
 }
 
-enum Lock {
-    Certificate(Certificate),
+/// Whom the Secrets are encrypted for.
+enum Audience {
+    Certificate(ControllerKey),
     Recipients(Recipients),
     /// `.sops.yaml` names the recipients of each file.
     ByPath,
@@ -96,7 +97,7 @@ enum Lock {
 
 pub struct Sealer {
     method: Method,
-    lock: Lock,
+    audience: Audience,
     key: Option<FingerprintKey>,
     reseals: bool,
     /// By namespace and name, which a hook may share with an ordinary Secret.
@@ -110,15 +111,15 @@ pub struct Sealer {
 impl Sealer {
     /// `stored` are the objects of the previous render.
     pub fn new(method: Method, options: &Options, stored: Vec<Object>) -> Result<Self> {
-        let lock = match (method, &options.certificate) {
-            (Method::SealedSecrets, Some(path)) => Lock::Certificate(Certificate::read(path)?),
+        let audience = match (method, &options.certificate) {
+            (Method::SealedSecrets, Some(path)) => Audience::Certificate(ControllerKey::read(path)?),
             (Method::SealedSecrets, None) => {
                 let error = Error::new("--seal sealed-secrets needs the controller's certificate");
                 return Err(error
                     .note("get it with `kubeseal --fetch-cert > cert.pem`, and add: --seal-cert cert.pem"));
             }
-            (Method::Sops, _) if options.age.is_empty() => Lock::ByPath,
-            (Method::Sops, _) => Lock::Recipients(Recipients::given(&options.age)?),
+            (Method::Sops, _) if options.age.is_empty() => Audience::ByPath,
+            (Method::Sops, _) => Audience::Recipients(Recipients::given(&options.age)?),
         };
         let mut previous = BTreeMap::<_, Vec<_>>::new();
         for envelope in stored {
@@ -130,13 +131,13 @@ impl Sealer {
             previous.entry(id).or_default().push(Previous { envelope, revision, digest });
         }
         let key = FingerprintKey::find(method)?;
-        Ok(Self { lock, key, reseals: options.reseals, previous, ..Self::with_placeholders(method) })
+        Ok(Self { audience, key, reseals: options.reseals, previous, ..Self::with_placeholders(method) })
     }
 
     pub fn with_placeholders(method: Method) -> Self {
         Self {
             method,
-            lock: Lock::None,
+            audience: Audience::None,
             key: None,
             reseals: false,
             previous: BTreeMap::new(),
@@ -150,7 +151,7 @@ impl Sealer {
     }
 
     pub fn goes_by_path(&self) -> bool {
-        matches!(self.lock, Lock::ByPath)
+        matches!(self.audience, Audience::ByPath)
     }
 
     fn previous_of(&self, content: &Content) -> &[Previous] {
@@ -165,9 +166,9 @@ impl Sealer {
         self.previous_of(content).iter().any(is_alike)
     }
 
-    /// It stays the same for as long as the content does, and tells nothing else about it.
+    /// A name for a content. It stays the same for as long as the content does, and tells nothing else about it.
     pub fn revision(&mut self, content: &Content) -> Result<Revision, Failure> {
-        if matches!(self.lock, Lock::None) {
+        if matches!(self.audience, Audience::None) {
             return Ok(Revision(PLACEHOLDER.to_owned()));
         }
         let text = json!([content.namespace, content.name, content.data]).to_string();
@@ -185,7 +186,7 @@ impl Sealer {
         fingerprint: Option<Revision>,
     ) -> Result<Revision, Failure> {
         let fresh = fingerprint.clone().unwrap_or_else(Revision::random);
-        let all = self.previous.get(&content.id()).map_or(&[][..], Vec::as_slice);
+        let all = self.previous_of(content);
         let Some(previous) = all.first() else { return Ok(fresh) };
         if fingerprint.is_some() && (self.reseals || fresh.key_id() == previous.revision.key_id()) {
             return Ok(fresh);
@@ -225,13 +226,13 @@ impl Sealer {
             envelope::wrap(self.method, secret, &content.namespace, ciphertext, note, lifetime)
         };
         let of_file;
-        let (recipients, encrypt): (String, &dyn Fn() -> Result<Json>) = match &self.lock {
-            Lock::None => return Ok(wrap(self.placeholders(data), PLACEHOLDER)),
-            Lock::Certificate(certificate) => {
+        let (recipients, encrypt): (String, &dyn Fn() -> Result<Json>) = match &self.audience {
+            Audience::None => return Ok(wrap(self.placeholders(data), PLACEHOLDER)),
+            Audience::Certificate(certificate) => {
                 (certificate.digest.clone(), &|| certificate.encrypt(data, &content.namespace, &content.name))
             }
-            Lock::Recipients(recipients) => (recipients.describe(), &|| recipients.encrypt(data)),
-            Lock::ByPath => {
+            Audience::Recipients(recipients) => (recipients.describe(), &|| recipients.encrypt(data)),
+            Audience::ByPath => {
                 of_file = Recipients::of_file(file)?;
                 (of_file.describe(), &|| of_file.encrypt(data))
             }

@@ -52,22 +52,22 @@ pub fn open_object(object: &Object) -> Result<Option<Opened>> {
     open_among(object, std::slice::from_ref(object))
 }
 
-/// The same for an object of a stream, whose MAC may cover its neighbours too.
+/// Opens an object of a stream, whose MAC may cover its neighbours too. `None` for one that is not encrypted.
 pub fn open_among(object: &Object, stream: &[Object]) -> Result<Option<Opened>> {
     if object.is_from_encrypted_dotenv() {
         return open_dotenv_keys(object).map(Some);
     }
     let name = object.described();
-    let own = Some(object).filter(|object| object.has_sops_section());
-    let Some(own) =
-        own.and_then(|object| Encrypted::from_documents(vec![object.body.clone()], &name, Format::Yaml))
-    else {
+    if !object.has_sops_section() {
+        return open_files(object);
+    }
+    let Some(own) = Encrypted::from_documents(vec![object.body.clone()], &name, Format::Yaml) else {
         return open_files(object);
     };
     // Kustomize sorts keys and adds labels, so the MAC holds only for the file as it is stored.
     let is_same = |metadata: &Json| metadata["mac"] == own.metadata["mac"];
     let path = Path::new(&*object.origin.path);
-    let stored = path.is_file().then(|| text::read_bytes(path).ok()).flatten();
+    let stored = if path.is_file() { text::read_bytes(path).ok() } else { None };
     let stored =
         stored.and_then(|bytes| Encrypted::parse(&bytes, &name)).filter(|file| is_same(&file.metadata));
     let neighbours = || {
@@ -87,11 +87,12 @@ pub fn open_among(object: &Object, stream: &[Object]) -> Result<Option<Opened>> 
 
 /// A generator sorts the keys, and the MAC depends on their order.
 fn open_dotenv_keys(object: &Object) -> Result<Opened> {
-    let decoded = |value: &Json| match object.is_secret() {
-        true => {
-            String::from_utf8_lossy(&decode_base64(value.text().as_bytes()).unwrap_or_default()).into_owned()
+    let decoded = |value: &Json| {
+        if object.is_secret() {
+            String::from_utf8_lossy_owned(decode_base64(value.text().as_bytes()).unwrap_or_default())
+        } else {
+            value.scalar()
         }
-        false => value.scalar(),
     };
     let pairs: Vec<(&str, String)> =
         object.body["data"].entries().map(|(key, value)| (key.as_str(), decoded(value))).collect();

@@ -29,7 +29,7 @@ const NO_KEY: i32 = 128;
 #[derive(Clone)]
 pub enum Outcome {
     Opened(Vec<Json>),
-    /// With what there is to say about it.
+    /// No key opened it. The texts are notes for the error.
     Locked(Vec<String>),
 }
 
@@ -111,7 +111,9 @@ pub fn decrypt(file: &Encrypted, mac: Mac) -> Result<Outcome> {
     }
     let with_section = |document: &Json| {
         let mut document = document.clone();
-        document.as_object_mut().map(|fields| fields.insert("sops".to_owned(), metadata.clone()));
+        if let Some(fields) = document.as_object_mut() {
+            fields.insert("sops".to_owned(), metadata.clone());
+        }
         yaml::write_json(&document)
     };
     let text = file.documents.iter().map(with_section).collect::<Vec<_>>().join("---\n");

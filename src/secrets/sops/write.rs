@@ -57,7 +57,7 @@ impl Recipients {
         Ok(Self::Age(recipients))
     }
 
-    /// Those of the first creation rule that matches a file, in the nearest `.sops.yaml`.
+    /// The recipients of the first creation rule that matches a file, in the nearest `.sops.yaml`.
     pub fn of_file(file: &Path) -> Result<Self> {
         let file = absolute(file);
         let config = find_config(&file).ok_or_else(|| {
@@ -116,7 +116,7 @@ impl Recipients {
         Ok(if is_native && !has_others { Self::Age(recipients) } else { Self::OfRule { keys, config } })
     }
 
-    /// A text that changes when they do.
+    /// A text that changes when the recipients do.
     pub fn describe(&self) -> String {
         match self {
             Self::Age(recipients) => recipients.join(","),
