@@ -235,8 +235,8 @@ impl Certificate {
     }
 }
 
-/// The certificate whose expiry ends the use of those that stand together. A leaf comes first in its chain, while a bundle is good as
-/// long as any of its CAs is.
+/// The certificate whose expiry ends the use of a chain or a bundle. A leaf comes first in its chain, while a bundle
+/// is good as long as any of its CAs is.
 pub fn deciding_certificate(chain: Vec<Certificate>) -> Option<Certificate> {
     if chain.first()?.is_authority {
         chain.into_iter().max_by_key(|authority| authority.not_after)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::cache::Cache;
 use super::git::Repository;
 use super::http::{self, Access, Client, Failure};
-use super::{Listener, Logins, RemoteOptions, confine, logins, shown};
+use super::{Listener, Logins, RemoteOptions, confine, shown};
 use crate::error::{Error, Result};
 use crate::net::Request;
 
@@ -19,7 +19,7 @@ pub(super) fn allowed_urls() -> Option<Vec<String>> {
     })
 }
 
-/// For a base, and for each of its submodules and redirects.
+/// Refuses the URL of a base, or of one of its submodules or redirects, if it is ambiguous or not allowed.
 pub(super) fn check_base_url(url: &str) -> Result<()> {
     let refusal = |why: &str| Error::new(format!("{} is not fetched: {why}", shown(url)));
     // Git, a server and our own parser could each take these for another place.
@@ -37,7 +37,7 @@ pub(super) fn check_base_url(url: &str) -> Result<()> {
     check_allowed(url)
 }
 
-/// For the repository of a chart that a kustomization names.
+/// Refuses a URL that is not among the allowed ones, such as the repository of a chart that a kustomization names.
 pub fn check_allowed(url: &str) -> Result<()> {
     if allowed_urls().is_none_or(|allowed| allowed.iter().any(|allowed| confine::is_below(url, allowed))) {
         return Ok(());
@@ -46,7 +46,7 @@ pub fn check_allowed(url: &str) -> Result<()> {
 }
 
 impl RemoteOptions {
-    /// For a chart that a kustomization names.
+    /// The options for a chart that a kustomization names, which the login on the command line is not meant for.
     pub fn without_login(&self) -> Self {
         Self {
             username: None,
@@ -58,16 +58,14 @@ impl RemoteOptions {
         }
     }
 
-    fn bases(&self) -> PathBuf {
-        self.content_cache.clone().unwrap_or_else(|| logins::folder(logins::CACHE).join("content"))
-    }
-
     /// A file on the web. The login on the command line never goes there.
     pub fn base_file(&self, url: &str, listener: &mut Listener) -> Result<Vec<u8>> {
         check_base_url(url)?;
         let access = self.access(Access::default(), Logins::Stored);
-        let (cache, key) =
-            (Cache::at(self.bases()), format!("base\n{url}\n{:?}\n{:?}", access.identity, allowed_urls()));
+        let (cache, key) = (
+            Cache::at(self.content_cache()),
+            format!("base\n{url}\n{:?}\n{:?}", access.identity, allowed_urls()),
+        );
         let request = Request { check_redirect: check_base_url, ..Request::get(http::parse(url)?) };
         match Client::new(&access, listener.progress)?.send(request).and_then(http::Response::success) {
             Ok(response) => {
@@ -86,6 +84,6 @@ impl RemoteOptions {
 
     /// The real path of a folder in the cache that holds the repository's files.
     pub fn base_repository(&self, repository: &Repository, listener: &mut Listener) -> Result<PathBuf> {
-        repository.checkout(&self.bases().join("trueup/git"), listener)
+        repository.checkout(&self.content_cache().join("trueup/git"), listener)
     }
 }

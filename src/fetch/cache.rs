@@ -21,9 +21,11 @@ impl Cache {
 
     pub fn get(&self, wanted: &str) -> Option<Vec<u8>> {
         let is_digest = wanted.len() == 64 && wanted.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_digest
-            .then(|| fs::read(self.0.join(format!("{wanted}.tgz"))).ok())?
-            .filter(|archive| digest(archive) == wanted)
+        if !is_digest {
+            return None;
+        }
+        let archive = fs::read(self.0.join(format!("{wanted}.tgz"))).ok()?;
+        (digest(&archive) == wanted).then_some(archive)
     }
 
     /// The archive that a request last led to.

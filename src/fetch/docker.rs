@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value as Json;
 
-use super::{RemoteOptions, logins};
+use super::RemoteOptions;
+use super::logins::{self, given};
 use crate::encoding::decode_base64;
 use crate::error::Result;
 use crate::manifest::Fields;
@@ -37,10 +38,6 @@ pub fn login(options: &RemoteOptions, host: &str) -> Result<Login> {
         }
     }
     Ok(Login::default())
-}
-
-fn given(field: &Json) -> Option<String> {
-    Some(field.scalar()).filter(|text| !text.is_empty())
 }
 
 fn stored(config: &Json, key: &str) -> Login {

@@ -55,7 +55,7 @@ fn is_commit(reference: &str) -> bool {
 }
 
 impl Repository {
-    /// Without a login.
+    /// Its address for messages, without a scheme or a login.
     pub fn shown(&self) -> String {
         let url = shown(&as_url(&self.url));
         url.split_once("://").map_or(&*url, |(_, rest)| rest).to_owned()
@@ -166,34 +166,27 @@ impl Repository {
         ])?;
         let commit = git.run(&["rev-parse", "FETCH_HEAD^{commit}"])?.trim().to_owned();
         let listing = git.run(&["ls-tree", "-r", "-l", "-z", &commit])?;
-        let entries = || {
-            listing
-                .split('\0')
-                .filter_map(|line| line.split_once('\t'))
-                .map(|(about, path)| (Vec::from_iter(about.split_whitespace()), path))
-        };
-        let size =
-            entries().map(|(about, _)| 4096 + about[about.len() - 1].parse::<usize>().unwrap_or(0)).sum();
+        let entries: Vec<TreeEntry<'_>> = listing.split('\0').filter_map(TreeEntry::parse).collect();
+        let size = entries.iter().map(|entry| 4096 + entry.size).sum();
         limits::REPOSITORY_BYTES.check(size, "the repository")?;
         fs::create_dir_all(tree).doing("cannot write its files")?;
         git.run(&["--work-tree", &tree.to_string_lossy(), "read-tree", "-u", "--reset", &commit])?;
 
+        if !self.has_submodules {
+            return Ok(commit);
+        }
         // Git's own `submodule update` would follow whatever address the repository gives.
-        for (about, path) in entries().filter(|(about, _)| self.has_submodules && about[1] == "commit") {
+        for TreeEntry { object, path, .. } in entries.into_iter().filter(|entry| entry.kind == "commit") {
             let Some(url) = submodule_url(git, &commit, path) else { continue };
-            let inner = Self { url: self.join(&url), reference: about[2].to_owned(), has_submodules: true };
-            let (folder, git) =
-                (tree.join(path), Git::new(&inner.url, git.folder.with_extension(repositories.to_string())));
-            let is_within = folder
-                .canonicalize()
-                .ok()
-                .zip(tree.canonicalize().ok())
-                .is_some_and(|(it, top)| it == top.join(path));
-            let fetched = match is_within {
-                true => {
-                    inner.check().and_then(|()| inner.fetch(&git, &inner.reference, &folder, repositories))
-                }
-                false => Err("its folder is a link".into()),
+            let inner = Self { url: self.join(&url), reference: object.to_owned(), has_submodules: true };
+            let git = Git::new(&inner.url, git.folder.with_extension(repositories.to_string()));
+            let folder = tree.join(path);
+            let fetched = if let (Ok(real), Ok(top)) = (folder.canonicalize(), tree.canonicalize())
+                && real == top.join(path)
+            {
+                inner.check().and_then(|()| inner.fetch(&git, &inner.reference, &folder, repositories))
+            } else {
+                Err("its folder is a link".into())
             };
             fetched.map_err(|error| {
                 Error { message: format!("its submodule {path}: {error}"), ..error }
@@ -210,6 +203,29 @@ impl Repository {
         }
         let base = url::Url::parse(&format!("{}/", as_url(&self.url).trim_end_matches('/')));
         base.and_then(|base| base.join(address)).map_or_else(|_| String::new(), String::from)
+    }
+}
+
+/// One line of `git ls-tree -l`.
+struct TreeEntry<'a> {
+    /// `blob`, or `commit` for a submodule.
+    kind: &'a str,
+    object: &'a str,
+    /// Zero for a submodule.
+    size: usize,
+    path: &'a str,
+}
+
+impl<'a> TreeEntry<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        let (about, path) = line.split_once('\t')?;
+        let mut words = about.split_whitespace().skip(1);
+        Some(Self {
+            kind: words.next()?,
+            object: words.next()?,
+            size: words.next()?.parse().unwrap_or(0),
+            path,
+        })
     }
 }
 
@@ -251,10 +267,12 @@ impl Git {
 
     fn run(&self, arguments: &[&str]) -> Result<String> {
         let redirects = if allowed_urls().is_some() { "false" } else { "initial" };
-        let outputs = ["out", "err"].map(|ending| self.folder.with_file_name(ending));
+        let [stdout, stderr] = ["out", "err"].map(|ending| self.folder.with_file_name(ending));
         let create = |path| fs::File::create(path).doing("cannot run git");
         let mut command = Command::new("git");
-        OF_ANOTHER_REPOSITORY.iter().fold(&mut command, Command::env_remove);
+        for name in OF_ANOTHER_REPOSITORY {
+            command.env_remove(name);
+        }
         command
             .arg("--git-dir")
             .arg(&self.folder)
@@ -268,8 +286,8 @@ impl Git {
             // Git LFS would ask whichever server the repository names.
             .env("GIT_LFS_SKIP_SMUDGE", "1")
             .stdin(Stdio::null())
-            .stdout(create(&outputs[0])?)
-            .stderr(create(&outputs[1])?);
+            .stdout(create(&stdout)?)
+            .stderr(create(&stderr)?);
         let (mut child, start) =
             (command.spawn().doing("cannot run git, which a remote base needs")?, Instant::now());
         let status = loop {
@@ -284,10 +302,12 @@ impl Git {
                 (start.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(50)),
             );
         };
-        let text = fs::read(&outputs[usize::from(!status.success())]).doing("cannot run git")?;
-        let text = String::from_utf8_lossy(&text).into_owned();
+        let read = |path| fs::read(path).map(String::from_utf8_lossy_owned).doing("cannot run git");
+        if status.success() {
+            return read(&stdout);
+        }
+        let text = read(&stderr)?;
         match &self.password {
-            _ if status.success() => Ok(text),
             Some(password) => Err(Error::new(text.trim().replace(password, "…"))),
             None => Err(Error::new(text.trim())),
         }

@@ -124,22 +124,18 @@ impl Client {
 
     fn read(&self, url: &Url, body: ureq::Body) -> Result<Vec<u8>> {
         let (length, name, mut bytes) = (body.content_length(), shown(url.as_str()), Vec::new());
-        let too_large = || {
-            Error::new(format!(
-                "{name} is past the limit of {} MiB for a download",
-                (limits::DOWNLOAD_BYTES.get() as u64) >> 20
-            ))
-        };
-        if length.is_some_and(|length| length > (limits::DOWNLOAD_BYTES.get() as u64)) {
+        let limit = limits::DOWNLOAD_BYTES.get() as u64;
+        let too_large =
+            || Error::new(format!("{name} is past the limit of {} MiB for a download", limit >> 20));
+        if length.is_some_and(|length| length > limit) {
             return Err(too_large());
         }
-        let reader: Box<dyn Read> =
-            Box::new(body.into_reader().take((limits::DOWNLOAD_BYTES.get() as u64) + 1));
+        let reader: Box<dyn Read> = Box::new(body.into_reader().take(limit + 1));
         let mut reader = match self.progress {
             Some(progress) => progress(&name, length, reader),
             None => reader,
         };
         reader.read_to_end(&mut bytes).doing(format_args!("cannot download {name}"))?;
-        if bytes.len() as u64 > (limits::DOWNLOAD_BYTES.get() as u64) { Err(too_large()) } else { Ok(bytes) }
+        if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
     }
 }

@@ -11,25 +11,57 @@ use crate::manifest::Fields;
 use crate::source::text;
 use crate::yaml;
 
-/// One of Helm's folders: its own variable, XDG's, and where it is on Linux, macOS and Windows.
-pub type Home = [&'static str; 5];
-pub const CACHE: Home = ["HELM_CACHE_HOME", "XDG_CACHE_HOME", ".cache", "Library/Caches", "TEMP"];
-pub const CONFIG: Home = ["HELM_CONFIG_HOME", "XDG_CONFIG_HOME", ".config", "Library/Preferences", "APPDATA"];
-pub const DATA: Home = ["HELM_DATA_HOME", "XDG_DATA_HOME", ".local/share", "Library", "APPDATA"];
+/// How one of Helm's folders is found.
+pub struct Home {
+    helm_variable: &'static str,
+    xdg_variable: &'static str,
+    windows_variable: &'static str,
+    /// Below the user's home folder.
+    on_linux: &'static str,
+    /// Below the user's home folder.
+    on_macos: &'static str,
+}
+
+pub const CACHE: Home = Home {
+    helm_variable: "HELM_CACHE_HOME",
+    xdg_variable: "XDG_CACHE_HOME",
+    windows_variable: "TEMP",
+    on_linux: ".cache",
+    on_macos: "Library/Caches",
+};
+pub const CONFIG: Home = Home {
+    helm_variable: "HELM_CONFIG_HOME",
+    xdg_variable: "XDG_CONFIG_HOME",
+    windows_variable: "APPDATA",
+    on_linux: ".config",
+    on_macos: "Library/Preferences",
+};
+pub const DATA: Home = Home {
+    helm_variable: "HELM_DATA_HOME",
+    xdg_variable: "XDG_DATA_HOME",
+    windows_variable: "APPDATA",
+    on_linux: ".local/share",
+    on_macos: "Library",
+};
 
 pub fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-pub fn folder([helm, xdg, linux, macos, windows]: Home) -> PathBuf {
+pub fn folder(home: Home) -> PathBuf {
     let system = || {
         if cfg!(windows) {
-            variable(windows)
+            variable(home.windows_variable)
         } else {
-            Some(std::env::home_dir()?.join(if cfg!(target_os = "macos") { macos } else { linux }))
+            Some(std::env::home_dir()?.join(if cfg!(target_os = "macos") {
+                home.on_macos
+            } else {
+                home.on_linux
+            }))
         }
     };
-    variable(helm).unwrap_or_else(|| variable(xdg).or_else(system).unwrap_or_default().join("helm"))
+    variable(home.helm_variable)
+        .unwrap_or_else(|| variable(home.xdg_variable).or_else(system).unwrap_or_default().join("helm"))
 }
 
 pub fn plugins() -> PathBuf {
@@ -45,9 +77,18 @@ impl RemoteOptions {
         self.repository_cache.clone().unwrap_or_else(|| folder(CACHE).join("repository"))
     }
 
+    pub(super) fn content_cache(&self) -> PathBuf {
+        self.content_cache.clone().unwrap_or_else(|| folder(CACHE).join("content"))
+    }
+
     pub(super) fn registry_config(&self) -> PathBuf {
         self.registry_config.clone().unwrap_or_else(|| folder(CONFIG).join("registry/config.json"))
     }
+}
+
+/// A field's text, unless it is empty or absent.
+pub fn given(field: &Json) -> Option<String> {
+    Some(field.scalar()).filter(|text| !text.is_empty())
 }
 
 /// A file of YAML or JSON. Null where there is no such file.
@@ -62,7 +103,7 @@ pub fn read(file: &Path) -> Result<Json> {
     Ok(root.into_json())
 }
 
-pub struct Repository {
+pub struct StoredRepository {
     pub name: String,
     pub url: String,
     pub access: Access,
@@ -70,9 +111,9 @@ pub struct Repository {
     pub saved_index: PathBuf,
 }
 
-fn repositories(options: &RemoteOptions) -> Result<Vec<Repository>> {
+fn repositories(options: &RemoteOptions) -> Result<Vec<StoredRepository>> {
     let repository = |entry: &Json| {
-        let text = |key: &str| Some(entry[key].scalar()).filter(|text| !text.is_empty());
+        let text = |key: &str| given(&entry[key]);
         let access = Access {
             login: text("username").zip(text("password")),
             passes_login: entry["pass_credentials_all"] == true,
@@ -82,14 +123,14 @@ fn repositories(options: &RemoteOptions) -> Result<Vec<Repository>> {
         };
         let name = entry["name"].scalar();
         let saved_index = options.repository_cache().join(format!("{name}-index.yaml"));
-        Repository { name, url: entry["url"].scalar(), access, saved_index }
+        StoredRepository { name, url: entry["url"].scalar(), access, saved_index }
     };
     Ok(read(&options.repository_config())?["repositories"].items().iter().map(repository).collect())
 }
 
-/// By its name, which must be known, or by its URL.
-pub fn repository(options: &RemoteOptions, wanted: &str) -> Result<Option<Repository>> {
-    let is_wanted = |stored: &Repository| {
+/// The stored repository with this name or URL. A name must be known.
+pub fn repository(options: &RemoteOptions, wanted: &str) -> Result<Option<StoredRepository>> {
+    let is_wanted = |stored: &StoredRepository| {
         stored.name == wanted || stored.url.trim_end_matches('/') == wanted.trim_end_matches('/')
     };
     let found = repositories(options)?.into_iter().find(is_wanted);
@@ -102,8 +143,8 @@ pub fn repository(options: &RemoteOptions, wanted: &str) -> Result<Option<Reposi
 }
 
 /// The repository whose saved index has an archive at this URL.
-pub fn owner(options: &RemoteOptions, archive: &str) -> Result<Option<Repository>> {
-    let lists_it = |stored: &Repository| {
+pub fn owner(options: &RemoteOptions, archive: &str) -> Result<Option<StoredRepository>> {
+    let lists_it = |stored: &StoredRepository| {
         let index = std::fs::read_to_string(&stored.saved_index).unwrap_or_default();
         index.split(|mark: char| mark.is_whitespace() || "\"',[]".contains(mark)).any(|word| word == archive)
     };

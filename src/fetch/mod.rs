@@ -135,6 +135,14 @@ enum Logins {
     Stored,
 }
 
+/// Which is asked first for a chart.
+#[derive(Clone, Copy, PartialEq)]
+enum Prefer {
+    Server,
+    /// A lock file pins the version, so the archive that it led to last time will do.
+    Cache,
+}
+
 /// Any scheme counts, since Helm's plugins add their own.
 pub fn is_url(text: &str) -> bool {
     let is_scheme = |word: &str| {
@@ -187,11 +195,8 @@ impl RemoteOptions {
 
     /// The archive of the chart that the user named: `NAME` with `--repo`, `REPOSITORY/NAME`, or a URL.
     pub fn chart(&self, reference: &str, listener: &mut Listener) -> Result<Vec<u8>> {
-        let version = self.version.as_deref().filter(|given| !given.is_empty()).unwrap_or(if self.devel {
-            ">0.0.0-0"
-        } else {
-            ""
-        });
+        let any_version = if self.devel { ">0.0.0-0" } else { "" };
+        let version = self.version.as_deref().filter(|given| !given.is_empty()).unwrap_or(any_version);
         let (repository, name) = match (&self.repo, reference.split_once('/')) {
             (Some(repository), _) => (repository.as_str(), reference),
             _ if is_url(reference) => (reference, ""),
@@ -200,7 +205,8 @@ impl RemoteOptions {
             }
             _ => return Err(Error::new(format!("there is no file or folder {reference}"))),
         };
-        self.fetch(&self.in_repository(repository, name, version, Logins::GivenOrStored)?, false, listener)
+        let wanted = self.in_repository(repository, name, version, Logins::GivenOrStored)?;
+        self.fetch(&wanted, Prefer::Server, listener)
     }
 
     /// A chart names where its dependencies are, so the login on the command line never goes there.
@@ -214,11 +220,9 @@ impl RemoteOptions {
     ) -> Result<Vec<u8>> {
         let repository =
             repository.strip_prefix('@').or(repository.strip_prefix("alias:")).unwrap_or(repository);
-        self.fetch(
-            &Wanted { saved_index: None, ..self.in_repository(repository, name, version, Logins::Stored)? },
-            is_locked,
-            listener,
-        )
+        let wanted =
+            Wanted { saved_index: None, ..self.in_repository(repository, name, version, Logins::Stored)? };
+        self.fetch(&wanted, if is_locked { Prefer::Cache } else { Prefer::Server }, listener)
     }
 
     /// A file of values.
@@ -241,20 +245,18 @@ impl RemoteOptions {
     }
 
     /// Each chart is fetched once, however many releases and threads ask for it.
-    fn fetch(&self, wanted: &Wanted, is_locked: bool, listener: &mut Listener) -> Result<Vec<u8>> {
+    fn fetch(&self, wanted: &Wanted, prefer: Prefer, listener: &mut Listener) -> Result<Vec<u8>> {
         confine::check_url(&wanted.url)?;
         let key = format!("{:?}", (wanted, self.plain_http));
-        let fetched = CHARTS.get(key, || self.fetch_anew(wanted, is_locked, listener.progress))?;
+        let fetched = CHARTS.get(key, || self.fetch_anew(wanted, prefer, listener.progress))?;
         listener.notes.extend(fetched.note);
         listener.used_login |= fetched.used_login;
         Ok(fetched.archive.to_vec())
     }
 
-    fn fetch_anew(&self, wanted: &Wanted, is_locked: bool, progress: Option<Progress>) -> Result<Fetched> {
-        let cache = Cache::at(
-            self.content_cache.clone().unwrap_or_else(|| logins::folder(logins::CACHE).join("content")),
-        );
-        // With the login in it, so that the cache hands a private chart to nobody else.
+    fn fetch_anew(&self, wanted: &Wanted, prefer: Prefer, progress: Option<Progress>) -> Result<Fetched> {
+        let cache = Cache::at(self.content_cache());
+        // The login is part of the key, so that the cache hands a private chart to nobody else.
         let key = format!(
             "{}\n{}\n{}\n{:?}\n{:?}",
             wanted.url, wanted.name, wanted.version, wanted.access.login, wanted.access.identity
@@ -265,13 +267,16 @@ impl RemoteOptions {
             let used_login = cache.recall(&public_key).is_none_or(|public| public != archive);
             Some(Fetched { archive: archive.into(), used_login, note })
         };
-        if is_locked && let Some(fetched) = recall(None) {
+        if prefer == Prefer::Cache
+            && let Some(fetched) = recall(None)
+        {
             return Ok(fetched);
         }
         let client = Client::new(&wanted.access, progress)?;
-        let fetched = match wanted.url.starts_with("oci://") {
-            true => registry::fetch(self, wanted, &client, &cache),
-            false => repository::fetch(self, wanted, &client, &cache),
+        let fetched = if wanted.url.starts_with("oci://") {
+            registry::fetch(self, wanted, &client, &cache)
+        } else {
+            repository::fetch(self, wanted, &client, &cache)
         };
         match fetched {
             Ok(archive) => {

@@ -8,7 +8,7 @@ use std::io::Write;
 use std::ops::Bound;
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use crate::error::{Doing, Error, Result};
 
@@ -18,7 +18,7 @@ const LINKS_IN_A_PATH: usize = 40;
 /// The files stay for as long as this lives. Paths come and go as the working tree's own, from the current folder.
 pub struct Checkout {
     top: PathBuf,
-    /// The same folder, spelled from the current one.
+    /// `top`, as a path from the current folder.
     top_as_given: PathBuf,
     here: PathBuf,
     /// Holds the old version of each changed file, every link, and what [`Checkout::fill`] added.
@@ -71,10 +71,10 @@ fn answer_to(command: &mut Command, input: &str) -> Result<String> {
         scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
         child.wait_with_output().doing("cannot run git")
     })?;
-    match done.status.success() {
-        true => Ok(String::from_utf8_lossy(&done.stdout).trim_end_matches('\n').to_owned()),
-        false => Err(Error::new(format!("git: {}", String::from_utf8_lossy(&done.stderr).trim()))),
+    if !done.status.success() {
+        return Err(Error::new(format!("git: {}", String::from_utf8_lossy(&done.stderr).trim())));
     }
+    Ok(String::from_utf8_lossy(&done.stdout).trim_end_matches('\n').to_owned())
 }
 
 /// The URLs of a repository's remotes.
@@ -111,7 +111,7 @@ fn is_fetched_dependency(name: &str) -> bool {
 }
 
 impl Checkout {
-    /// Of the repository around a folder.
+    /// Checks out a revision of the repository around a folder.
     pub fn of(folder: &Path, revision: &str) -> Result<Self> {
         let top_as_given = folder.join(answer(git(folder).args(["rev-parse", "--show-cdup"]))?);
         let top = Path::new(".").join(&top_as_given).canonicalize().doing("cannot find the repository")?;
@@ -306,7 +306,7 @@ impl Checkout {
             )));
         }
         // Held throughout, so that nobody reads a folder that is half filled.
-        let mut filled = self.filled.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut filled = self.filled.lock().unwrap_or_else(PoisonError::into_inner);
         if Path::new(&name).ancestors().any(|above| filled.contains(&*above.to_string_lossy())) {
             return Ok(());
         }
@@ -330,9 +330,10 @@ impl Checkout {
             let (to, text) = (self.tree.join(name), name.to_string_lossy().replace('\\', "/"));
             let is_added = self.changed.contains(&text) || entry.file_name() == ".git";
             if entry.file_type().is_dir() {
-                match is_added || self.entry(entry.path()).is_none() {
-                    true => entries.skip_current_dir(),
-                    false => std::fs::create_dir_all(to)?,
+                if is_added || self.entry(entry.path()).is_none() {
+                    entries.skip_current_dir();
+                } else {
+                    std::fs::create_dir_all(to)?;
                 }
             } else if entry.file_type().is_file() && !is_added {
                 match std::fs::hard_link(entry.path(), &to) {

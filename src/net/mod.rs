@@ -17,7 +17,7 @@ pub use tls::{Identity, Tls, Trust};
 use crate::error::{Doing, Error, Result};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(15);
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(300);
+const DEFAULT_PATIENCE: Duration = Duration::from_mins(5);
 const REDIRECTS: usize = 10;
 /// Enough for every thread that asks one server to keep its connection.
 const IDLE_CONNECTIONS: usize = 32;
@@ -51,7 +51,7 @@ impl Failure {
             other => other.to_string(),
         };
         let error = Error::new(format!("cannot reach {server}: {said}"));
-        let may_pass = match &cause {
+        let is_transient = match &cause {
             // A certificate that either side refuses arrives as invalid data.
             ureq::Error::Io(io) => {
                 !matches!(io.kind(), std::io::ErrorKind::InvalidData | std::io::ErrorKind::PermissionDenied)
@@ -60,7 +60,7 @@ impl Failure {
             ureq::Error::Timeout(_) | ureq::Error::HostNotFound | ureq::Error::ConnectionFailed => true,
             _ => false,
         };
-        if may_pass { Failure::Unreachable(error) } else { Failure::Other(error) }
+        if is_transient { Failure::Unreachable(error) } else { Failure::Other(error) }
     }
 }
 
@@ -127,7 +127,7 @@ impl Request {
     }
 }
 
-/// It keeps its connections open, and any number of threads may share it.
+/// An HTTP client that keeps its connections open. Any number of threads may share it.
 pub struct Client {
     agent: ureq::Agent,
     proxies: Proxies,
