@@ -11,6 +11,7 @@ pub fn matches_glob(glob: &str, path: &str) -> bool {
     tokens(glob).is_some_and(|glob| matches(&glob, path))
 }
 
+/// `None` for a pattern that is malformed.
 pub fn tokens(glob: &str) -> Option<Vec<Token>> {
     let (mut tokens, mut characters) = (Vec::new(), glob.chars().peekable());
     while let Some(character) = characters.next() {
@@ -23,10 +24,8 @@ pub fn tokens(glob: &str) -> Option<Vec<Token>> {
                 while ranges.is_empty() || characters.next_if_eq(&']').is_none() {
                     characters.next_if_eq(&'\\');
                     let low = characters.next()?;
-                    ranges.push((
-                        low,
-                        if characters.next_if_eq(&'-').is_some() { characters.next()? } else { low },
-                    ));
+                    let high = if characters.next_if_eq(&'-').is_some() { characters.next()? } else { low };
+                    ranges.push((low, high));
                 }
                 Token::One { ranges, negated }
             }
@@ -36,18 +35,19 @@ pub fn tokens(glob: &str) -> Option<Vec<Token>> {
     Some(tokens)
 }
 
-pub fn matches(glob: &[Token], text: &str) -> bool {
+pub fn matches(mut glob: &[Token], mut text: &str) -> bool {
     if matches!(glob.last(), Some(Token::Exactly(last)) if !text.ends_with(*last)) {
         return false;
     }
-    let (mut rest, mut retry) = ((glob, text), None);
+    // The tokens after the last star, and the text that the star has not taken.
+    let mut retry = None;
     loop {
-        let mut characters = rest.1.chars();
-        let fits = match (rest.0.first(), characters.next()) {
+        let mut characters = text.chars();
+        let fits = match (glob.first(), characters.next()) {
             (None, None) => return true,
             (Some(Token::Star), _) => {
-                rest.0 = &rest.0[1..];
-                retry = Some(rest);
+                glob = &glob[1..];
+                retry = Some((glob, text));
                 continue;
             }
             (Some(Token::Exactly(wanted)), Some(found)) => *wanted == found,
@@ -57,13 +57,13 @@ pub fn matches(glob: &[Token], text: &str) -> bool {
             _ => false,
         };
         if fits {
-            rest = (&rest.0[1..], characters.as_str());
+            (glob, text) = (&glob[1..], characters.as_str());
             continue;
         }
         // Let the last star take one more character.
-        let Some((after_star, text)) = retry else { return false };
-        let Some(text) = text.strip_prefix(|taken| taken != '/') else { return false };
-        rest = (after_star, text);
-        retry = Some(rest);
+        let Some((after_star, untaken)) = retry else { return false };
+        let Some(untaken) = untaken.strip_prefix(|taken| taken != '/') else { return false };
+        (glob, text) = (after_star, untaken);
+        retry = Some((glob, text));
     }
 }

@@ -15,12 +15,20 @@ impl FromStr for Version {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        parse(text, false).map(|(version, _)| version).ok_or_else(|| "invalid semantic version".to_owned())
+        parse(text, Wildcards::Refused)
+            .map(|(version, _)| version)
+            .ok_or_else(|| "invalid semantic version".to_owned())
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Wildcards {
+    Allowed,
+    Refused,
+}
+
 /// The version, and how many of its numbers are given before a wildcard or the end.
-fn parse(text: &str, wildcards: bool) -> Option<(Version, usize)> {
+fn parse(text: &str, wildcards: Wildcards) -> Option<(Version, usize)> {
     fn suffix(text: &str, mark: char) -> Option<(&str, &str)> {
         let is_word = |word: &str| {
             !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
@@ -36,7 +44,7 @@ fn parse(text: &str, wildcards: bool) -> Option<(Version, usize)> {
     let (mut numbers, mut given) = ([0; 3], 0);
     for (index, part) in text.split('.').enumerate() {
         let number = numbers.get_mut(index)?;
-        if !(wildcards && matches!(part, "x" | "X" | "*")) {
+        if !(wildcards == Wildcards::Allowed && matches!(part, "x" | "X" | "*")) {
             let parsed = part.parse().ok().filter(|_| is_number(part))?;
             if given == index {
                 (*number, given) = (parsed, index + 1);
@@ -81,12 +89,39 @@ pub struct Constraint(Vec<Vec<Bound>>);
 
 #[derive(Debug)]
 struct Bound {
-    operator: &'static str,
+    operator: Operator,
     version: Version,
+    /// How many of the version's numbers are given before a wildcard or the end.
     given: usize,
 }
 
-const OPERATORS: [&str; 12] = ["!=", ">=", "=>", "<=", "=<", "~>", "=", ">", "<", "~", "^", ""];
+#[derive(Clone, Copy, Debug)]
+enum Operator {
+    Equal,
+    NotEqual,
+    Above,
+    Below,
+    AtLeast,
+    AtMost,
+    Tilde,
+    Caret,
+}
+
+/// Longest first, as the first that fits is taken.
+const OPERATORS: [(&str, Operator); 12] = [
+    ("!=", Operator::NotEqual),
+    (">=", Operator::AtLeast),
+    ("=>", Operator::AtLeast),
+    ("<=", Operator::AtMost),
+    ("=<", Operator::AtMost),
+    ("~>", Operator::Tilde),
+    ("=", Operator::Equal),
+    (">", Operator::Above),
+    ("<", Operator::Below),
+    ("~", Operator::Tilde),
+    ("^", Operator::Caret),
+    ("", Operator::Equal),
+];
 
 impl FromStr for Constraint {
     type Err = String;
@@ -103,18 +138,19 @@ impl FromStr for Constraint {
 fn bounds(text: &str) -> Option<Vec<Bound>> {
     let (mut bounds, mut rest, mut ends_range) = (Vec::new(), text.trim_start(), false);
     loop {
-        let mut operator = OPERATORS.into_iter().find(|operator| rest.starts_with(operator))?;
-        rest = rest[operator.len()..].trim_start();
+        let (sign, mut operator) = OPERATORS.into_iter().find(|(sign, _)| rest.starts_with(sign))?;
+        rest = rest[sign.len()..].trim_start();
         let (word, after) =
             rest.split_at(rest.find(|end: char| end == ',' || end.is_whitespace()).unwrap_or(rest.len()));
-        let (version, given) = parse(word, true)?;
+        let (version, given) = parse(word, Wildcards::Allowed)?;
         rest = after.trim_start();
+        // Neither end of a range such as `1.2 - 1.4` may have a sign.
         if std::mem::take(&mut ends_range) {
-            operator = operator.is_empty().then_some("<=")?;
+            operator = sign.is_empty().then_some(Operator::AtMost)?;
         } else if let Some(upper) =
             rest.strip_prefix('-').filter(|upper| upper.starts_with(char::is_whitespace))
         {
-            (operator, rest, ends_range) = (operator.is_empty().then_some(">=")?, upper, true);
+            (operator, rest, ends_range) = (sign.is_empty().then_some(Operator::AtLeast)?, upper, true);
         }
         bounds.push(Bound { operator, version, given });
         if rest.is_empty() {
@@ -136,24 +172,28 @@ impl Constraint {
 
 impl Bound {
     fn allows(&self, version: &Version) -> bool {
+        use Operator::{Above, AtLeast, AtMost, Below, Caret, Equal, NotEqual, Tilde};
         let order = version.precedence(&self.version);
         let leading = |count: usize| version.numbers[..count].cmp(&self.version.numbers[..count]);
         let first_nonzero = self.version.numbers.iter().position(|number| *number > 0);
         match (self.operator, self.given) {
-            ("" | "=", 3) => order.is_eq(),
-            ("~" | "~>", 3) if first_nonzero.is_none() => order.is_ge(),
-            ("" | "=" | "~" | "~>", given) => order.is_ge() && leading(given.min(2)).is_eq(),
-            ("^", 0) => order.is_ge() && leading(3).is_eq(),
-            ("^", given) => order.is_ge() && leading(first_nonzero.map_or(given, |place| place + 1)).is_eq(),
-            ("!=", 1) => leading(1).is_ne(),
-            ("!=", 2) => leading(2).is_ne() || version.prerelease != self.version.prerelease,
-            ("!=", _) => order.is_ne(),
-            (">", given @ (1 | 2)) => leading(given).is_gt(),
-            (">", _) => order.is_gt(),
-            ("<", _) => order.is_lt(),
-            (">=" | "=>", _) => order.is_ge(),
-            (_, 3) => order.is_le(),
-            (_, given) => leading(if given == 1 { 1 } else { 2 }).is_le(),
+            (Equal, 3) => order.is_eq(),
+            (Tilde, 3) if first_nonzero.is_none() => order.is_ge(),
+            (Equal | Tilde, given) => order.is_ge() && leading(given.min(2)).is_eq(),
+            (Caret, 0) => order.is_ge() && leading(3).is_eq(),
+            (Caret, given) => {
+                order.is_ge() && leading(first_nonzero.map_or(given, |place| place + 1)).is_eq()
+            }
+            (NotEqual, 1) => leading(1).is_ne(),
+            (NotEqual, 2) => leading(2).is_ne() || version.prerelease != self.version.prerelease,
+            (NotEqual, _) => order.is_ne(),
+            (Above, given @ (1 | 2)) => leading(given).is_gt(),
+            (Above, _) => order.is_gt(),
+            (Below, _) => order.is_lt(),
+            (AtLeast, _) => order.is_ge(),
+            (AtMost, 3) => order.is_le(),
+            (AtMost, 1) => leading(1).is_le(),
+            (AtMost, _) => leading(2).is_le(),
         }
     }
 }

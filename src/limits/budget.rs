@@ -67,7 +67,7 @@ pub fn hold(bytes: usize) -> Result<(), String> {
     check()
 }
 
-/// The same as `hold`, for code that cannot fail. The next check tells.
+/// Counts memory as [`hold`] does, for code that cannot fail. If it was too much, the next check fails.
 #[inline]
 pub fn tally(bytes: usize) {
     let left = BYTES_LEFT.get().saturating_sub(signed(bytes));

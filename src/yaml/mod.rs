@@ -1,10 +1,10 @@
 //! Reading and writing YAML as Helm and Kubernetes do: YAML 1.1 scalars, go-yaml's layout.
 
-mod common;
 mod edit;
 mod node;
 mod read;
 mod scalar;
+mod shortcut;
 mod split;
 mod write;
 

@@ -51,6 +51,7 @@ struct Anchored<'a> {
 /// How scalars and keys are taken.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Reading {
+    /// The key whose values are checked, but read as null.
     pub hollow: Option<&'static str>,
     resolver: Option<fn(&str) -> Option<Node<'static>>>,
     keeps_spelling: bool,
@@ -142,7 +143,7 @@ impl<'a> Reader<'a> {
             limits::spend(self.text.len() / SHORTCUT_BYTES_PER_STEP)
                 .map_err(|message| self.error(0, &message))?;
             if let Some((only, nodes)) =
-                super::common::read(self.text, self.reading, limits::room() / NODE_BYTES)
+                super::shortcut::read(self.text, self.reading, limits::room() / NODE_BYTES)
             {
                 limits::spend(2 * nodes).map_err(|message| self.error(0, &message))?;
                 (self.text, self.kept_nodes) = ("", nodes);
@@ -230,7 +231,7 @@ impl<'a> Reader<'a> {
                 match own {
                     Some(node) => node,
                     None if self.reading.keeps_spelling && tag.is_none() => {
-                        self.spelled(if is_left_out { "".into() } else { value }, style)
+                        spelled(if is_left_out { "".into() } else { value }, style)
                     }
                     None => scalar(value, style, tag.as_deref())
                         .map_err(|message| self.error(span.start, message))?,
@@ -252,17 +253,7 @@ impl<'a> Reader<'a> {
         Ok(node)
     }
 
-    fn spelled(&self, text: Cow<'a, str>, style: ScalarStyle) -> Node<'a> {
-        let spelling = match style {
-            ScalarStyle::Plain { .. } => Spelling::Plain,
-            ScalarStyle::SingleQuoted { .. } => Spelling::SingleQuoted,
-            ScalarStyle::DoubleQuoted { .. } => Spelling::DoubleQuoted,
-            ScalarStyle::Literal { .. } => Spelling::Literal,
-            _ => Spelling::Folded,
-        };
-        Node::Spelled(text, spelling)
-    }
-
+    /// Counts a copy that an anchor or an alias makes.
     fn charge(&mut self, size: Size, offset: usize) -> Result<(), Error> {
         self.copied.nodes += size.nodes;
         self.copied.bytes += size.bytes;
@@ -289,8 +280,9 @@ impl<'a> Reader<'a> {
         };
         self.charge(size, span.start)?;
         self.deepest = depth + height;
-        let depth = limits::NESTING.check(self.deepest, "the nesting of aliases");
-        depth.map_err(|message| self.error(span.start, &message))?;
+        limits::NESTING
+            .check(self.deepest, "the nesting of aliases")
+            .map_err(|message| self.error(span.start, &message))?;
         self.built.nodes += size.nodes;
         self.built.bytes += size.bytes;
         self.end = span.end;
@@ -356,6 +348,17 @@ impl<'a> Reader<'a> {
             }
         }
     }
+}
+
+fn spelled(text: Cow<'_, str>, style: ScalarStyle) -> Node<'_> {
+    let spelling = match style {
+        ScalarStyle::Plain { .. } => Spelling::Plain,
+        ScalarStyle::SingleQuoted { .. } => Spelling::SingleQuoted,
+        ScalarStyle::DoubleQuoted { .. } => Spelling::DoubleQuoted,
+        ScalarStyle::Literal { .. } => Spelling::Literal,
+        _ => Spelling::Folded,
+    };
+    Node::Spelled(text, spelling)
 }
 
 fn bytes(span: Span) -> Range<usize> {

@@ -33,7 +33,7 @@ fn number(text: &str) -> Option<Node<'static>> {
     }
     let digits = if text.starts_with('.') { text.to_owned() } else { text.replace('_', "") };
     match parse_go_int(&digits) {
-        Some(whole) if i64::try_from(whole).is_ok() => Some(Node::Int(whole as i64)),
+        Some(whole) if let Ok(int) = i64::try_from(whole) => Some(Node::Int(int)),
         Some(whole) if u64::try_from(whole).is_ok() && !digits.starts_with('+') => {
             Some(Node::Big(whole as u64))
         }

@@ -50,6 +50,13 @@ enum Style {
     Literal,
 }
 
+/// How many lines a scalar may be folded over.
+#[derive(Clone, Copy, PartialEq)]
+enum Lines {
+    One,
+    Any,
+}
+
 struct Writer {
     out: String,
     column: usize,
@@ -112,12 +119,12 @@ impl Writer {
 
     fn entry(&mut self, entry: &Entry<'_>, indent: usize) {
         if entry.key.len() <= LONGEST_SIMPLE_KEY && !entry.key.contains(is_break) {
-            self.text(&entry.key, indent + 2, false);
+            self.text(&entry.key, indent + 2, Lines::One);
             self.put(":");
             self.value(&entry.value, Some(indent), Place::AfterKey);
         } else {
             self.put("? ");
-            self.text(&entry.key, indent + 2, true);
+            self.text(&entry.key, indent + 2, Lines::Any);
             self.start_line(indent);
             self.put(":");
             self.value(&entry.value, Some(indent), Place::AfterIndicator);
@@ -135,14 +142,14 @@ impl Writer {
                 self.put(if *value < 0.0 { "-.inf" } else { ".inf" })
             }
             Node::Float(value) => self.put(&format_float(*value, 6)),
-            Node::Text(text) | Node::Spelled(text, _) => self.text(text, indent, true),
+            Node::Text(text) | Node::Spelled(text, _) => self.text(text, indent, Lines::Any),
             Node::List(_) => self.put("[]"),
             Node::Map(_) => self.put("{}"),
         }
     }
 
-    fn text(&mut self, text: &str, indent: usize, may_break: bool) {
-        let folds = may_break && self.layout == Layout::Folded;
+    fn text(&mut self, text: &str, indent: usize, lines: Lines) {
+        let folds = lines == Lines::Any && self.layout == Layout::Folded;
         match choose_style(text, self.layout) {
             Style::Plain if !folds || self.column + text.len() <= FOLD_COLUMN => self.put(text),
             Style::Literal => self.literal(text, indent),
@@ -323,7 +330,10 @@ fn compare_keys(left: &str, right: &str, layout: Layout) -> Ordering {
             };
             number(left).cmp(&number(right)).then(ours.cmp(&theirs))
         }
-        (ours, theirs) if layout == Layout::Pretty && !shared_digits.is_empty() => theirs.cmp(&ours),
-        (ours, theirs) => ours.cmp(&theirs),
+        // One is a letter. It goes last, except that `toYamlPretty` puts it first after a digit.
+        (is_letter, other_is_letter) if layout == Layout::Pretty && !shared_digits.is_empty() => {
+            other_is_letter.cmp(&is_letter)
+        }
+        (is_letter, other_is_letter) => is_letter.cmp(&other_is_letter),
     }
 }

@@ -55,6 +55,13 @@ fn is_ordinary(text: &str) -> bool {
         && !memchr::memchr3_iter(0xc2, 0xe2, 0xef, text.as_bytes()).any(is_special)
 }
 
+/// Whether a scalar stands within brackets.
+#[derive(Clone, Copy, PartialEq)]
+enum Context {
+    Block,
+    Flow,
+}
+
 struct Shortcut<'a> {
     text: &'a str,
     reading: Reading,
@@ -133,7 +140,7 @@ impl<'a> Shortcut<'a> {
         ends
     }
 
-    /// Where memory would run out, the parser takes over, and tells.
+    /// Gives up where memory would run out, so that the parser reports the limit.
     fn count_node(&mut self) -> Option<()> {
         self.nodes += 1;
         (self.nodes <= self.most_nodes).then_some(())
@@ -189,14 +196,12 @@ impl<'a> Shortcut<'a> {
         let (column, first) = (self.column, self.entries.len());
         loop {
             let is_kept = keep && self.reading.hollow != Some(&key);
-            let value = match self.ends_line() {
-                false => self.inline(column, is_kept)?,
-                true => match self.next_line().map(|()| self.column)? {
-                    next if next > column || (next == column && self.is_dash()) => {
-                        self.block(column, is_kept)?
-                    }
-                    _ => Node::Null,
-                },
+            let value = if self.ends_line() {
+                self.next_line()?;
+                let is_nested = self.column > column || (self.column == column && self.is_dash());
+                if is_nested { self.block(column, is_kept)? } else { Node::Null }
+            } else {
+                self.inline(column, is_kept)?
             };
             if keep {
                 self.count_node()?;
@@ -220,7 +225,7 @@ impl<'a> Shortcut<'a> {
         let key = match self.byte(start) {
             b'"' | b'\'' => self.quoted(isize::MAX)?,
             _ => {
-                let text = self.plain_line(false).filter(|text| *text != "<<")?;
+                let text = self.plain_line(Context::Block).filter(|text| *text != "<<")?;
                 key_text(self.reading.plain(text.into()).ok()?)?
             }
         };
@@ -244,13 +249,20 @@ impl<'a> Shortcut<'a> {
                 self.reading.plain(text).ok()?
             }
         };
-        self.ends_line().then(|| self.next_line())?.map(|()| node)
+        if !self.ends_line() {
+            return None;
+        }
+        self.next_line()?;
+        Some(node)
     }
 
     /// The start of an unquoted scalar.
-    fn plain_line(&mut self, in_flow: bool) -> Option<&'a str> {
+    fn plain_line(&mut self, context: Context) -> Option<&'a str> {
         let can_start = match self.byte(self.at) {
-            b'-' => !(self.is_blank(self.at + 1) || in_flow && b",[]{}".contains(&self.byte(self.at + 1))),
+            b'-' => {
+                !(self.is_blank(self.at + 1)
+                    || context == Context::Flow && b",[]{}".contains(&self.byte(self.at + 1)))
+            }
             first => !matches!(
                 first,
                 b'?' | b':'
@@ -273,11 +285,11 @@ impl<'a> Shortcut<'a> {
                     | b'\n'
             ),
         };
-        can_start.then(|| self.words(in_flow))?
+        if can_start { self.words(context) } else { None }
     }
 
     /// Unquoted text, up to a colon, a comment or the end of the line.
-    fn words(&mut self, in_flow: bool) -> Option<&'a str> {
+    fn words(&mut self, context: Context) -> Option<&'a str> {
         const MAY_STOP: [bool; 256] = {
             let (mut table, marks, mut index) = ([false; 256], b"\n\t:#,[]{}?", 0);
             while index < marks.len() {
@@ -295,7 +307,7 @@ impl<'a> Shortcut<'a> {
                 b':' if self.is_blank(at + 1) => break,
                 b'#' if self.byte(at - 1) == b' ' => break,
                 b':' if !b",[]{}".contains(&self.byte(at + 1)) => at += 1,
-                _ if in_flow => break,
+                _ if context == Context::Flow => break,
                 _ => at += 1,
             }
         }
@@ -305,7 +317,7 @@ impl<'a> Shortcut<'a> {
     }
 
     fn plain(&mut self, parent: isize) -> Option<Cow<'a, str>> {
-        let mut text = Cow::Borrowed(self.plain_line(false)?);
+        let mut text = Cow::Borrowed(self.plain_line(Context::Block)?);
         while let end = self.after_spaces(self.at)
             && self.byte(end) == b'\n'
             && let Some((first, breaks)) =
@@ -313,7 +325,7 @@ impl<'a> Shortcut<'a> {
         {
             self.at = first;
             fold(text.to_mut(), breaks);
-            text.to_mut().push_str(self.words(false).filter(|words| !words.is_empty())?);
+            text.to_mut().push_str(self.words(Context::Block).filter(|words| !words.is_empty())?);
         }
         Some(text)
     }
@@ -361,20 +373,22 @@ impl<'a> Shortcut<'a> {
         }
     }
 
-    /// Only one that stays on its line.
+    /// A flow collection or a scalar within one. It gives up at any that does not stay on its line.
     fn flow(&mut self) -> Option<Node<'a>> {
-        let (closing, mut items, mut entries) = match self.byte(self.at) {
+        let closing = match self.byte(self.at) {
             mark @ (b'"' | b'\'') => {
                 return self.quoted(isize::MAX).map(|text| self.reading.string(text, mark));
             }
-            opening @ (b'[' | b'{') => (opening + 2, Vec::new(), Vec::new()),
+            b'[' => b']',
+            b'{' => b'}',
             _ => {
                 return self
-                    .plain_line(true)
+                    .plain_line(Context::Flow)
                     .filter(|text| *text != "<<")
                     .and_then(|text| self.reading.plain(text.into()).ok());
             }
         };
+        let (mut items, mut entries) = (Vec::new(), Vec::new());
         self.at = self.after_spaces(self.at + 1);
         let take = |reader: &mut Self, mark: u8| {
             reader.at = reader.after_spaces(reader.at);
@@ -402,7 +416,7 @@ impl<'a> Shortcut<'a> {
         Some(if closing == b']' { Node::List(items) } else { Node::Map(entries) })
     }
 
-    /// Only one that has content, ends in a line feed and does not state its indentation.
+    /// A `|` or `>` scalar. It gives up unless that has content, ends in a line feed and does not state its indentation.
     fn block_scalar(&mut self, parent: isize, keep: bool) -> Option<String> {
         let (folds, chomping) = (self.byte(self.at) == b'>', self.byte(self.at + 1));
         self.at += if matches!(chomping, b'+' | b'-') { 2 } else { 1 };
@@ -433,11 +447,14 @@ impl<'a> Shortcut<'a> {
             }
             (breaks, self.at) = (breaks + 1, end + 1);
         }
-        let kept = [(b'-', 0), (b'+', breaks)].into_iter().find(|(mark, _)| *mark == chomping);
-        text.extend(std::iter::repeat_n(
-            '\n',
-            kept.filter(|_| keep).map_or(usize::from(keep), |(_, count)| count),
-        ));
+        if keep {
+            let last_breaks = match chomping {
+                b'-' => 0,
+                b'+' => breaks,
+                _ => 1,
+            };
+            text.extend(std::iter::repeat_n('\n', last_breaks));
+        }
         Some(text)
     }
 }
