@@ -57,16 +57,17 @@ struct Encoding {
 
 impl Encoding {
     fn node(&mut self, value: &Value, walk: &mut Walk) -> Result<Node<'static>, String> {
-        let direct = self.encoder == Encoder::Yaml(Layout::Pretty);
+        // `toYamlPretty` alone does not go through JSON on its way to YAML.
+        let skips_json = self.encoder == Encoder::Yaml(Layout::Pretty);
         walk.visit(|walk| {
             Ok(match value {
-                Value::NilOf(_) if direct && value.kind() == "map" => Node::Map(Vec::new()),
-                Value::NilOf(_) if direct => Node::List(Vec::new()),
+                Value::NilOf(_) if skips_json && value.kind() == "map" => Node::Map(Vec::new()),
+                Value::NilOf(_) if skips_json => Node::List(Vec::new()),
                 Value::Missing | Value::Nil | Value::NilOf(_) => Node::Null,
                 Value::Bool(value) => Node::Bool(*value),
                 Value::Int(value, IntType::Uint64) => Node::Big(*value as u64),
                 Value::Int(value, _) => Node::Int(*value),
-                Value::Float(value) if direct => Node::Float(*value),
+                Value::Float(value) if skips_json => Node::Float(*value),
                 Value::Float(value) => self.float(*value),
                 Value::Str(text) => {
                     walk.count_bytes(text.len())?;
@@ -163,14 +164,20 @@ pub fn to_yaml_text(value: &Value, layout: Layout) -> Result<Result<String, Stri
     }))
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum JsonStyle {
+    /// `toJson`: one line, with `<`, `>` and `&` escaped.
+    Compact,
+    /// `toPrettyJson`: indented, with `<`, `>` and `&` escaped.
+    Pretty,
+    /// `toRawJson`: one line, with `<`, `>` and `&` as they are.
+    Raw,
+}
+
 /// JSON as Go writes it, or Go's reason for refusing.
-pub fn to_json_text(
-    value: &Value,
-    pretty: bool,
-    escape_html: bool,
-) -> Result<Result<String, String>, String> {
+pub fn to_json_text(value: &Value, style: JsonStyle) -> Result<Result<String, String>, String> {
     within_limit(encode(value, Encoder::Json)?.map(|node| {
-        let mut writer = JsonWriter { out: String::new(), pretty, escape_html };
+        let mut writer = JsonWriter { out: String::new(), style };
         writer.value(&node, 0);
         writer.out
     }))
@@ -182,8 +189,7 @@ fn within_limit(text: Result<String, String>) -> Result<Result<String, String>, 
 
 struct JsonWriter {
     out: String,
-    pretty: bool,
-    escape_html: bool,
+    style: JsonStyle,
 }
 
 impl JsonWriter {
@@ -223,7 +229,7 @@ impl JsonWriter {
             self.line(depth + 1);
             if let Some(key) = key {
                 self.string(key);
-                self.out.push_str(if self.pretty { ": " } else { ":" });
+                self.out.push_str(if self.style == JsonStyle::Pretty { ": " } else { ":" });
             }
             self.value(item, depth + 1);
             if index + 1 < count { self.out.push(',') } else { self.line(depth) }
@@ -232,7 +238,7 @@ impl JsonWriter {
     }
 
     fn line(&mut self, depth: usize) {
-        if self.pretty {
+        if self.style == JsonStyle::Pretty {
             self.out.push('\n');
             self.out.extend(std::iter::repeat_n("  ", depth));
         }
@@ -251,10 +257,12 @@ impl JsonWriter {
             let Some(character) = rest.next() else { break };
             match character {
                 '"' | '\\' => self.out.extend(['\\', character]),
-                '\x08' | '\t' | '\n' | '\x0c' | '\r' => {
-                    self.out.extend(['\\', b"btn fr"[character as usize - 8] as char])
-                }
-                '<' | '>' | '&' if !self.escape_html => self.out.push(character),
+                '\x08' => self.out.push_str("\\b"),
+                '\t' => self.out.push_str("\\t"),
+                '\n' => self.out.push_str("\\n"),
+                '\x0c' => self.out.push_str("\\f"),
+                '\r' => self.out.push_str("\\r"),
+                '<' | '>' | '&' if self.style == JsonStyle::Raw => self.out.push(character),
                 ..' ' | '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => {
                     let _ = write!(self.out, "\\u{:04x}", character as u32);
                 }

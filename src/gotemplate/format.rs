@@ -93,7 +93,9 @@ struct Printf<'a> {
 
 impl Printf<'_> {
     fn take(&mut self, byte: u8) -> bool {
-        self.rest.strip_prefix(&[byte]).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(&[byte]) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn digits(&mut self) -> Option<usize> {
@@ -111,13 +113,16 @@ impl Printf<'_> {
         self.reordered = true;
         let Some((number, rest)) = self.rest.split_once_str("]") else { return false };
         self.rest = rest;
-        let number = number.to_str_lossy().parse::<usize>().ok();
-        number
-            .filter(|number| (1..=self.values.len()).contains(number))
-            .map(|number| self.next = number - 1)
-            .is_some()
+        match number.to_str_lossy().parse::<usize>() {
+            Ok(number) if (1..=self.values.len()).contains(&number) => {
+                self.next = number - 1;
+                true
+            }
+            _ => false,
+        }
     }
 
+    /// A width or a precision that is written `*`, and so comes from the next argument.
     fn star(&mut self, complaint: &str) -> Option<i64> {
         let value = self.values.get(self.next);
         self.next += usize::from(value.is_some());
@@ -134,14 +139,14 @@ impl Printf<'_> {
         let mut spec = Spec::default();
         self.reordered = false;
         while let Some(flag) = self.rest.first() {
-            *match flag {
-                b'-' => &mut spec.left,
-                b'+' => &mut spec.plus,
-                b'#' => &mut spec.sharp,
-                b' ' => &mut spec.space,
-                b'0' => &mut spec.zero,
+            match flag {
+                b'-' => spec.left = true,
+                b'+' => spec.plus = true,
+                b'#' => spec.sharp = true,
+                b' ' => spec.space = true,
+                b'0' => spec.zero = true,
                 _ => break,
-            } = true;
+            }
             self.rest = &self.rest[1..];
         }
         let mut good_index = self.index();
@@ -331,8 +336,8 @@ fn string(out: &mut Vec<u8>, text: &[u8], spec: Spec) {
     };
     match spec.verb {
         'q' if spec.sharp && fits_backquotes() => pad(out, &[b"`", cut, b"`"].concat(), spec),
-        'q' => pad(out, &quote(cut, b'"', spec.plus), spec),
-        'v' if spec.sharp => pad(out, &quote(cut, b'"', false), spec),
+        'q' => pad(out, &quote_with(cut, b'"', spec), spec),
+        'v' if spec.sharp => pad(out, &quote(cut), spec),
         _ => pad(out, cut, spec),
     }
 }
@@ -344,7 +349,12 @@ pub fn is_printable(character: char) -> bool {
 }
 
 /// `strconv.Quote`.
-pub fn quote(text: &[u8], mark: u8, ascii_only: bool) -> Vec<u8> {
+pub fn quote(text: &[u8]) -> Vec<u8> {
+    quote_with(text, b'"', Spec::of('q'))
+}
+
+/// `%q`, between two of `mark`. `%+q` escapes all that is not ASCII.
+fn quote_with(text: &[u8], mark: u8, spec: Spec) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len() + 2);
     out.push(mark);
     for (start, end, character) in text.char_indices() {
@@ -356,7 +366,7 @@ pub fn quote(text: &[u8], mark: u8, ascii_only: bool) -> Vec<u8> {
             _ if character.is_ascii() || !bytes.is_utf8() => {
                 bytes.iter().try_for_each(|byte| write!(out, "\\x{byte:02x}"))
             }
-            _ if !ascii_only && is_printable(character) => out.write_all(bytes),
+            _ if !spec.plus && is_printable(character) => out.write_all(bytes),
             ..='\u{ffff}' => write!(out, "\\u{:04x}", character as u32),
             _ => write!(out, "\\U{:08x}", character as u32),
         };
@@ -381,7 +391,7 @@ fn integer(out: &mut Vec<u8>, number: i64, of: IntType, spec: Spec) {
         u32::try_from(number).ok().and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER);
     let (digits, prefix) = match spec.verb {
         'c' => return pad(out, character.to_string().as_bytes(), spec),
-        'q' => return pad(out, &quote(character.to_string().as_bytes(), b'\'', spec.plus), spec),
+        'q' => return pad(out, &quote_with(character.to_string().as_bytes(), b'\'', spec), spec),
         'U' => return pad(out, format!("U+{number:04X}").as_bytes(), Spec { zero: false, ..spec }),
         'b' => (format!("{magnitude:b}"), "0b"),
         'o' => (format!("{magnitude:o}"), "0"),
@@ -412,7 +422,7 @@ fn float(out: &mut Vec<u8>, number: f64, spec: Spec) {
         let text = [sign, if number.is_nan() { "NaN" } else { "Inf" }].concat();
         return pad(out, text.as_bytes(), Spec { zero: false, ..spec });
     }
-    // Rust's formatter takes no more, and a float has no more.
+    // Rust's formatter panics at a huge precision, and a float has fewer decimals than this.
     let precision = spec.precision.map(|precision| precision.min(1100));
     let digits = match (spec.verb.to_ascii_lowercase(), precision) {
         ('x', _) => hexadecimal(size),

@@ -26,8 +26,8 @@ pub enum Token {
     Assign,
     Comma,
     Pipe,
-    Open,
-    Shut,
+    LeftParen,
+    RightParen,
 }
 
 #[derive(Clone, Copy)]
@@ -76,8 +76,8 @@ pub fn next(source: &[u8], from: usize) -> Result<Lexeme, (usize, &'static str)>
         [b'=', ..] => (Token::Assign, 1),
         [b',', ..] => (Token::Comma, 1),
         [b'|', ..] => (Token::Pipe, 1),
-        [b'(', ..] => (Token::Open, 1),
-        [b')', ..] => (Token::Shut, 1),
+        [b'(', ..] => (Token::LeftParen, 1),
+        [b')', ..] => (Token::RightParen, 1),
         [b'"', ..] => (Token::Quoted, quoted(rest).ok_or((start, "unterminated quoted string"))?),
         [b'\'', ..] => (Token::Character, quoted(rest).ok_or((start, "unterminated character constant"))?),
         [b'`', body @ ..] => {
@@ -155,6 +155,7 @@ fn number(text: &[u8]) -> usize {
     1 + (1..text.len()).take_while(continues).count()
 }
 
+/// The length of the quoted string or character that a text starts with, quotes included.
 pub fn quoted(text: &[u8]) -> Option<usize> {
     let mut at = 1;
     loop {
@@ -167,7 +168,7 @@ pub fn quoted(text: &[u8]) -> Option<usize> {
     }
 }
 
-/// The bytes of a quoted string or character, quotes included.
+/// The bytes that a string or a character stands for. `literal` includes its quotes.
 pub fn unquote(literal: &[u8]) -> Option<Vec<u8>> {
     let (quote, mut rest) = (literal[0], &literal[1..literal.len() - 1]);
     let mut out = Vec::with_capacity(rest.len());
@@ -216,9 +217,8 @@ pub fn parse_number(text: &[u8]) -> Option<Number> {
 
 fn parse_long_number(text: &str) -> Option<Number> {
     match parse_go_int(text) {
-        Some(whole) => {
-            i64::try_from(whole).map(Number::Int).ok().or(u64::try_from(whole).ok().map(|_| Number::Overflow))
-        }
+        Some(whole) if let Ok(int) = i64::try_from(whole) => Some(Number::Int(int)),
+        Some(whole) => u64::try_from(whole).is_ok().then_some(Number::Overflow),
         None if text.contains(['x', 'X']) => {
             hex_float(&text.to_lowercase().replace('_', "")).map(Number::Float)
         }

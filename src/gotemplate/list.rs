@@ -7,7 +7,7 @@ use crate::limits;
 pub struct Items(Vec<Value>);
 
 impl Items {
-    /// With the stack that dropping one level of a nested value takes.
+    /// The memory of the items, and the stack that dropping one level of a nested value takes.
     fn weight(&self) -> usize {
         256 + size_of_val(&self.0[..])
     }

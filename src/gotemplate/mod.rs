@@ -23,7 +23,7 @@ mod value;
 
 pub use bytes::Bytes;
 pub use context::{Call, Context, Host, MissingKey};
-pub use convert::{to_json_text, to_json_tree, to_json_value};
+pub use convert::{to_json_tree, to_json_value};
 pub use error::{Error, Frame};
 pub use exec::{Executor, method};
 pub use format::text_of;

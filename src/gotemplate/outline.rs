@@ -68,6 +68,12 @@ enum Operand {
     Other,
 }
 
+/// Gives up the outline unless a condition holds.
+#[inline(always)]
+fn require(condition: bool) -> Option<()> {
+    condition.then_some(())
+}
+
 struct Skimmer<'a> {
     source: &'a [u8],
     vocabulary: Vocabulary,
@@ -119,7 +125,7 @@ impl<'a> Skimmer<'a> {
 
     fn close(&mut self) -> Option<()> {
         self.skip_space();
-        self.closes().then_some(())
+        require(self.closes())
     }
 
     /// Moves to the first token of the next action, if there is one.
@@ -138,7 +144,7 @@ impl<'a> Skimmer<'a> {
                 return Some(true);
             }
             self.at += self.rest().find(b"*/")? + 2;
-            (self.take(b"}}") || self.take(b" -}}")).then_some(())?;
+            require(self.take(b"}}") || self.take(b" -}}"))?;
         }
     }
 
@@ -153,7 +159,7 @@ impl<'a> Skimmer<'a> {
                 b"template" => {
                     self.name()?;
                     if !self.closes() {
-                        is_space(self.source[self.at - 1]).then_some(())?;
+                        require(is_space(self.source[self.at - 1]))?;
                         self.pipeline(1)?;
                     }
                 }
@@ -190,7 +196,7 @@ impl<'a> Skimmer<'a> {
     }
 
     fn name(&mut self) -> Option<()> {
-        self.take(b" ").then_some(())?;
+        require(self.take(b" "))?;
         self.skip_space();
         self.quoted()?;
         self.skip_space();
@@ -203,12 +209,12 @@ impl<'a> Skimmer<'a> {
         let outer = std::mem::take(&mut self.variables);
         let stop = self.block()?;
         self.variables = outer;
-        (stop == Stop::End).then_some(())
+        require(stop == Stop::End)
     }
 
     fn control(&mut self, keyword: &[u8]) -> Option<()> {
         let (outer, is_loop) = (self.variables.len(), keyword == b"range");
-        matches!(self.rest(), [b' ' | b'\n' | b'(', ..]).then_some(())?;
+        require(matches!(self.rest(), [b' ' | b'\n' | b'(', ..]))?;
         self.skip_space();
         self.pipeline(if is_loop { 2 } else { 1 })?;
         self.loops += usize::from(is_loop);
@@ -225,7 +231,7 @@ impl<'a> Skimmer<'a> {
             };
         }
         self.variables.truncate(outer);
-        (stop == Stop::End).then_some(())
+        require(stop == Stop::End)
     }
 
     /// The rest of an action, which may set this many variables.
@@ -235,26 +241,26 @@ impl<'a> Skimmer<'a> {
             self.targets(most_targets)?;
         }
         self.commands()?;
-        self.closes().then_some(())
+        require(self.closes())
     }
 
     fn targets(&mut self, most: usize) -> Option<()> {
         let (start, outer) = (self.at, self.variables.len());
         for _ in 0..most {
-            self.take(b"$").then_some(())?;
+            require(self.take(b"$"))?;
             let name = self.word();
             let end = self.at;
             self.skip_space();
             let is_last = self.take(b":=") || (self.at > end && self.take(b"="));
             if !is_last && !self.take(b",") {
                 self.at = start;
-                return (self.variables.len() == outer).then_some(());
+                return require(self.variables.len() == outer);
             }
             self.variables.push(name);
             self.slots += 1;
             self.skip_space();
             if is_last {
-                return (self.variables.len() < MOST_VARIABLES).then_some(());
+                return require(self.variables.len() < MOST_VARIABLES);
             }
         }
         None
@@ -272,7 +278,7 @@ impl<'a> Skimmer<'a> {
                 [b'|', ..] => {
                     (self.at, self.depth) = (self.at + 1, self.depth + 1);
                     self.skip_space();
-                    (self.depth < DEEPEST && self.operand()? == Operand::Other).then_some(())?;
+                    require(self.depth < DEEPEST && self.operand()? == Operand::Other)?;
                 }
                 _ if self.at > end => self.operand().map(drop)?,
                 _ => return None,
@@ -294,13 +300,13 @@ impl<'a> Skimmer<'a> {
             [b'$', ..] => {
                 self.at += 1;
                 let name = self.word();
-                (name.is_empty() || self.variables.iter().rev().any(|known| *known == name)).then_some(())?;
+                require(name.is_empty() || self.variables.iter().rev().any(|known| *known == name))?;
             }
             [b'(', ..] => {
                 self.at += 1;
                 self.skip_space();
                 self.deeper(Self::commands)?;
-                self.take(b")").then_some(())?;
+                require(self.take(b")"))?;
             }
             [b'a'..=b'z', ..] => match self.word() {
                 name if self.vocabulary.find(name).is_some() => {}

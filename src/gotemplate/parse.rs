@@ -20,7 +20,7 @@ pub fn parse(source: Str, unknown: &'static [&'static str]) -> Result<File, Erro
     parse_with(source, unknown, &[])
 }
 
-/// The same for a program that has functions of its own beside Helm's.
+/// Parses a template that may call the functions in `more` beside Helm's.
 pub fn parse_with(
     source: Str,
     unknown: &'static [&'static str],
@@ -85,7 +85,7 @@ struct Parser<'a> {
     depth: usize,
     defines: Vec<(Str, Body)>,
     defined_at: HashMap<Str, usize>,
-    /// Of all lists that are being read, so that each is allocated once.
+    /// The nodes and the arguments of all lists that are being read, so that each list is allocated once.
     open_nodes: Vec<Node>,
     open_arguments: Vec<Expr>,
 }
@@ -110,7 +110,7 @@ impl<'a> Parser<'a> {
 
     /// The slot of each variable of this name, from the innermost outwards.
     fn declarations(&self, name: &[u8]) -> impl Iterator<Item = Option<usize>> {
-        // The next operand tells if this was too much.
+        // If this exhausts the budget, the check at the next operand fails.
         let _ = limits::spend(self.scope.variables.len() / 16);
         let is_named = move |known: &Span| self.source[known.start as usize..known.end as usize] == *name;
         let declared = self.scope.variables.iter().rev().filter(move |(known, _)| is_named(known));
@@ -183,8 +183,11 @@ impl<'a> Parser<'a> {
             (Stop::End(at), None) => return fault(at, "unexpected `end`"),
             (Stop::Else(at), _) => return fault(at, "unexpected `else`"),
         }
-        let is_space = |node: &Node| matches!(node, Node::Text(text) if self.source[text.start as usize..text.end as usize].trim_with(char::is_whitespace).is_empty());
-        let is_blank = matches!(&nodes, Block::Parsed(nodes) if nodes.iter().all(is_space));
+        let is_white = |node: &Node| {
+            let Node::Text(text) = node else { return false };
+            self.source[text.start as usize..text.end as usize].trim_with(char::is_whitespace).is_empty()
+        };
+        let is_blank = matches!(&nodes, Block::Parsed(nodes) if nodes.iter().all(is_white));
         Ok(Body { nodes, is_blank, slots: std::mem::replace(&mut self.scope, outer).slots })
     }
 
@@ -296,7 +299,7 @@ impl<'a> Parser<'a> {
     }
 
     fn comment(&mut self) -> Parsed<()> {
-        let at = Lexeme { token: Token::Open, start: self.action, end: self.at + 2, after_space: false };
+        let at = Lexeme { token: Token::LeftParen, start: self.action, end: self.at + 2, after_space: false };
         let Some(length) = self.source[at.end..].find(b"*/") else { return fault(at, "unclosed comment") };
         self.at = at.end + length + 2;
         match &self.source[self.at..] {
@@ -334,7 +337,7 @@ impl<'a> Parser<'a> {
         let outer = self.scope.variables.len();
         let condition = self.pipeline()?;
         self.close()?;
-        let (then, otherwise) = self.arms(keyword, false)?;
+        let (then, otherwise) = self.arms(keyword)?;
         self.scope.variables.truncate(outer);
         Ok(Node::Branch(Box::new(Branch {
             condition,
@@ -350,13 +353,15 @@ impl<'a> Parser<'a> {
         let mut over = self.commands()?;
         let slots = self.bind(&names, declares, &mut over);
         self.close()?;
-        let (body, otherwise) = self.arms(keyword, true)?;
+        let (body, otherwise) = self.arms(keyword)?;
         self.scope.variables.truncate(outer);
         let key = (slots.len() == 2).then(|| slots[0]);
         Ok(Node::Range(Box::new(Loop { over, key, item: slots.last().copied(), body, otherwise })))
     }
 
-    fn arms(&mut self, keyword: Lexeme, is_loop: bool) -> Parsed<(Block, Block)> {
+    /// The blocks before and after the `else` of an `if`, a `with` or a `range`.
+    fn arms(&mut self, keyword: Lexeme) -> Parsed<(Block, Block)> {
+        let is_loop = self.text(keyword) == b"range";
         let outer = self.scope.variables.len();
         self.scope.loops += usize::from(is_loop);
         let (first, stop) = self.block()?;
@@ -388,17 +393,15 @@ impl<'a> Parser<'a> {
         let mut names = Vec::new();
         loop {
             let variable = self.peek()?;
-            let after = (variable.token == Token::Variable)
-                .then(|| lex::next(self.source, variable.end).ok())
-                .flatten();
-            let Some(sign) =
-                after.filter(|sign| matches!(sign.token, Token::Declare | Token::Assign | Token::Comma))
-            else {
-                return if names.is_empty() {
-                    Ok((names, false))
-                } else {
-                    fault(variable, "expected a variable and `:=`")
-                };
+            let sign = if variable.token == Token::Variable
+                && let Ok(sign) = lex::next(self.source, variable.end)
+                && matches!(sign.token, Token::Declare | Token::Assign | Token::Comma)
+            {
+                sign
+            } else if names.is_empty() {
+                return Ok((names, false));
+            } else {
+                return fault(variable, "expected a variable and `:=`");
             };
             names.push(variable);
             self.scope.variables.push((span(variable.start, variable.end), None));
@@ -442,7 +445,7 @@ impl<'a> Parser<'a> {
         let mut value = self.command(None)?;
         while self.peek()?.token == Token::Pipe {
             let pipe = self.next()?;
-            if matches!(self.peek()?.token, Token::Close { .. } | Token::Shut) {
+            if matches!(self.peek()?.token, Token::Close { .. } | Token::RightParen) {
                 break;
             }
             self.deeper(pipe)?;
@@ -459,7 +462,7 @@ impl<'a> Parser<'a> {
         loop {
             let next = self.peek()?;
             match next.token {
-                Token::Close { .. } | Token::Shut | Token::Pipe => break,
+                Token::Close { .. } | Token::RightParen | Token::Pipe => break,
                 _ if !next.after_space => return fault(next, "expected a space before this"),
                 _ => self.operand().map(|operand| self.open_arguments.push(operand))?,
             }
@@ -536,11 +539,11 @@ impl<'a> Parser<'a> {
                 Some(((Some(character), size), bytes)) if size == bytes.len() => Kind::Int(character as i64),
                 _ => return fault(lexeme, "bad character constant"),
             },
-            Token::Open => {
+            Token::LeftParen => {
                 self.deeper(lexeme)?;
                 let inner = self.pipeline()?;
                 self.depth -= 1;
-                if self.next()?.token != Token::Shut {
+                if self.next()?.token != Token::RightParen {
                     return fault(lexeme, "this `(` is never closed");
                 }
                 Kind::Group(Box::new(inner))

@@ -66,7 +66,7 @@ impl Templates {
         self.add_body(name, file);
     }
 
-    /// Without what it defines.
+    /// Adds a file's own body, but not the templates that it defines.
     pub fn add_body(&mut self, name: &Str, file: &Arc<File>) {
         self.insert(Template::of_file(name, file.clone()));
     }
@@ -87,11 +87,12 @@ impl Templates {
 
     /// What a text given to `tpl` defines, if anything.
     pub(super) fn defined_in(template: &Template) -> Option<Self> {
-        (!template.file.defines.is_empty()).then(|| {
-            let mut defines = Self::default();
-            defines.add_defines(None, &template.file);
-            defines
-        })
+        if template.file.defines.is_empty() {
+            return None;
+        }
+        let mut defines = Self::default();
+        defines.add_defines(None, &template.file);
+        Some(defines)
     }
 
     fn add_defines(&mut self, file_name: Option<&Str>, file: &Arc<File>) {

@@ -81,7 +81,7 @@ impl Field {
 
 impl Record {
     pub fn text(&self, name: &str) -> String {
-        self.get(name).and_then(Value::as_str).map(|text| text.text().into_owned()).unwrap_or_default()
+        self.get(name).and_then(Value::as_str).map_or_default(|text| text.text().into_owned())
     }
 
     pub fn get(&self, name: impl AsRef<[u8]>) -> Option<&Value> {

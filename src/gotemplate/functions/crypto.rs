@@ -40,7 +40,9 @@ pub const TABLE: &[Function] = &[
     }),
     generates("encryptAES", "ss", |_, a| Ok(encrypt(a.str(0), a.str(1)).into())),
     reads("decryptAES", "ss", |_, a| {
-        decrypt(a.str(0), a.str(1)).map(Value::from).ok_or_else(|| "decryptAES: bad input".to_owned())
+        decrypt(a.str(0), a.str(1))
+            .map(Value::from)
+            .ok_or_else(|| "decryptAES: the password is wrong, or the text is not from encryptAES".to_owned())
     }),
     reads("derivePassword", "ussss", |_, a| limits::spend(SLOW).and_then(|()| derive_password(a))),
     generates("genPrivateKey", "s", |_, a| {
@@ -59,9 +61,10 @@ pub const TABLE: &[Function] = &[
         let pair = Pair { certificate: text(0), key: text(1) };
         let is_sound =
             pair.certificate.contains("-----BEGIN CERTIFICATE-----") && pair.key.contains("PRIVATE KEY-----");
-        is_sound
-            .then(|| certificate_value(pair))
-            .ok_or_else(|| "buildCustomCert needs a certificate and a key, as base64 of PEM".to_owned())
+        if !is_sound {
+            return Err("buildCustomCert needs a certificate and a key, as base64 of PEM".to_owned());
+        }
+        Ok(certificate_value(pair))
     }),
 ];
 
@@ -107,10 +110,10 @@ fn encrypt(password: &[u8], text: &[u8]) -> String {
     if text.is_empty() {
         return String::new();
     }
-    let start: [u8; 16] = rand::random();
-    let sealed = cbc::Encryptor::<aes::Aes256>::new(&aes_key(password).into(), &start.into())
+    let iv: [u8; 16] = rand::random();
+    let sealed = cbc::Encryptor::<aes::Aes256>::new(&aes_key(password).into(), &iv.into())
         .encrypt_padded_vec::<Pkcs7>(text);
-    BASE64.encode(&[&start[..], &sealed].concat())
+    BASE64.encode(&[&iv[..], &sealed].concat())
 }
 
 fn decrypt(password: &[u8], encoded: &[u8]) -> Option<Vec<u8>> {
@@ -118,8 +121,8 @@ fn decrypt(password: &[u8], encoded: &[u8]) -> Option<Vec<u8>> {
         return Some(Vec::new());
     }
     let bytes = decode_base64(encoded)?;
-    let (start, sealed) = bytes.split_first_chunk::<16>()?;
-    cbc::Decryptor::<aes::Aes256>::new(&aes_key(password).into(), start.into())
+    let (iv, sealed) = bytes.split_first_chunk::<16>()?;
+    cbc::Decryptor::<aes::Aes256>::new(&aes_key(password).into(), iv.into())
         .decrypt_padded_vec::<Pkcs7>(sealed)
         .ok()
 }

@@ -155,8 +155,7 @@ fn add_date(a: Args<'_>) -> Result<Value, Box<dyn std::error::Error>> {
 }
 
 fn parse(a: Args<'_>) -> Outcome {
-    let time = time_layout::parse(&a.text(0), &a.text(1), TimeZone::UTC)
-        .ok_or("the date does not fit its layout")?;
+    let time = time_layout::parse(&a.text(0), &a.text(1)).ok_or("the date does not fit its layout")?;
     Ok(record(time.timestamp(), time.offset()))
 }
 
@@ -168,9 +167,11 @@ fn round_duration(context: &mut Context<'_>, a: Args<'_>) -> Outcome {
         other => int64(other),
     };
     let units = [("y", 365 * DAY), ("mo", 30 * DAY), ("d", DAY), ("h", 3600), ("m", 60), ("s", 1)];
-    let mut sized = units.into_iter().map(|(name, seconds)| (name, seconds * SECOND as u64));
-    let largest = sized.find(|(_, size)| nanoseconds.unsigned_abs() > *size);
-    Ok(largest
-        .map_or("0s".to_owned(), |(name, size)| format!("{}{name}", nanoseconds.unsigned_abs() / size))
-        .into())
+    for (name, seconds) in units {
+        let size = seconds * SECOND as u64;
+        if nanoseconds.unsigned_abs() > size {
+            return Ok(format!("{}{name}", nanoseconds.unsigned_abs() / size).into());
+        }
+    }
+    Ok("0s".into())
 }

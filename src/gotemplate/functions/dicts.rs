@@ -36,12 +36,14 @@ pub const TABLE: &[Function] = &[
     }),
     reads("omit", "ms*", |_, a| {
         let map = a.map(0).shallow_copy();
-        (1..a.0.len()).for_each(|index| drop(map.remove(a.str(index))));
+        for index in 1..a.0.len() {
+            map.remove(a.str(index));
+        }
         Ok(map.into())
     }),
     reads("dig", "aaaa*", |_, a| dig(a)),
-    moves("merge", "mm*", |context, a| merge_all(context, a, false)),
-    moves("mergeOverwrite", "mm*", |context, a| merge_all(context, a, true)),
+    moves("merge", "mm*", |context, a| merge_all(context, a, Winner::Target)),
+    moves("mergeOverwrite", "mm*", |context, a| merge_all(context, a, Winner::Source)),
 ];
 
 fn maps(values: &[Value]) -> impl Iterator<Item = &Map> {
@@ -53,35 +55,43 @@ fn map_or_nil(map: Option<Map>) -> Value {
 }
 
 fn dig(a: Args<'_>) -> Outcome {
-    let (keys, last) = a.0.split_at(a.0.len() - 2);
+    let [keys @ .., default, root] = a.0 else { return Err("dig needs a default and a map".to_owned()) };
     let keys: Option<Vec<_>> = keys.iter().map(Value::as_str).collect();
-    let mut reached = last[1].clone();
+    let mut reached = root.clone();
     for key in keys.ok_or("dig: each key must be a string")? {
         if !reached.go_type().is_some_and(|of| of.is(&types::MAP)) {
             return Err(format!("dig: expected map[string]interface {{}}, got {}", reached.type_name()));
         }
         match reached.as_map().and_then(|map| map.get(&**key)) {
             Some(inner) => reached = inner,
-            None => return Ok(last[0].clone()),
+            None => return Ok(default.clone()),
         }
     }
     Ok(reached)
 }
 
-fn merge_all(context: &mut Context<'_>, a: Args<'_>, overwrite: bool) -> Outcome {
+/// Whose value a merge keeps where both maps have a key.
+#[derive(Clone, Copy, PartialEq)]
+enum Winner {
+    /// Unless its value is empty, as `false` and `0` are too.
+    Target,
+    Source,
+}
+
+fn merge_all(context: &mut Context<'_>, a: Args<'_>, winner: Winner) -> Outcome {
     let (mut target, mut walk) = (a[0].as_map().cloned(), Walk::default());
     for source in maps(a.from(1)) {
-        merge(context.journal, target.get_or_insert_default(), source, overwrite, &mut walk)?;
+        merge(context.journal, target.get_or_insert_default(), source, winner, &mut walk)?;
     }
     Ok(map_or_nil(target))
 }
 
-/// Without `overwrite`, an empty value (`false` and `0` too) counts as absent. Nested maps are shared, not copied.
+/// Nested maps are shared, not copied.
 fn merge(
     journal: &mut Journal,
     target: &Map,
     source: &Map,
-    overwrite: bool,
+    winner: Winner,
     walk: &mut Walk,
 ) -> Result<(), String> {
     for (key, new) in source.snapshot() {
@@ -90,10 +100,10 @@ fn merge(
             if let (Some(inner), Some(new)) = (old.as_map(), new.as_map())
                 && !inner.is(new)
             {
-                merge(journal, inner, new, overwrite, walk)?;
+                merge(journal, inner, new, winner, walk)?;
             }
             let is_merged = old.is_true() && old.kind() == "map" && new.kind() == "map";
-            if !is_merged && (overwrite || (!old.is_true() && !new.is_nil())) {
+            if !is_merged && (winner == Winner::Source || (!old.is_true() && !new.is_nil())) {
                 journal.write(target, &key, Some(new));
             }
             Ok(())

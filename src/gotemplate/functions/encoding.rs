@@ -4,10 +4,10 @@ use data_encoding::{BASE32, BASE64, Encoding};
 use serde_json::Value as Json;
 use sha2::Digest;
 
-use super::super::convert::to_yaml_text;
+use super::super::convert::{JsonStyle, to_json_text, to_yaml_text};
 use super::{Function, Outcome, Pace, moves, reads};
 use crate::encoding::{decode, hex};
-use crate::gotemplate::{Map, Value, to_json_text, types};
+use crate::gotemplate::{Map, Value, types};
 use crate::limits;
 use crate::yaml::{self, Layout};
 
@@ -15,11 +15,11 @@ pub const TABLE: &[Function] = &[
     reads("toYaml", "a", |_, a| yaml_or_empty(&a[0])),
     reads("mustToYaml", "a", |_, a| Ok(to_yaml_text(&a[0], Layout::Folded)??.into())),
     reads("toYamlPretty", "a", |_, a| Ok(to_yaml_text(&a[0], Layout::Pretty)?.unwrap_or_default().into())),
-    reads("toJson", "a", |_, a| Ok(to_json_text(&a[0], false, true)?.unwrap_or_default().into())),
-    reads("mustToJson", "a", |_, a| Ok(to_json_text(&a[0], false, true)??.into())),
-    reads("toPrettyJson", "a", |_, a| Ok(to_json_text(&a[0], true, true)?.unwrap_or_default().into())),
-    reads("mustToPrettyJson", "a", |_, a| Ok(to_json_text(&a[0], true, true)??.into())),
-    reads("toRawJson", "a", |_, a| Ok(to_json_text(&a[0], false, false)??.into())),
+    reads("toJson", "a", |_, a| Ok(to_json_text(&a[0], JsonStyle::Compact)?.unwrap_or_default().into())),
+    reads("mustToJson", "a", |_, a| Ok(to_json_text(&a[0], JsonStyle::Compact)??.into())),
+    reads("toPrettyJson", "a", |_, a| Ok(to_json_text(&a[0], JsonStyle::Pretty)?.unwrap_or_default().into())),
+    reads("mustToPrettyJson", "a", |_, a| Ok(to_json_text(&a[0], JsonStyle::Pretty)??.into())),
+    reads("toRawJson", "a", |_, a| Ok(to_json_text(&a[0], JsonStyle::Raw)??.into())),
     moves("fromYaml", "s", |_, a| Ok(expect_map(parse_yaml(a.str(0)), YAML_PREFIX))),
     moves("fromYamlArray", "s", |_, a| Ok(expect_list(parse_yaml(a.str(0)), YAML_PREFIX))),
     moves("fromJson", "s", |_, a| Ok(expect_map(parse_json(a.str(0)), ""))).at(Pace::ByByte),

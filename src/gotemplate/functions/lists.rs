@@ -26,10 +26,13 @@ pub const TABLE: &[Function] = &[
         let (mut kept, mut seen_texts) = (Vec::new(), foldhash::HashSet::default());
         for item in a.list(0)? {
             limits::spend(1 + item.as_str().map_or(0, |text| text.len() / 256))?;
-            if item.as_str().map_or_else(|| holds(&kept, item), |text| Ok(!seen_texts.insert(text)))? {
-                continue;
+            let is_new = match item.as_str() {
+                Some(text) => seen_texts.insert(text),
+                None => !holds(&kept, item)?,
+            };
+            if is_new {
+                kept.push(item.clone());
             }
-            kept.push(item.clone());
         }
         Ok(Value::list(kept))
     }),

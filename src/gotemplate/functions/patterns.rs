@@ -27,16 +27,10 @@ pub const TABLE: &[Function] = &[
             regex.matches(&text, a.int(2) as usize)?.into_iter().map(|found| &text[found]).collect(),
         )
     }),
-    reads("regexReplaceAll", "sss", |context, a| replace(context, a, true)),
-    reads("regexReplaceAllLiteral", "sss", |context, a| replace(context, a, false)),
+    reads("regexReplaceAll", "sss", |context, a| replace(context, a, Replacement::Expanded)),
+    reads("regexReplaceAllLiteral", "sss", |context, a| replace(context, a, Replacement::Literal)),
     reads("regexSplit", "ssi", split),
-    reads("regexQuoteMeta", "s", |_, a| {
-        let escape = |character: char| {
-            "\\.+*?()|[]{}^$".contains(character).then_some('\\').into_iter().chain([character])
-        };
-        Ok(a.text(0).chars().flat_map(escape).collect::<String>().into())
-    })
-    .at(Pace::ByCharacter),
+    reads("regexQuoteMeta", "s", |_, a| Ok(quote_meta(&a.text(0)).into())).at(Pace::ByCharacter),
 ];
 
 /// Compiled expressions, by their text.
@@ -60,6 +54,17 @@ impl Patterns {
 
 fn compile(context: &mut Context<'_>, a: Args<'_>) -> Result<Rc<Regex>, String> {
     context.patterns.get(a.str(0))?.ok_or_else(|| "the regular expression is not valid".to_owned())
+}
+
+fn quote_meta(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for character in text.chars() {
+        if "\\.+*?()|[]{}^$".contains(character) {
+            out.push('\\');
+        }
+        out.push(character);
+    }
+    out
 }
 
 /// Spells a pattern of Go's for Rust: `\w` and its kin are ASCII, and more characters stand for themselves.
@@ -159,12 +164,19 @@ fn strings_or_nil(parts: Vec<&str>) -> Outcome {
     Ok(if parts.is_empty() { Value::NilOf(&types::STRINGS) } else { Value::strings(parts) })
 }
 
-fn replace(context: &mut Context<'_>, a: Args<'_>, expands: bool) -> Outcome {
+#[derive(Clone, Copy, PartialEq)]
+enum Replacement {
+    /// `$1` and `${name}` stand for the groups of the match.
+    Expanded,
+    Literal,
+}
+
+fn replace(context: &mut Context<'_>, a: Args<'_>, kind: Replacement) -> Outcome {
     let (regex, text, replacement) = (compile(context, a)?, a.text(1), a.text(2));
     let (mut out, mut copied) = (String::new(), 0);
     for found in regex.matches(&text, usize::MAX)? {
         out.push_str(&text[copied..found.start]);
-        if expands && replacement.contains('$') {
+        if kind == Replacement::Expanded && replacement.contains('$') {
             regex.expand(&text, &found, &replacement, &mut out)?;
         } else {
             out.push_str(&replacement);

@@ -61,13 +61,12 @@ pub const TABLE: &[Function] = &[
         let too_narrow = a.int(1) < 4 || (a.int(0) > 0 && a.int(1) < 7);
         Ok(if too_narrow { a[2].clone() } else { abbreviate(a.str(2), a.int(0), a.int(1)).into() })
     }),
-    reads("wrap", "is", |_, a| wrap(a.str(1), a.int(0), b"\n", false)).at(Pace::ByCharacter),
+    reads("wrap", "is", |_, a| wrap(a.str(1), a.int(0), b"\n", LongWords::Kept)).at(Pace::ByCharacter),
     reads("wrapWith", "iss", |_, a| {
-        wrap(a.str(2), a.int(0), if a.str(1).is_empty() { b"\n" } else { a.str(1) }, true)
+        wrap(a.str(2), a.int(0), if a.str(1).is_empty() { b"\n" } else { a.str(1) }, LongWords::Cut)
     })
     .at(Pace::ByCharacter),
-    reads("quote", "a*", |_, a| each_given(a, |value| Ok(quote(&text_of(value)?, b'"', false))))
-        .at(Pace::ByByte),
+    reads("quote", "a*", |_, a| each_given(a, |value| Ok(quote(&text_of(value)?)))).at(Pace::ByByte),
     reads("squote", "a*", |_, a| {
         each_given(a, |value| Ok([b"'", &sprint(std::slice::from_ref(value), false)?[..], b"'"].concat()))
     }),
@@ -195,17 +194,24 @@ fn abbreviate(text: &[u8], offset: i64, width: i64) -> Vec<u8> {
     }
 }
 
-fn wrap(mut text: &[u8], width: i64, newline: &[u8], cuts_words: bool) -> Outcome {
+/// What becomes of a word that is longer than a line.
+#[derive(Clone, Copy, PartialEq)]
+enum LongWords {
+    Kept,
+    Cut,
+}
+
+fn wrap(mut text: &[u8], width: i64, newline: &[u8], long_words: LongWords) -> Outcome {
     let width = width.max(1) as usize;
     let mut out = Vec::new();
     while text.len() > width {
+        if text[0] == b' ' {
+            text = &text[1..];
+            continue;
+        }
         let (end, next) = match text[..=width].rfind_byte(b' ') {
-            _ if text[0] == b' ' => {
-                text = &text[1..];
-                continue;
-            }
             Some(space) => (space, space + 1),
-            None if cuts_words => (width, width),
+            None if long_words == LongWords::Cut => (width, width),
             None => match text.find_byte(b' ') {
                 Some(space) => (space, space + 1),
                 None => break,

@@ -91,19 +91,18 @@ pub fn format(layout: &str, time: &ZonedDateTime) -> String {
     parts(layout).map(write).collect()
 }
 
-pub fn parse(layout: &str, text: &str, local: TimeZone) -> Option<ZonedDateTime> {
-    let (mut directives, mut in_utc) = (String::new(), false);
+/// A time that gives no offset is in UTC.
+pub fn parse(layout: &str, text: &str) -> Option<ZonedDateTime> {
+    let mut directives = String::new();
     for part in parts(layout) {
         match part {
             Part::Text('%') => directives.push_str("%%"),
             Part::Text(character) => directives.push(character),
-            Part::ZuluOr(_) if text.ends_with('Z') => (directives, in_utc) = (directives + "Z", true),
+            Part::ZuluOr(_) if text.ends_with('Z') => directives.push('Z'),
             Part::Directive("%Z") => {
-                directives
-                    .push_str(text.split(' ').find(|word| {
-                        word.len() >= 3 && word.bytes().all(|byte| byte.is_ascii_uppercase())
-                    })?);
-                in_utc = true;
+                let is_zone =
+                    |word: &&str| word.len() >= 3 && word.bytes().all(|byte| byte.is_ascii_uppercase());
+                directives.push_str(text.split(' ').find(is_zone)?);
             }
             // Go takes a fraction after the seconds whether the layout has one or not.
             Part::Directive("%S" | "%-S") => directives.push_str("%S%.f"),
@@ -118,7 +117,7 @@ pub fn parse(layout: &str, text: &str, local: TimeZone) -> Option<ZonedDateTime>
         found.day().unwrap_or(1),
     )
     .ok()?;
-    let zone = found.offset().map_or(if in_utc { TimeZone::UTC } else { local }, TimeZone::fixed);
+    let zone = found.offset().map_or(TimeZone::UTC, TimeZone::fixed);
     date.to_datetime(found.to_time().ok()?).to_zoned_datetime(zone).ok()
 }
 
@@ -145,10 +144,11 @@ pub fn parse_duration(text: &str) -> Option<i64> {
         let (number, after) = rest.split_at(rest.find(|character| !is_numeric(character))?);
         let (unit, after) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
         let size = UNITS.iter().find(|(name, _)| *name == unit)?.1;
-        let exact = number.parse::<i64>().ok().map(|whole| whole.checked_mul(size));
-        total = total.checked_add(
-            exact.unwrap_or_else(|| Some((number.parse::<f64>().ok()? * size as f64) as i64))?,
-        )?;
+        let nanoseconds = match number.parse::<i64>() {
+            Ok(whole) => whole.checked_mul(size)?,
+            Err(_) => (number.parse::<f64>().ok()? * size as f64) as i64,
+        };
+        total = total.checked_add(nanoseconds)?;
         rest = after;
         if rest.is_empty() {
             return Some(if text.starts_with('-') { -total } else { total });

@@ -29,8 +29,11 @@ fn unescape(text: &str) -> Option<Vec<u8>> {
 fn user_info(text: &str) -> Option<String> {
     let allowed =
         |character: char| character.is_ascii_alphanumeric() || "-._:~!$&'()*+,;=%@".contains(character);
+    if !text.chars().all(allowed) {
+        return None;
+    }
     let parts = text.splitn(2, ':').map(|part| Some(percent_encode(&unescape(part)?, USER).to_string()));
-    Some(parts.collect::<Option<Vec<_>>>().filter(|_| text.chars().all(allowed))?.join(":"))
+    Some(parts.collect::<Option<Vec<_>>>()?.join(":"))
 }
 
 fn host_name(host: &str) -> Option<&str> {
@@ -97,14 +100,16 @@ fn join(parts: &Map) -> Outcome {
     let host: String = part("host")?.bytes().map(escape_host).collect();
     let path = if path == "*" { path } else { percent_encode(path.as_bytes(), PATH).to_string() };
     let has_authority = !host.is_empty() || !user.is_empty() || (!scheme.is_empty() && !path.is_empty());
-    let middle = match () {
-        () if !opaque.is_empty() => opaque,
-        () if has_authority => {
-            let slash = if path.is_empty() || path.starts_with('/') || host.is_empty() { "" } else { "/" };
-            format!("//{user}{host}{slash}{path}")
-        }
-        () if path.split('/').next().is_some_and(|first| first.contains(':')) => format!("./{path}"),
-        () => path,
+    let middle = if !opaque.is_empty() {
+        opaque
+    } else if has_authority {
+        let slash = if path.is_empty() || path.starts_with('/') || host.is_empty() { "" } else { "/" };
+        format!("//{user}{host}{slash}{path}")
+    } else if path.split('/').next().is_some_and(|first| first.contains(':')) {
+        // Without the dot, what precedes the colon would read as a scheme.
+        format!("./{path}")
+    } else {
+        path
     };
     let fragment = around("#", percent_encode(part("fragment")?.as_bytes(), FRAGMENT).to_string(), "");
     Ok([scheme, middle, around("?", part("query")?, ""), fragment].concat().into())
