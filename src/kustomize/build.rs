@@ -21,7 +21,7 @@ use super::text::Text;
 use super::trail::{self, Trail};
 use super::transform::{Matches, Work};
 use super::vars::{self, Var};
-use super::{Host, Options, parse, references};
+use super::{Host, Options, name_hash, parse, references};
 use crate::error::{Error, Result};
 use crate::manifest::{Object, Origin};
 
@@ -48,12 +48,11 @@ struct Gathering {
 
 impl Gathering {
     fn add_var(&mut self, var: Var) -> Result<()> {
-        match self.vars.insert(var.name.clone(), var.clone()) {
-            Some(_) => {
-                Err(var.spot.error(format!("the variable {} is declared twice in this build", var.name)))
-            }
-            None => Ok(()),
+        if self.vars.contains_key(&var.name) {
+            return Err(var.spot.error(format!("the variable {} is declared twice in this build", var.name)));
         }
+        self.vars.insert(var.name.clone(), var);
+        Ok(())
     }
 }
 
@@ -80,6 +79,7 @@ impl<'a> Build<'a> {
         Ok(self.host.as_deref_mut().ok_or("no chart can be rendered here")?)
     }
 
+    /// Takes note of an object that is handed in, and returns its [`source_number`].
     pub fn number(&mut self, object: &Object) -> u8 {
         let number = source_number(self.numbered);
         self.numbered += usize::from(!object.generated.is_empty());
@@ -97,13 +97,14 @@ impl<'a> Build<'a> {
             return Err(Error::new(format!("there is no folder {} within the repository", path.display())));
         }
         let own = folder.own_file(self).and_then(|(file, name)| Ok((file.json()?, name)));
-        let (file, name) = match (&self.options.kustomization, own) {
-            (Some(inline), own) => (
-                Kustomization::read(&inline.body, inline.spot(own.ok().map(|own| own.0)))?,
-                super::FILE_NAMES[0],
-            ),
-            (None, own) => {
-                own.and_then(|((body, spot), name)| Ok((Kustomization::read(&body, spot)?, name)))?
+        let (file, name) = match &self.options.kustomization {
+            Some(inline) => {
+                let spot = inline.spot(own.ok().map(|(own, _)| own));
+                (Kustomization::read(&inline.body, spot)?, super::FILE_NAMES[0])
+            }
+            None => {
+                let ((body, spot), name) = own?;
+                (Kustomization::read(&body, spot)?, name)
             }
         };
         folder.trail = (!file.build_metadata.is_empty()).then(Trail::default);
@@ -120,10 +121,10 @@ impl<'a> Build<'a> {
         Ok(all.resources)
     }
 
-    /// What waits for the end of the build, as it needs each object's last name.
+    /// Hashes names, and resolves references and `vars`. These need each object's last name, so they end the build.
     fn resolve(&mut self, all: &mut Gathering) -> Result<()> {
         let config = all.config.get();
-        generate::add_hashes(&mut all.resources, self)?;
+        name_hash::add_hashes(&mut all.resources, self)?;
         if !self.allows_duplicates || all.resources.iter().any(Resource::has_moved) {
             references::follow(&mut all.resources, &config)?;
         }
@@ -442,7 +443,9 @@ impl<'a> Build<'a> {
             let bodies = |resources: &[Resource]| -> Result<Vec<Json>> {
                 let body = |resource: &Resource| {
                     let mut resource = resource.clone();
-                    resource.metadata_mut().get_mut("labels").map(|labels| labels.remove("validated-by"));
+                    if let Some(labels) = resource.metadata_mut().get_mut("labels") {
+                        labels.remove("validated-by");
+                    }
                     resource.stringify("labels");
                     Ok(resource.resolved()?.into_json())
                 };

@@ -131,9 +131,15 @@ impl Config {
             let spec = |path: String| FieldSpec { kinds: kinds.clone(), path, creates: false };
             let (path, mark) =
                 (format!("{above}{name}"), |name: &str| property[format!("x-kubernetes-{name}")].as_str());
-            self.common_annotations.extend(mark("annotation").map(|_| spec(path.clone())));
-            self.common_labels.extend(mark("label-selector").map(|_| spec(path.clone())));
-            self.name_prefix.extend(mark("identity").map(|_| spec(path.clone())));
+            for (name, specs) in [
+                ("annotation", &mut self.common_annotations),
+                ("label-selector", &mut self.common_labels),
+                ("identity", &mut self.name_prefix),
+            ] {
+                if mark(name).is_some() {
+                    specs.push(spec(path.clone()));
+                }
+            }
             if let (Some(version), Some(kind)) = (mark("object-ref-api-version"), mark("object-ref-kind")) {
                 self.name_references.push(NameReference {
                     to: Kinds { group: String::new(), version: version.to_owned(), kind: kind.to_owned() },

@@ -16,7 +16,7 @@ fn specs(all_kinds: &str, paths: &str) -> Vec<FieldSpec> {
     below(all_kinds, |_| "", paths)
 }
 
-/// The same for paths that start at the spec of a workload's pods.
+/// Like [`specs`], for paths that start at the spec of a workload's pods.
 fn in_pods(all_kinds: &str, paths: &str) -> Vec<FieldSpec> {
     let start = |kind: &str| match kind {
         "Pod" => "spec/",
@@ -117,8 +117,10 @@ fn selectors() -> Vec<FieldSpec> {
     ])
 }
 
+/// The workloads in whose pods Kustomize follows the names of ConfigMaps and Secrets.
 const READ_CONFIGURATION: &str =
     "/v1/Pod PodTemplate Deployment ReplicaSet DaemonSet StatefulSet Job CronJob";
+/// The workloads in whose pods it follows the names of service accounts, priority classes and claims.
 const NAME_OTHERS: &str = "Pod Deployment ReplicationController DaemonSet StatefulSet Job CronJob";
 const BINDINGS: &str = "rbac.authorization.k8s.io/RoleBinding rbac.authorization.k8s.io/ClusterRoleBinding";
 

@@ -59,18 +59,16 @@ enum Start {
 struct Writer<'a> {
     out: String,
     source: &'a str,
-    /// Those that are still to be written.
+    /// The places in `source` of the comments that are still to be written.
     comments: VecDeque<Range<usize>>,
-    /// That of the last line.
+    /// The indentation of the last line that was written.
     indent: usize,
 }
 
 impl Writer<'_> {
     /// Where a text stood in the source, if it is unchanged.
     fn offset(&self, text: &str) -> Option<usize> {
-        (text.as_ptr() as usize)
-            .checked_sub(self.source.as_ptr() as usize)
-            .filter(|at| *at < self.source.len())
+        self.source.substr_range(text).map(|range| range.start).filter(|at| *at < self.source.len())
     }
 
     fn new_line(&mut self, indent: usize) {
@@ -141,7 +139,8 @@ impl Writer<'_> {
     fn flow(&self, node: &Node) -> String {
         match node {
             Node::Scalar(scalar) => {
-                Some(inline(scalar, ",[]{}?:")).filter(|text| !text.is_empty()).unwrap_or("''".to_owned())
+                let text = inline(scalar, ",[]{}?:");
+                if text.is_empty() { "''".to_owned() } else { text }
             }
             Node::List(items) => {
                 format!("[{}]", Vec::from_iter(items.iter().map(|item| self.flow(item))).join(", "))
@@ -215,9 +214,9 @@ fn block_scalar(scalar: &Scalar, indent: usize) -> Option<String> {
         out.push('\n');
         if line != "\n" {
             out.extend([&" ".repeat(indent), line.trim_end_matches('\n')]);
-            out.extend(
-                (mark == '>' && line.ends_with('\n') && !line.starts_with([' ', '\t'])).then_some('\n'),
-            );
+            if mark == '>' && line.ends_with('\n') && !line.starts_with([' ', '\t']) {
+                out.push('\n');
+            }
         }
     }
     Some(out)

@@ -61,7 +61,7 @@ impl FieldSpec {
         Ok(Self { kinds: Kinds::read(fields)?, path: fields.text("path")?, creates: fields.flag("create")? })
     }
 
-    /// In objects of any kind.
+    /// A field of objects of any kind, which is created where it is missing.
     pub fn created(path: &str) -> Self {
         Self { kinds: Kinds::default(), path: path.to_owned(), creates: true }
     }
@@ -74,7 +74,7 @@ impl FieldSpec {
         self.walk(&mut resource.node, missing, visit).map_err(|why| self.fault(resource, &why))
     }
 
-    /// The same whatever the object's kind.
+    /// Calls `visit` for each such field, whatever the object's kind.
     pub fn walk(&self, root: &mut Node, missing: Missing, visit: &mut Visit<'_>) -> Result<(), String> {
         let missing = if self.creates { missing } else { Missing::Skipped };
         walk(root, self.path.strip_prefix('/').unwrap_or(&self.path), missing, visit)

@@ -44,6 +44,7 @@ pub struct Kustomization {
     pub transformers: Vec<Spotted>,
     pub validators: Vec<Spotted>,
     pub vars: Vec<Var>,
+    /// Invalid `sortOptions` are an error only in the folder that is built.
     pub order: Result<Order>,
     pub build_metadata: Vec<String>,
     pub spot: Spot,
@@ -63,6 +64,7 @@ impl Kustomization {
     }
 
     fn from_fields(fields: &Fields<'_, '_>) -> Result<Self> {
+        // Kustomize checks these fields, and does nothing with them.
         fields.nested("metadata", |it| {
             Ok((
                 it.text("name")?,
@@ -77,16 +79,16 @@ impl Kustomization {
         Ok(Self {
             role: role(fields)?,
             openapi: fields.get("openapi").pairs()?,
-            resources: [fields.paths("resources")?, fields.paths("bases")?].concat(),
-            components: fields.paths("components")?,
-            configurations: fields.paths("configurations")?,
-            crds: fields.paths("crds")?,
+            resources: [fields.spotted_texts("resources")?, fields.spotted_texts("bases")?].concat(),
+            components: fields.spotted_texts("components")?,
+            configurations: fields.spotted_texts("configurations")?,
+            crds: fields.spotted_texts("crds")?,
             config_maps: fields.each("configMapGenerator", |it| Generator::read(Kind::ConfigMap, it))?,
             secrets: fields.each("secretGenerator", |it| Generator::read(Kind::Secret, it))?,
             generator_options: fields.get("generatorOptions").fields(GeneratorOptions::read)?,
             charts: helm::read_all(fields)?,
-            generators: fields.paths("generators")?,
-            merge_patches: fields.paths("patchesStrategicMerge")?,
+            generators: fields.spotted_texts("generators")?,
+            merge_patches: fields.spotted_texts("patchesStrategicMerge")?,
             patches: fields.each("patches", Patch::read)?,
             namespace: fields.get("namespace").spotted()?,
             name_prefix: fields.text("namePrefix")?,
@@ -98,8 +100,8 @@ impl Kustomization {
             replicas: fields.each("replicas", Replicas::read)?,
             images,
             replacements: fields.each("replacements", ReplacementEntry::read)?,
-            transformers: fields.paths("transformers")?,
-            validators: fields.paths("validators")?,
+            transformers: fields.spotted_texts("transformers")?,
+            validators: fields.spotted_texts("validators")?,
             vars: fields.each("vars", Var::read)?,
             order: order.ok_or_else(|| {
                 fields

@@ -79,7 +79,7 @@ impl File {
         as_text(&self.bytes, &self.name)
     }
 
-    /// For objects and patches.
+    /// The text of a file of objects or patches, and the origin that counts in it.
     pub fn yaml(&self) -> Result<(Text, Origin)> {
         let text = decode(&self.bytes, &self.name)?;
         let has_returns = memchr::memchr(b'\r', text.as_bytes()).is_some();
@@ -88,12 +88,12 @@ impl File {
         Ok((text, origin))
     }
 
-    /// For all else.
+    /// The value of a file of settings, such as a kustomization.
     pub fn json(&self) -> Result<(Json, Spot)> {
         given::read(&decode(&self.bytes, &self.name)?, &self.name)
     }
 
-    /// For schemas, which are megabytes of JSON as a rule.
+    /// The value of a file of schemas, which is megabytes of JSON as a rule.
     pub fn large_json(&self) -> Result<Json> {
         serde_json::from_slice(&self.bytes).or_else(|_| Ok(self.json()?.0))
     }
@@ -146,9 +146,8 @@ impl<'a> Folder<'a> {
 
     /// The path that a chart is loaded from, and by which its findings name it.
     pub fn path_for_chart(&self, path: &str, real: PathBuf) -> PathBuf {
-        Some(PathBuf::from(self.shown(path)))
-            .filter(|shown| shown.canonicalize().is_ok_and(|it| it == real))
-            .unwrap_or(real)
+        let shown = PathBuf::from(self.shown(path));
+        if shown.canonicalize().is_ok_and(|it| it == real) { shown } else { real }
     }
 
     fn files<'b>(&self, build: &Build<'b>) -> &'b dyn Files {

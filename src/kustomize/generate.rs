@@ -1,24 +1,19 @@
-//! `configMapGenerator` and `secretGenerator`, and the hash that ends a generated object's name.
+//! `configMapGenerator`, `secretGenerator` and the `IAMPolicyGenerator`.
 
 use std::collections::BTreeMap;
 
 use data_encoding::BASE64;
-use sha2::{Digest, Sha256};
 
-use super::SecretNames;
 use super::build::Build;
 use super::folder::Folder;
 use super::given::{Fields, Given, Pairs, Spot, Spotted};
-use super::node::{Entry, Node, Shape};
+use super::node::{Entry, Node};
 use super::parse::Document;
-use super::print::{self, JsonLayout};
 use super::resource::Resource;
 use super::scalar::{Scalar, Tag};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::manifest::secret_contents;
-use crate::secrets::credential::{self, Credential, Search};
-use crate::yaml::{self, Spelling};
+use crate::yaml::Spelling;
 
 /// Kustomize stops reading an env file at a line of this length, and says nothing.
 const LONGEST_LINE: usize = 64 * 1024;
@@ -81,7 +76,7 @@ pub struct Generator {
 
 impl Generator {
     pub fn read(kind: Kind, fields: &Fields<'_, '_>) -> Result<Self> {
-        let mut env_files = fields.paths("envs")?;
+        let mut env_files = fields.spotted_texts("envs")?;
         env_files.extend(fields.get("env").optional(Given::spotted)?.filter(|file| !file.text.is_empty()));
         Ok(Self {
             kind,
@@ -90,8 +85,8 @@ impl Generator {
             behavior: Behavior::named(&fields.text("behavior")?),
             secret_type: if kind == Kind::Secret { fields.text("type")? } else { String::new() },
             env_files,
-            literals: fields.paths("literals")?,
-            files: fields.paths("files")?,
+            literals: fields.spotted_texts("literals")?,
+            files: fields.spotted_texts("files")?,
             options: fields.get("options").fields(GeneratorOptions::read)?,
             spot: fields.spot(),
         })
@@ -156,9 +151,11 @@ impl Generator {
         let (mut data, mut binary) = (Vec::new(), Vec::new());
         for (key, bytes) in self.content(folder, build)? {
             match str::from_utf8(&bytes) {
-                _ if self.kind == Kind::Secret => data.push(Entry::new(key, string(&wrapped_base64(&bytes)))),
-                Ok(text) => data.push(Entry::new(key, string(text))),
-                Err(_) => binary.push(Entry::new(key, string(&wrapped_base64(&bytes)))),
+                _ if self.kind == Kind::Secret => {
+                    data.push(Entry::new(key, Scalar::stored(wrapped_base64(&bytes))))
+                }
+                Ok(text) => data.push(Entry::new(key, Scalar::stored(text))),
+                Err(_) => binary.push(Entry::new(key, Scalar::stored(wrapped_base64(&bytes)))),
             }
         }
         let pairs = |shared: &Pairs, own: &Pairs| {
@@ -168,26 +165,34 @@ impl Generator {
         };
         let (labels, own) = (pairs(&shared.labels, &self.options.labels), &self.options);
         let mut metadata = vec![
-            Entry::new("name", string(&self.name)),
+            Entry::new("name", Scalar::stored(&self.name)),
             Entry::new("annotations", pairs(&shared.annotations, &own.annotations)),
         ];
-        metadata
-            .extend((!self.namespace.is_empty()).then(|| Entry::new("namespace", string(&self.namespace))));
-        metadata.extend((!labels.is_empty()).then(|| Entry::new("labels", labels)));
+        if !self.namespace.is_empty() {
+            metadata.push(Entry::new("namespace", Scalar::stored(&self.namespace)));
+        }
+        if !labels.is_empty() {
+            metadata.push(Entry::new("labels", labels));
+        }
         let is_secret = self.kind == Kind::Secret;
         let mut fields = vec![
-            Entry::new("apiVersion", string("v1")),
-            Entry::new("kind", string(if is_secret { "Secret" } else { "ConfigMap" })),
+            Entry::new("apiVersion", Scalar::stored("v1")),
+            Entry::new("kind", Scalar::stored(if is_secret { "Secret" } else { "ConfigMap" })),
             Entry::new("metadata", Node::Map(metadata.into())),
         ];
-        let secret_type = if self.secret_type.is_empty() { "Opaque" } else { &self.secret_type };
-        fields.extend(is_secret.then(|| Entry::new("type", string(secret_type))));
-        fields.extend((is_secret || !data.is_empty()).then(|| Entry::new("data", Node::Map(data.into()))));
-        fields.extend((!binary.is_empty()).then(|| Entry::new("binaryData", Node::Map(binary.into()))));
-        fields.extend(
-            (shared.is_immutable || own.is_immutable)
-                .then(|| Entry::new("immutable", Scalar::new("true", Tag::Boolean))),
-        );
+        if is_secret {
+            let secret_type = if self.secret_type.is_empty() { "Opaque" } else { &self.secret_type };
+            fields.push(Entry::new("type", Scalar::stored(secret_type)));
+        }
+        if is_secret || !data.is_empty() {
+            fields.push(Entry::new("data", Node::Map(data.into())));
+        }
+        if !binary.is_empty() {
+            fields.push(Entry::new("binaryData", Node::Map(binary.into())));
+        }
+        if shared.is_immutable || own.is_immutable {
+            fields.push(Entry::new("immutable", Scalar::new("true", Tag::Boolean)));
+        }
         let document = Document { node: Node::Map(fields.into()), origin: self.spot.origin(), text: None };
         let mut resource = Resource::new(document, &build.schemas);
         resource.history.needs_hash = !shared.has_no_hash && !own.has_no_hash;
@@ -195,16 +200,7 @@ impl Generator {
     }
 }
 
-fn string(text: &str) -> Scalar {
-    let mut scalar = Scalar::string(text);
-    if text.contains('\n') {
-        scalar.spelling = Spelling::Literal;
-    }
-    scalar.quote_if_ambiguous();
-    scalar
-}
-
-/// In lines of 70 characters, once there are that many.
+/// Base64 in lines of 70 characters, once there are that many.
 fn wrapped_base64(bytes: &[u8]) -> String {
     let encoded = BASE64.encode(bytes);
     if encoded.len() < 70 {
@@ -270,94 +266,12 @@ fn inherit(new: &mut Node, old: &Node, field: &str, text_of: fn(&Node) -> super:
     let own = new.remove(field);
     let entries = old.get(field).into_iter().chain(&own).flat_map(Node::entries);
     let values = BTreeMap::from_iter(entries.map(|entry| (&*entry.key, &entry.value)));
-    let entry = |(key, value): (&str, &Node)| Entry::new(key, string(&text_of(value)).tainted(value.taint()));
+    let entry = |(key, value): (&str, &Node)| {
+        Entry::new(key, Scalar::stored(&*text_of(value)).tainted(value.taint()))
+    };
     if !values.is_empty() {
         new.get_or_add(field, || Node::Map(values.into_iter().map(entry).collect()));
     }
-}
-
-/// Finds the passwords of the build's Secrets. A ConfigMap that repeats one must not have it in its hash either.
-fn passwords(resources: &[Resource]) -> Option<Search> {
-    resources.iter().find(|resource| resource.history.needs_hash && resource.id.kind == "ConfigMap")?;
-    let mut found = Vec::new();
-    for secret in resources.iter().filter(|resource| resource.id.kind == "Secret") {
-        let Ok(body) = print::json(&secret.node) else { continue };
-        for (key, content) in secret_contents(&body) {
-            let text = String::from_utf8_lossy(&content).into_owned();
-            let is_whole = credential::is_credential(key, &text)
-                || (credential::names_credential(key) && !credential::is_placeholder(&text));
-            let parts =
-                if is_whole { Vec::from_iter(Some(0..text.len())) } else { credential::url_passwords(&text) };
-            found.extend(
-                parts
-                    .into_iter()
-                    .map(|part| Credential { name: key.to_owned(), text: text[part].to_owned() }),
-            );
-        }
-    }
-    Search::new(&found)
-}
-
-fn without_passwords<'a>(value: yaml::Node<'a>, passwords: Option<&Search>) -> yaml::Node<'a> {
-    let (yaml::Node::Text(text), Some(passwords)) = (&value, passwords) else { return value };
-    let places = Vec::from_iter(passwords.find(text).into_iter().map(|(place, _)| place));
-    yaml::Node::Text(credential::replaced(text, &places, "").into())
-}
-
-pub fn add_hashes(resources: &mut [Resource], build: &Build<'_>) -> Result<()> {
-    let names = build.options.secret_names;
-    let passwords = if names == SecretNames::Blind { passwords(resources) } else { None };
-    for resource in resources.iter_mut().filter(|resource| resource.history.needs_hash) {
-        let hashed =
-            hashed_text(resource, names, passwords.as_ref()).map_err(|why| resource.error("", why))?;
-        let digits = crate::encoding::hex(&Sha256::digest(hashed)[..5]);
-        // Without vowels and the digits that look like them, the suffix spells no word.
-        let letters =
-            digits.chars().map(|digit| "013ae".find(digit).map_or(digit, |at| b"ghkmt"[at] as char));
-        let name = format!("{}-{}", resource.id.name, String::from_iter(letters));
-        resource.remember_id();
-        let taint = resource.metadata("name").map(Node::taint).unwrap_or_default();
-        resource.metadata_mut().set("name", Scalar::open(name).tainted(taint));
-        resource.settle(&build.schemas);
-    }
-    Ok(())
-}
-
-fn hashed_text(
-    resource: &Resource,
-    secret_names: SecretNames,
-    passwords: Option<&Search>,
-) -> Result<String, String> {
-    let (always, if_map): (&[&str], _) = match &*resource.id.kind {
-        "ConfigMap" => (&["data", "kind"], "binaryData"),
-        "Secret" => (&["data", "kind", "type"], "stringData"),
-        _ => return Err("only a ConfigMap or a Secret can have a hash in its name".to_owned()),
-    };
-    let is_blind = resource.id.kind == "Secret" && secret_names == SecretNames::Blind;
-    let mut fields = vec![yaml::Entry::new("name", yaml::Node::Text("".into()))];
-    let extra = resource.node.get(if_map).filter(|field| field.shape() == Shape::Map).map(|_| &if_map);
-    for name in always.iter().chain(extra) {
-        let value = match resource.node.get(name) {
-            Some(Node::Map(entries)) => {
-                let mut values = Vec::new();
-                for Entry { key, value, .. } in entries.iter() {
-                    values.push(yaml::Entry::new(
-                        &**key,
-                        if is_blind {
-                            yaml::Node::Null
-                        } else {
-                            without_passwords(print::resolved(value)?, passwords)
-                        },
-                    ));
-                }
-                yaml::Node::Map(values)
-            }
-            _ if is_blind && *name == "data" => yaml::Node::Null,
-            other => yaml::Node::Text(other.map_or("", Node::text).into()),
-        };
-        fields.push(yaml::Entry::new(*name, value));
-    }
-    Ok(print::go_json(yaml::Node::Map(fields), JsonLayout::Compact))
 }
 
 /// The `IAMPolicyGenerator`: a service account that GKE ties to one of Google's.

@@ -47,7 +47,7 @@ impl Spot {
         (self.locate)(pointer)
     }
 
-    /// The same for each reading of one field.
+    /// Identifies the field, however often its file is read.
     pub fn key(&self) -> ((Arc<str>, usize), String) {
         (self.place_of(&self.pointer), self.pointer.clone())
     }
@@ -62,11 +62,14 @@ impl Spot {
 
     /// Puts an error here, unless it has a place of its own.
     pub fn claim(&self, error: Error) -> Error {
+        if error.place.is_some() {
+            return error;
+        }
         let (file, line) = self.place_of(&self.pointer);
-        if error.place.is_some() { error } else { error.at(file, line) }
+        error.at(file, line)
     }
 
-    /// For what is made from this field.
+    /// The origin of an object that is made from this field.
     pub fn origin(&self) -> Origin {
         let (file, line) = self.place_of(&self.pointer);
         Origin {
@@ -106,13 +109,13 @@ fn note_offsets(node: &yaml::Node<'_>, pointer: &str, text: &str, offsets: &mut 
             for (index, item) in items.iter().enumerate() {
                 let offset = match item {
                     yaml::Node::Map(entries) => entries.first().map(|entry| entry.span.start),
-                    yaml::Node::Text(item) => (item.as_ptr() as usize).checked_sub(text.as_ptr() as usize),
+                    yaml::Node::Text(item) => text.substr_range(item).map(|range| range.start),
                     _ => None,
                 };
                 let below = child(pointer, index);
-                offsets.extend(
-                    offset.filter(|offset| *offset < text.len()).map(|offset| (below.clone(), offset)),
-                );
+                if let Some(offset) = offset.filter(|offset| *offset < text.len()) {
+                    offsets.insert(below.clone(), offset);
+                }
                 note_offsets(item, &below, text, offsets);
             }
         }
@@ -120,7 +123,7 @@ fn note_offsets(node: &yaml::Node<'_>, pointer: &str, text: &str, offsets: &mut 
     }
 }
 
-/// A file that Kustomize reads by YAML 1.1, as it does all but objects.
+/// Reads a file by YAML 1.1, as Kustomize does every file that holds no objects.
 pub fn read(text: &str, file: &str) -> Result<(Json, Spot)> {
     let root = yaml::read_first(text).map_err(|error| {
         Error::new(format!("invalid YAML: {}", error.message))
@@ -257,7 +260,7 @@ impl<'a> Fields<'a, '_> {
         self.get(name).list(Given::text)
     }
 
-    pub fn paths(&self, name: &'static str) -> Result<Vec<Spotted>> {
+    pub fn spotted_texts(&self, name: &'static str) -> Result<Vec<Spotted>> {
         self.get(name).list(Given::spotted)
     }
 

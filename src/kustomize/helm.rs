@@ -72,10 +72,11 @@ pub fn read_all(fields: &Fields<'_, '_>) -> Result<Vec<HelmChart>> {
 
 impl HelmChart {
     fn read(fields: &Fields<'_, '_>) -> Result<Self> {
+        // Kustomize accepts this field, and it changes no object.
         fields.flag("debug")?;
         Ok(Self {
             takes_prereleases: fields.flag("devel")?,
-            more_files: fields.paths("additionalValuesFiles")?,
+            more_files: fields.spotted_texts("additionalValuesFiles")?,
             template: Template {
                 release_name: fields.text("releaseName")?,
                 name_template: fields.text("nameTemplate")?,
@@ -99,9 +100,9 @@ impl HelmChart {
     fn read_old(fields: &Fields<'_, '_>) -> Result<Self> {
         // Kustomize still accepts these, and does nothing with them.
         fields.texts("extraArgs")?;
-        ["chartRepoName", "helmBin", "helmHome", "releaseNamespace"]
-            .into_iter()
-            .try_for_each(|name| fields.text(name).map(drop))?;
+        for name in ["chartRepoName", "helmBin", "helmHome", "releaseNamespace"] {
+            fields.text(name)?;
+        }
         Ok(Self {
             home: fields.text("chartHome")?,
             template: Template { release_name: fields.text("releaseName")?, ..Template::default() },
@@ -146,8 +147,10 @@ impl HelmChart {
     }
 
     fn source(&self, folder: &Folder<'_>, build: &Build<'_>) -> Result<ChartSource> {
+        if self.name.is_empty() {
+            return Err("this chart needs a `name`".into());
+        }
         match folder.find(&self.path(), build) {
-            _ if self.name.is_empty() => Err("this chart needs a `name`".into()),
             Some(Found::Folder(real)) => Ok(ChartSource::Folder(folder.path_for_chart(&self.path(), real))),
             _ if self.repository.is_empty() => Err(Error::new(format!(
                 "there is no chart at {}, and no `repo` to fetch it from",

@@ -257,13 +257,16 @@ impl Pool {
         for item in items.map(|index| &self.0[*index]) {
             let values = match keys {
                 [] => vec![item.text().into()],
-                _ => keys.iter().map(|key| item.get(key).map(Node::content).unwrap_or_default()).collect(),
+                _ => keys.iter().map(|key| item.get(key).map_or_default(Node::content)).collect(),
             };
             if !all.contains(&values) {
                 all.push(values);
             }
         }
-        for first in (0..all.len()).filter(|_| keys.len() > 1) {
+        if keys.len() < 2 {
+            return all;
+        }
+        for first in 0..all.len() {
             let values = all[first].clone();
             for second in 0..all.len() {
                 let pairs = || values.iter().zip(&all[second]);
@@ -339,13 +342,12 @@ impl Pool {
         if item.shape() != Shape::Map && !item.is_null() {
             return Err(format!("/{index} {}", item.is_not(Shape::Map)));
         }
-        let values = keys
-            .iter()
-            .filter_map(|key| item.get(key))
-            .map(|value| value.scalar().map(|it| it.text.clone()).unwrap_or_default());
+        let values = keys.iter().filter_map(|key| item.get(key)).map(Node::shared_text);
         let wanted = Vec::from_iter(keys.iter().copied().zip(values));
         if keys.len() > 1 {
-            result.extend((wanted.len() < keys.len()).then_some(index));
+            if wanted.len() < keys.len() {
+                result.push(index);
+            }
             self.put(result, &wanted, None)?;
         }
         self.put(result, &wanted, Some(index))

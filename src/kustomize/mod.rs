@@ -14,6 +14,7 @@ mod generate;
 mod given;
 mod helm;
 mod merge;
+mod name_hash;
 mod node;
 mod operations;
 mod order;

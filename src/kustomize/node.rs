@@ -4,7 +4,6 @@ use std::ops::{Deref, DerefMut};
 
 use super::scalar::{Link, Scalar, Tag, Taint};
 use super::text::Text;
-use crate::yaml::Spelling;
 
 #[derive(Clone)]
 pub enum Node {
@@ -63,7 +62,11 @@ pub enum Shape {
 
 impl Shape {
     pub fn name(self) -> &'static str {
-        ["a single value", "a list", "a map"][self as usize]
+        match self {
+            Shape::Scalar => "a single value",
+            Shape::List => "a list",
+            Shape::Map => "a map",
+        }
     }
 
     pub fn empty(self) -> Node {
@@ -112,13 +115,18 @@ impl Node {
         self.scalar().map_or("", |scalar| &scalar.text)
     }
 
-    /// The same, but empty for a null too.
+    /// What [`Node::text`] gives, sharing its buffer.
+    pub fn shared_text(&self) -> Text {
+        self.scalar().map_or_default(|scalar| scalar.text.clone())
+    }
+
+    /// The text of a scalar. Empty for a null, a list or a map.
     pub fn content(&self) -> Text {
-        self.scalar().filter(|_| !self.is_null()).map(|scalar| scalar.text.clone()).unwrap_or_default()
+        if self.is_null() { Text::default() } else { self.shared_text() }
     }
 
     pub fn taint(&self) -> Taint {
-        self.scalar().map(|scalar| scalar.taint).unwrap_or_default()
+        self.scalar().map_or_default(|scalar| scalar.taint)
     }
 
     pub fn is_null(&self) -> bool {
@@ -229,7 +237,7 @@ impl Node {
         }
     }
 
-    /// The same for a node that must be a scalar.
+    /// Replaces a node that must be a scalar. It keeps its quotes.
     pub fn assign(&mut self, value: Scalar) -> Result<(), String> {
         let Node::Scalar(old) = self else { return Err(self.is_not(Shape::Scalar)) };
         old.assign(value);
@@ -288,16 +296,13 @@ impl Node {
 
     /// Makes a map's values strings of the text that they were written with, as for labels and annotations.
     pub fn stringify_values(&mut self) {
-        let Node::Map(entries) = self else { return *self = Shape::Map.empty() };
+        let Node::Map(entries) = self else {
+            *self = Shape::Map.empty();
+            return;
+        };
         entries.is_flow = false;
         for entry in entries.iter_mut() {
-            let text = entry.value.scalar().map(|scalar| scalar.text.clone()).unwrap_or_default();
-            let mut value = Scalar::string(text).tainted(entry.value.taint());
-            if value.text.contains('\n') {
-                value.spelling = Spelling::Literal;
-            }
-            value.quote_if_ambiguous();
-            entry.value = value.into();
+            entry.value = Scalar::stored(entry.value.shared_text()).tainted(entry.value.taint()).into();
         }
     }
 }

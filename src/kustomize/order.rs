@@ -66,13 +66,13 @@ impl Order {
             };
             // Kubernetes' own Namespaces go before any custom kind of that name.
             let is_namespace = id.kind == "Namespace" && id.group.is_empty() && rank != 0;
-            let place = format!("{}|{}", or(&id.namespace, "~X"), or(&id.name, "~N"));
+            let place = format!("{}|{}", non_empty_or(&id.namespace, "~X"), non_empty_or(&id.name, "~N"));
             (rank, !is_namespace, type_key(&id.group, &id.version, &id.kind), place)
         });
     }
 }
 
-fn or<'a>(text: &'a str, otherwise: &'a str) -> &'a str {
+fn non_empty_or<'a>(text: &'a str, otherwise: &'a str) -> &'a str {
     if text.is_empty() { otherwise } else { text }
 }
 
@@ -88,5 +88,5 @@ pub fn default_rank(kind: &str) -> isize {
 
 /// Orders the types of one rank. A part that is empty goes last.
 pub fn type_key(group: &str, version: &str, kind: &str) -> String {
-    [or(group, "~G"), or(version, "~V"), or(kind, "~K")].join("_")
+    [non_empty_or(group, "~G"), non_empty_or(version, "~V"), non_empty_or(kind, "~K")].join("_")
 }

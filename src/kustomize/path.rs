@@ -17,6 +17,13 @@ pub fn follow_mut<'a>(root: &'a mut Node, route: &[usize]) -> &'a mut Node {
     route.iter().fold(root, |node, index| node.child_mut(*index))
 }
 
+/// Follows a route that was found before the tree changed, and so may lead nowhere.
+pub fn try_follow<'a>(root: &'a Node, route: &[usize]) -> Option<&'a Node> {
+    route.iter().try_fold(root, |node, index| {
+        node.items().get(*index).or(node.entries().get(*index).map(|entry| &entry.value))
+    })
+}
+
 /// Dots within brackets do not part steps, so `[a.b/c]` is one key.
 pub fn steps(path: &str) -> Vec<String> {
     let (mut steps, mut rest) = (Vec::<String>::new(), Some(path.strip_prefix('.').unwrap_or(path)));
@@ -49,7 +56,7 @@ enum Step<'a> {
 }
 
 fn parse(step: &str) -> Result<Step<'_>, String> {
-    Ok(match step.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')) {
+    Ok(match step.strip_circumfix('[', ']') {
         Some(inner) => {
             let (field, value) =
                 inner.split_once('=').ok_or_else(|| format!("{step} must be written [FIELD=VALUE]"))?;
@@ -73,11 +80,8 @@ pub fn find(root: &Node, steps: &[String]) -> Result<Option<Route>, String> {
     let (mut node, mut route) = (root, Route::new());
     for step in steps.iter().map(|step| step.trim()).filter(|step| !step.is_empty()) {
         let parsed = parse(step)?;
-        expect(
-            node,
-            if matches!(parsed, Step::Key) && step != "-" { Shape::Map } else { Shape::List },
-            step,
-        )?;
+        let is_key = matches!(parsed, Step::Key) && step != "-";
+        expect(node, if is_key { Shape::Map } else { Shape::List }, step)?;
         let items = node.items();
         let index = match parsed {
             Step::Key if step == "-" => items.len().checked_sub(1),
@@ -207,11 +211,4 @@ impl Targets {
         items.push(item);
         Ok(vec![items.len() - 1])
     }
-}
-
-/// For a route that was found before the tree changed.
-pub fn try_follow<'a>(root: &'a Node, route: &[usize]) -> Option<&'a Node> {
-    route.iter().try_fold(root, |node, index| {
-        node.items().get(*index).or(node.entries().get(*index).map(|entry| &entry.value))
-    })
 }

@@ -60,8 +60,8 @@ fn resolve(node: &Node, setting: Setting) -> Result<yaml::Node<'_>, Unprintable>
                 values.push(yaml::Entry::new(Cow::Borrowed(&*entry.key), value));
             }
             yaml::sort_keys(&mut values, Layout::Folded);
-            if let Some(pair) = values.windows(2).find(|pair| pair[0].key == pair[1].key) {
-                return Err(Unprintable::from("is given twice").below(&pair[0].key));
+            if let Some([twice, _]) = values.array_windows().find(|[first, second]| first.key == second.key) {
+                return Err(Unprintable::from("is given twice").below(&twice.key));
             }
             Ok(yaml::Node::Map(values))
         }

@@ -47,17 +47,20 @@ pub fn follow(resources: &mut [Resource], config: &Config) -> Result<()> {
     Ok(())
 }
 
+/// The subjects of a RoleBinding, and none for any other kind.
+fn subjects<'a>(kind: &str, node: &'a Node) -> &'a [Node] {
+    match node.get("subjects") {
+        Some(subjects) if kind == "RoleBinding" => subjects.items(),
+        _ => &[],
+    }
+}
+
 fn check_subjects(resource: &Resource) -> Result<()> {
-    let subjects = resource
-        .node
-        .get("subjects")
-        .filter(|_| resource.id.kind == "RoleBinding")
-        .map_or(&[][..], Node::items);
     let is_blank = |subject: &Node| {
         subject.text_at("kind") == "ServiceAccount"
             && subject.get("namespace").is_some_and(|it| !it.scalar().is_some_and(Scalar::is_string))
     };
-    match subjects.iter().position(is_blank) {
+    match subjects(&resource.id.kind, &resource.node).iter().position(is_blank) {
         Some(index) => Err(resource
             .error(&format!("/subjects/{index}/namespace"), "a subject's `namespace` must be a string")),
         None => Ok(()),
@@ -67,7 +70,7 @@ fn check_subjects(resource: &Resource) -> Result<()> {
 struct Index {
     /// The objects that have had a name, in the order of the build.
     by_name: HashMap<Text, Vec<usize>>,
-    /// The same by the name and the present namespace.
+    /// The objects that have had a name, by that name and their present namespace.
     by_place: HashMap<(Text, Text), Vec<usize>>,
     /// The present namespaces of the objects that began in a namespace.
     moves: HashMap<Text, Vec<Text>>,
@@ -82,11 +85,15 @@ impl Index {
             for former in &resource.history.former {
                 let by_place = index.by_place.entry((former.name.clone(), home.clone())).or_default();
                 for list in [index.by_name.entry(former.name.clone()).or_default(), by_place] {
-                    list.extend((list.last() != Some(&at)).then_some(at));
+                    if list.last() != Some(&at) {
+                        list.push(at);
+                    }
                 }
             }
             let homes = index.moves.entry(resource.first_id().home().into()).or_default();
-            homes.extend((homes.last() != Some(&home)).then_some(home));
+            if homes.last() != Some(&home) {
+                homes.push(home);
+            }
         }
         for homes in index.moves.values_mut() {
             homes.sort_unstable_by(|a, b| str::cmp(a, b));
@@ -109,9 +116,9 @@ struct Referrer<'a> {
 impl<'a> Referrer<'a> {
     fn new(own: &'a Resource, node: &Node, all: &'a [Resource], index: &'a Index) -> Self {
         let reach = (!own.id.is_cluster_wide).then(|| {
-            let subjects =
-                node.get("subjects").filter(|_| own.id.kind == "RoleBinding").map_or(&[][..], Node::items);
-            let accounts = subjects.iter().filter(|subject| subject.text_at("kind") == "ServiceAccount");
+            let accounts = subjects(&own.id.kind, node)
+                .iter()
+                .filter(|subject| subject.text_at("kind") == "ServiceAccount");
             let mut reach =
                 Vec::from_iter(accounts.filter_map(|account| Some(account.get("namespace")?.content())));
             reach.extend([own.id.home().into(), super::resource::NO_NAMESPACE.into()]);
@@ -130,9 +137,11 @@ impl<'a> Referrer<'a> {
     /// Returns whether it changed anything.
     fn update(&self, field: &mut Node, to: &Kinds, spec: &FieldSpec) -> Result<bool, String> {
         let Node::List(items) = field else { return self.update_one(field, to, spec) };
-        items
-            .iter_mut()
-            .try_fold(false, |is_changed, item| Ok(self.update_one(item, to, spec)? || is_changed))
+        let mut is_changed = false;
+        for item in items.iter_mut() {
+            is_changed |= self.update_one(item, to, spec)?;
+        }
+        Ok(is_changed)
     }
 
     /// A reference is a name, or a map of a name and a namespace.
@@ -151,8 +160,8 @@ impl<'a> Referrer<'a> {
             |resource: &Resource, kinds: &Kinds| resource.history.former.iter().any(|id| kinds.cover(id));
         candidates.retain(|it| has_been(it, to) && role.is_none_or(|role| has_been(it, role)));
         let Some(found) = self.choose(candidates, shape)? else { return Ok(false) };
-        let new_name = Scalar::open(found.id.name.clone())
-            .tainted(found.metadata("name").map(Node::taint).unwrap_or_default());
+        let new_name =
+            Scalar::open(found.id.name.clone()).tainted(found.metadata("name").map_or_default(Node::taint));
         let is_same = found.id.name == name && (shape == Shape::Scalar || found.id.namespace.is_empty());
         if is_same {
             return Ok(false);

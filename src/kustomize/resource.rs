@@ -40,7 +40,7 @@ pub struct Id {
 
 impl Id {
     pub fn of(node: &Node, schemas: &Schemas) -> Self {
-        let content = |node: Option<&Node>| node.map(Node::content).unwrap_or_default();
+        let content = |node: Option<&Node>| node.map_or_default(Node::content);
         let metadata = |key| content(node.get("metadata").and_then(|metadata| metadata.get(key)));
         let (api_version, kind) = (content(node.get("apiVersion")), content(node.get("kind")));
         let (group, version) = api_version.split_once('/').unwrap_or((&api_version[..0], &api_version));
@@ -165,14 +165,14 @@ impl Resource {
         Ok(Self { is_from_object: true, ..Self::new(document, schemas) })
     }
 
-    /// The same for an object that must not be refused for what Kustomize could not print.
+    /// Like [`Resource::from_object`], but it accepts the repeated and typed keys that Kustomize cannot print.
     pub fn lenient(object: &Object, number: u8, schemas: &Schemas) -> Result<Self> {
         let mut resource = Self::from_object(object, number, schemas)?;
         resource.node.forgive_keys();
         Ok(resource)
     }
 
-    /// Makes in the text of the object that it was read from the changes that it has had since.
+    /// Edits the text of the object that it was read from, so that only what has changed is written anew.
     pub fn written_into(mut self, mut object: Object, schemas: &Schemas) -> Result<Object> {
         if !self.is_touched {
             return Ok(object);
@@ -210,23 +210,25 @@ impl Resource {
         }
     }
 
-    /// That is enough after a change that leaves its identity alone.
+    /// Makes linked scalars follow the one that changed. It can stand in for [`Resource::settle`] after a change that
+    /// leaves the identity alone.
     pub fn settle_links(&mut self) {
         self.is_touched = true;
-        if self.links > 0 {
-            let mut ahead: HashMap<u16, Scalar> = HashMap::default();
+        if self.links == 0 {
+            return;
+        }
+        let mut ahead: HashMap<u16, Scalar> = HashMap::default();
+        self.node.each_scalar(&mut |scalar| {
+            if std::mem::take(&mut scalar.link.is_ahead) {
+                ahead.insert(scalar.link.group, scalar.clone());
+            }
+        });
+        if !ahead.is_empty() {
             self.node.each_scalar(&mut |scalar| {
-                if std::mem::take(&mut scalar.link.is_ahead) {
-                    ahead.insert(scalar.link.group, scalar.clone());
+                if let Some(leader) = ahead.get(&scalar.link.group) {
+                    scalar.clone_from(leader);
                 }
             });
-            if !ahead.is_empty() {
-                self.node.each_scalar(&mut |scalar| {
-                    if let Some(leader) = ahead.get(&scalar.link.group) {
-                        scalar.clone_from(leader);
-                    }
-                });
-            }
         }
     }
 
@@ -319,8 +321,12 @@ impl Resource {
     pub fn mark_tainted(&self, object: &mut Object) {
         let (mut generated, mut looked_up) = (Vec::new(), Vec::new());
         for (pointer, taint) in print::tainted(&self.node) {
-            looked_up.extend(taint.is_looked_up.then(|| pointer.clone()));
-            generated.extend((taint.generated_in != 0).then_some((pointer, Expr::Unknown)));
+            if taint.is_looked_up {
+                looked_up.push(pointer.clone());
+            }
+            if taint.generated_in != 0 {
+                generated.push((pointer, Expr::Unknown));
+            }
         }
         (object.generated, object.looked_up) = (generated, looked_up);
     }

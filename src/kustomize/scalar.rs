@@ -89,6 +89,7 @@ impl Tag {
 
 /// Kustomize reads objects by YAML 1.2, in which `yes` and `off` are strings.
 fn resolve(text: &str) -> Option<yaml::Node<'static>> {
+    // Of YAML 1.1's booleans, only `true` and `false` have more than three letters.
     yaml::resolve(text).filter(|node| !matches!(node, yaml::Node::Bool(_)) || text.len() > 3)
 }
 
@@ -105,6 +106,16 @@ impl Scalar {
 
     pub fn string(text: impl Into<Text>) -> Self {
         Self::new(text, Tag::String)
+    }
+
+    /// A string as Kustomize writes it into a map: a `|` block if it has several lines, and quoted if it must be.
+    pub fn stored(text: impl Into<Text>) -> Self {
+        let mut scalar = Self::string(text);
+        if scalar.text.contains('\n') {
+            scalar.spelling = Spelling::Literal;
+        }
+        scalar.quote_if_ambiguous();
+        scalar
     }
 
     pub fn open(text: impl Into<Text>) -> Self {

@@ -267,7 +267,9 @@ impl<'a> Schema<'a> {
         match self {
             Schema::BuiltIn(own) => own.keys.map(<[_]>::to_vec),
             Schema::Given(schema, _) => {
-                schema["x-kubernetes-patch-strategy"].text().split(',').find(|word| *word == "merge")?;
+                if !schema["x-kubernetes-patch-strategy"].text().split(',').any(|word| word == "merge") {
+                    return None;
+                }
                 Some(match schema["x-kubernetes-list-map-keys"].as_array() {
                     Some(keys) => keys.iter().map(Fields::text).collect(),
                     None => Vec::from_iter(schema["x-kubernetes-patch-merge-key"].as_str()),

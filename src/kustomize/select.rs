@@ -175,7 +175,7 @@ fn requirement(term: &str) -> Option<Requirement> {
             .map(|value| (value.is_empty() || is_label(value)).then(|| value.to_owned()))
             .collect::<Option<Vec<_>>>()
     };
-    let listed = |rest: &str| values(rest.trim().strip_prefix('(')?.strip_suffix(')')?);
+    let listed = |rest: &str| values(rest.trim().strip_circumfix('(', ')')?);
     let (key, rest) = term.split_at(term.find([' ', '\t', '=', '!', '<', '>']).unwrap_or(term.len()));
     let rest = rest.trim_start();
     let (sign, operand) = ["!=", "==", "=", "notin", "in", ">", "<", "!", ""]

@@ -28,11 +28,11 @@ pub struct Trail {
 
 impl Trail {
     pub fn to(&self, entry: &str) -> Self {
-        let joined = |start: &str, path: &str| match clean(Path::new(&format!("./{start}/{path}")))
-            .to_string_lossy()
-        {
-            _ if start.is_empty() && path.is_empty() => String::new(),
-            path => path.into_owned(),
+        let joined = |start: &str, path: &str| {
+            if start.is_empty() && path.is_empty() {
+                return String::new();
+            }
+            clean(Path::new(&format!("./{start}/{path}"))).to_string_lossy().into_owned()
         };
         match Base::parse(entry) {
             Some(Base { repository, path }) => Self {
@@ -59,7 +59,7 @@ impl Trail {
     }
 }
 
-/// For a generator or a transformer that is an object of its own.
+/// The origin to note for the work of a generator or a transformer that is an object of its own.
 pub fn of_configured(configuration: &Resource) -> Option<Json> {
     let origin = yaml::read_first(configuration.annotation(ORIGIN)).ok()?.into_json();
     let id = &configuration.id;

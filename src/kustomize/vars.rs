@@ -65,10 +65,12 @@ impl Var {
             (Some(first), Some(second)) => {
                 Err(self.spot.error(format!("this variable could mean either {} or {}", first.id, second.id)))
             }
-            (first, _) => {
-                first.into_iter().for_each(|resource| resource.vars.push(self.name.clone()));
+            (Some(only), None) => {
+                only.vars.push(self.name.clone());
                 Ok(())
             }
+            // That its object is missing is reported when the value is read.
+            (None, _) => Ok(()),
         }
     }
 

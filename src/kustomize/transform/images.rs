@@ -55,12 +55,12 @@ impl Image {
             image.split_at(image[start..].find([':', '@']).map_or(image.len(), |at| start + at));
         let (tag, digest) = version.split_once('@').unwrap_or((version, ""));
         let tag = tag.strip_prefix(':').unwrap_or(tag);
-        let (tag, digest) = match () {
-            () if !self.new_tag.is_empty() || !self.digest.is_empty() => {
-                (self.new_tag.clone(), self.digest.as_str())
-            }
-            () if !self.tag_suffix.is_empty() => (format!("{tag}{}", self.tag_suffix), ""),
-            () => (tag.to_owned(), digest),
+        let (tag, digest) = if !self.new_tag.is_empty() || !self.digest.is_empty() {
+            (self.new_tag.clone(), self.digest.as_str())
+        } else if !self.tag_suffix.is_empty() {
+            (format!("{tag}{}", self.tag_suffix), "")
+        } else {
+            (tag.to_owned(), digest)
         };
         let marked =
             |mark: char, text: &str| if text.is_empty() { String::new() } else { format!("{mark}{text}") };

@@ -49,9 +49,12 @@ impl Labels {
 
 impl Work<'_, '_> {
     pub fn set_pairs(&mut self, pairs: &Pairs, specs: &[FieldSpec]) -> Result<()> {
+        if pairs.is_empty() {
+            return Ok(());
+        }
         let pairs = Vec::from_iter(pairs.iter().map(|(key, value)| (key.as_str(), Scalar::string(value))));
         let size: usize = pairs.iter().map(|(key, value)| key.len() + value.text.len() + 64).sum();
-        for resource in self.resources.iter_mut().filter(|_| size > 0) {
+        for resource in self.resources.iter_mut() {
             limits::hold(size)?;
             set_in(resource, &pairs, specs)?;
             resource.settle(&self.build.schemas);

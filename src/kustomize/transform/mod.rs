@@ -21,7 +21,7 @@ use super::file::Kustomization;
 use super::folder::Folder;
 use super::given::{Fields, Pairs};
 use super::resource::Resource;
-use super::{generate, trail};
+use super::{name_hash, trail};
 use crate::error::Result;
 use crate::limits;
 use names::Affix;
@@ -37,53 +37,61 @@ pub struct Work<'a, 'b> {
 impl Work<'_, '_> {
     /// The order is fixed, whatever that of the fields in the file.
     pub fn run_fields(&mut self, file: &Kustomization, config: &Config) -> Result<()> {
-        let has = |is_empty: bool| (!is_empty).then_some(());
-        self.each("PatchStrategicMergeTransformer", has(file.merge_patches.is_empty()), |work, ()| {
-            work.merge_listed(&file.merge_patches, &file.spot)
-        })?;
-        self.each("PatchTransformer", &file.patches, Self::patch)?;
-        self.each("NamespaceTransformer", has(file.namespace.text.is_empty()), |work, ()| {
-            work.set_namespace(&Namespace::new(&file.namespace), &config.namespace)
-        })?;
-        self.each("PrefixTransformer", has(file.name_prefix.is_empty()), |work, ()| {
-            work.affix(Affix::Prefix, &file.name_prefix, &config.name_prefix)
-        })?;
-        self.each("SuffixTransformer", has(file.name_suffix.is_empty()), |work, ()| {
-            work.affix(Affix::Suffix, &file.name_suffix, &config.name_suffix)
-        })?;
-        self.each("LabelTransformer", &file.labels, |work, labels| {
-            work.set_pairs(&labels.pairs, &labels.specs(config)?)
-        })?;
-        self.each(
-            "LabelTransformer",
-            has(file.labels.is_empty() && file.common_labels.is_empty()),
-            |work, ()| work.set_pairs(&file.common_labels, &config.common_labels),
-        )?;
-        self.each("AnnotationsTransformer", has(file.common_annotations.is_empty()), |work, ()| {
-            work.set_pairs(&file.common_annotations, &config.common_annotations)
-        })?;
-        self.each("PatchJson6902Transformer", &file.json_patches, Self::json_patch)?;
-        self.each("ReplicaCountTransformer", &file.replicas, |work, replicas| {
-            work.set_replicas(replicas, &config.replicas)
-        })?;
-        self.each("ImageTagTransformer", &file.images, |work, image| work.set_image(image, &config.images))?;
-        self.each("ReplacementTransformer", has(file.replacements.is_empty()), |work, ()| {
-            work.replace(&file.replacements)
-        })
+        if !file.merge_patches.is_empty() {
+            self.run("PatchStrategicMergeTransformer", |work| {
+                work.merge_listed(&file.merge_patches, &file.spot)
+            })?;
+        }
+        for patch in &file.patches {
+            self.run("PatchTransformer", |work| work.patch(patch))?;
+        }
+        if !file.namespace.text.is_empty() {
+            let namespace = Namespace::new(&file.namespace);
+            self.run("NamespaceTransformer", |work| work.set_namespace(&namespace, &config.namespace))?;
+        }
+        if !file.name_prefix.is_empty() {
+            self.run("PrefixTransformer", |work| {
+                work.affix(Affix::Prefix, &file.name_prefix, &config.name_prefix)
+            })?;
+        }
+        if !file.name_suffix.is_empty() {
+            self.run("SuffixTransformer", |work| {
+                work.affix(Affix::Suffix, &file.name_suffix, &config.name_suffix)
+            })?;
+        }
+        for labels in &file.labels {
+            self.run("LabelTransformer", |work| work.set_pairs(&labels.pairs, &labels.specs(config)?))?;
+        }
+        // With `labels` alone this sets nothing, but `buildMetadata` still notes it.
+        if !file.labels.is_empty() || !file.common_labels.is_empty() {
+            self.run("LabelTransformer", |work| work.set_pairs(&file.common_labels, &config.common_labels))?;
+        }
+        if !file.common_annotations.is_empty() {
+            self.run("AnnotationsTransformer", |work| {
+                work.set_pairs(&file.common_annotations, &config.common_annotations)
+            })?;
+        }
+        for patch in &file.json_patches {
+            self.run("PatchJson6902Transformer", |work| work.json_patch(patch))?;
+        }
+        for replicas in &file.replicas {
+            self.run("ReplicaCountTransformer", |work| work.set_replicas(replicas, &config.replicas))?;
+        }
+        for image in &file.images {
+            self.run("ImageTagTransformer", |work| work.set_image(image, &config.images))?;
+        }
+        if !file.replacements.is_empty() {
+            self.run("ReplacementTransformer", |work| work.replace(&file.replacements))?;
+        }
+        Ok(())
     }
 
-    fn each<T>(
-        &mut self,
-        kind: &str,
-        entries: impl IntoIterator<Item = T>,
-        run: impl Fn(&mut Self, T) -> Result<()>,
-    ) -> Result<()> {
-        for entry in entries {
-            limits::spend(self.resources.len())?;
-            run(self, entry)?;
-            if let Some(trail) = &self.folder.trail {
-                trail::note_transformer(self.resources, &trail.of_built_in(kind))?;
-            }
+    /// Runs one transformer, and notes its `kind` on each object where the build has `buildMetadata`.
+    fn run(&mut self, kind: &str, transformer: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        limits::spend(self.resources.len())?;
+        transformer(self)?;
+        if let Some(trail) = &self.folder.trail {
+            trail::note_transformer(self.resources, &trail.of_built_in(kind))?;
         }
         Ok(())
     }
@@ -107,7 +115,7 @@ impl Work<'_, '_> {
             }
             "AnnotationsTransformer" => self.set_pairs(&pairs("annotations")?, &specs),
             "LabelTransformer" => self.set_pairs(&pairs("labels")?, &specs),
-            "HashTransformer" => generate::add_hashes(self.resources, self.build),
+            "HashTransformer" => name_hash::add_hashes(self.resources, self.build),
             "ImageTagTransformer" => self.set_image(&fields.get("imageTag").fields(Image::read)?, &specs),
             "NamespaceTransformer" => self.set_namespace(&Namespace::read(fields)?, &specs),
             "PatchTransformer" => self.patch(&Patch::read(fields)?),
@@ -115,7 +123,7 @@ impl Work<'_, '_> {
                 self.json_patch(&Patch { text: fields.get("jsonOp").spotted()?, ..Patch::read(fields)? })
             }
             "PatchStrategicMergeTransformer" => {
-                let mut entries = fields.paths("paths")?;
+                let mut entries = fields.spotted_texts("paths")?;
                 entries.extend(fields.get("patches").optional(|given| given.spotted())?);
                 self.merge_listed(&entries, &fields.spot())
             }

@@ -50,12 +50,12 @@ impl Namespace {
             FieldSpec::created("metadata/namespace").apply(resource, Missing::Scalar(Tag::Open), &mut set)?;
         }
         let binds = is_binding(&resource.id.kind);
-        if let Some(mark) = self.subjects.filter(|_| binds) {
-            let done = resource
-                .node
-                .get_mut("subjects")
-                .map_or(Ok(()), |subjects| set_in_subjects(subjects, mark, &mut set));
-            done.map_err(|why| resource.error("/subjects", format_args!("the field subjects {why}")))?;
+        if binds
+            && let Some(mark) = self.subjects
+            && let Some(subjects) = resource.node.get_mut("subjects")
+        {
+            set_in_subjects(subjects, mark, &mut set)
+                .map_err(|why| resource.error("/subjects", format_args!("the field subjects {why}")))?;
         }
         for spec in specs {
             let is_skipped = match spec.path.as_str() {

@@ -81,7 +81,7 @@ impl Work<'_, '_> {
         selected
     }
 
-    fn merge_patches(&self, text: &Text, origin: &Origin) -> Result<Vec<Resource>> {
+    fn parse_merge_patches(&self, text: &Text, origin: &Origin) -> Result<Vec<Resource>> {
         Ok(parse::documents(text, origin)?
             .into_iter()
             .map(|document| Resource::new(document, &self.build.schemas))
@@ -91,7 +91,7 @@ impl Work<'_, '_> {
     /// An entry of `patches`, which is of either type.
     pub fn patch(&mut self, patch: &Patch) -> Result<()> {
         let (text, origin) = self.patch_text(patch).map_err(|error| patch.spot.claim(error))?;
-        let mut documents = match self.merge_patches(&text, &origin) {
+        let mut documents = match self.parse_merge_patches(&text, &origin) {
             Ok(documents) => documents,
             Err(error) => {
                 let operations = Operations::parse(&text).ok_or(error)?;
@@ -140,7 +140,7 @@ impl Work<'_, '_> {
                 true => (Text::from(&entry.text), entry.spot.origin()),
                 false => self.folder.load(entry, self.build)?.yaml()?,
             };
-            for document in self.merge_patches(&text, &origin)? {
+            for document in self.parse_merge_patches(&text, &origin)? {
                 let index = self.named_by(&document, &entry.spot)?;
                 self.merge_into_selected(&[index], &document, Allowed::default(), &entry.spot)?;
                 count += 1;

@@ -140,7 +140,7 @@ struct Value {
 
 impl Target {
     fn read(fields: &Fields<'_, '_>) -> Result<Self> {
-        let mut paths = fields.paths("fieldPaths")?;
+        let mut paths = fields.spotted_texts("fieldPaths")?;
         if paths.is_empty() {
             paths.push(Spotted { text: DEFAULT_PATH.to_owned(), spot: fields.spot() });
         }
@@ -200,9 +200,7 @@ fn put(field: &mut Node, value: &Node) -> Result<(), String> {
         return Err("the value is past the limit of 100 levels".to_owned());
     }
     match field {
-        Node::Scalar(old) => {
-            old.set_text(value.scalar().map(|new| new.text.clone()).unwrap_or_default(), value.taint())
-        }
+        Node::Scalar(old) => old.set_text(value.shared_text(), value.taint()),
         _ => *field = value.clone(),
     }
     Ok(())
