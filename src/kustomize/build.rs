@@ -36,6 +36,8 @@ pub struct Build<'a> {
     allows_duplicates: bool,
     /// How many objects with generated fields have been handed in.
     numbered: usize,
+    /// Only an object that is handed in brings taints. They can outlive it, in the objects that copied its fields.
+    pub may_have_taints: bool,
 }
 
 /// What a folder and its bases have come to.
@@ -72,6 +74,7 @@ impl<'a> Build<'a> {
             matches: Matches::default(),
             allows_duplicates: true,
             numbered: 0,
+            may_have_taints: false,
         }
     }
 
@@ -81,6 +84,7 @@ impl<'a> Build<'a> {
 
     /// Takes note of an object that is handed in, and returns its [`source_number`].
     pub fn number(&mut self, object: &Object) -> u8 {
+        self.may_have_taints = true;
         let number = source_number(self.numbered);
         self.numbered += usize::from(!object.generated.is_empty());
         number

@@ -178,11 +178,10 @@ pub fn build(folder: &Path, options: &Options, host: &mut dyn Host) -> Result<Bu
             && resource.id.kind == "Secret"
     };
     let blind_secrets = resources.iter().filter(is_blind).map(|secret| secret.id.name.to_string()).collect();
-    let has_marks = resources.iter().any(|resource| resource.is_from_object);
-    let sources = if has_marks { sources(&resources) } else { HashMap::default() };
+    let sources = if build.may_have_taints { sources(&resources) } else { HashMap::default() };
     let object = |resource: Resource| {
         let mut object = resource.to_object()?;
-        if has_marks {
+        if build.may_have_taints {
             resource.mark_tainted(&mut object);
         }
         Ok(object)

@@ -115,8 +115,6 @@ pub struct Resource {
     pub text: Option<Text>,
     /// Its number among the objects that were handed in.
     pub input: Option<usize>,
-    /// Only such an object can bring taints into a build.
-    pub is_from_object: bool,
     pub is_touched: bool,
 }
 
@@ -132,7 +130,6 @@ impl Resource {
             origin,
             text,
             input: None,
-            is_from_object: false,
             is_touched: false,
         };
         resource.history.needs_hash =
@@ -162,7 +159,7 @@ impl Resource {
             field.each_scalar(&mut |scalar| scalar.taint = scalar.taint.or(taint));
         }
         let document = Document { node, origin: object.origin.clone(), text: Some(text) };
-        Ok(Self { is_from_object: true, ..Self::new(document, schemas) })
+        Ok(Self::new(document, schemas))
     }
 
     /// Like [`Resource::from_object`], but it accepts the repeated and typed keys that Kustomize cannot print.
