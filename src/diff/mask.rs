@@ -1,6 +1,6 @@
 //! Takes every trace of a credential out of what is shown.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value as Json;
 
 use super::{Pair, Rendered};
@@ -22,9 +22,9 @@ impl Known {
         self.credentials.extend_from_slice(&rendered.credentials);
         for (identity, object) in &rendered.objects {
             for field in &object.given {
-                let (real, public) = (field.real.text(), field.public.text());
-                let own_lines =
-                    Vec::from_iter(real.lines().filter(|line| !public.lines().any(|known| known == *line)));
+                let real = field.real.text();
+                let public_lines: HashSet<&str> = field.public.text().lines().collect();
+                let own_lines = Vec::from_iter(real.lines().filter(|line| !public_lines.contains(line)));
                 // The rest of a file is still worth reading.
                 if real.contains('\n')
                     && own_lines.iter().all(|line| line.trim().len() >= credential::SHORTEST_SEARCHED)
@@ -98,10 +98,15 @@ impl Mask {
 
     pub fn apply(&self, pair: &mut Pair) {
         // A CRD's schemas are long, and only describe credentials.
-        if pair.is("CustomResourceDefinition") && self.search.is_none() {
+        if pair.is("CustomResourceDefinition")
+            && self.search.is_none()
+            && !self.fields.contains_key(&pair.identity)
+        {
             return;
         }
-        let (is_secret, originals) = (pair.is_secret(), [pair.before.clone(), pair.after.clone()]);
+        // An ignored field is gone from both sides by now, and that may be the kind.
+        let is_secret = pair.is_secret() || (pair.is("Secret") && pair.identity.group.is_empty());
+        let originals = [pair.before.clone(), pair.after.clone()];
         for (index, side) in [&mut pair.before, &mut pair.after].into_iter().enumerate() {
             let Some(body) = side else { continue };
             let mut masked = Vec::new();
