@@ -33,7 +33,7 @@ pub fn check_is_evaluated_here(spec: &ReleaseSpec, purpose: Purpose<'_>) -> Resu
     }
 }
 
-/// Why the Job must not, or could not, read one of them.
+/// Why the Job must not, or could not, read a Secret that `--set-secret` names.
 pub fn refusals(subject: &Subject<'_>) -> Vec<Error> {
     let (release, mut refusals) = (subject.release, Vec::new());
     for value in &subject.policy.routes.borrowed {
@@ -106,7 +106,7 @@ fn makers<'a>(release: &'a Release, secret: &'a str) -> impl Iterator<Item = usi
         .filter(|index| release.namespace_of(&release.objects[*index]) == release.namespace)
 }
 
-/// The objects of the release that produce them, with the stores and accounts that those name.
+/// The objects of the release that produce the borrowed Secrets, with the stores and accounts that those name.
 pub fn producers(subject: &Subject<'_>) -> BTreeSet<usize> {
     let (release, mut pending, mut found) = (subject.release, Vec::new(), BTreeSet::new());
     for value in &subject.policy.routes.borrowed {
@@ -126,17 +126,12 @@ fn named_by(release: &Release, object: &Object) -> Vec<usize> {
     let (spec, mut named) = (&object.body["spec"], Vec::new());
     for pointer in leaves(spec, &Json::is_string) {
         let (name, field) = (spec.pointer(&pointer).map_or("", Json::text), pointer.to_lowercase());
+        // A `remoteRef` names an entry of an outside store, and no object.
+        let is_reference = field.contains("ref") && !field.contains("remoteref");
         let is_meant = |other: &Object| match other.kind() {
             "ServiceAccount" => field.contains("serviceaccount"),
-            "Secret" | "ConfigMap" => {
-                field.contains("ref") && !field.contains("remoteref") && !field.contains("storeref")
-            }
-            _ => {
-                field.contains("ref")
-                    && !field.contains("remoteref")
-                    && !other.is_built_in()
-                    && other.group().ends_with(object.group())
-            }
+            "Secret" | "ConfigMap" => is_reference && !field.contains("storeref"),
+            _ => is_reference && !other.is_built_in() && other.group().ends_with(object.group()),
         };
         named.extend(release.named(name).filter(|(_, other)| is_meant(other)).map(|(index, _)| index));
     }

@@ -16,7 +16,7 @@ const MOST_NAMED: usize = 4;
 enum Obstacle {
     DefaultPassword,
     Given,
-    /// It would ride if the chart were known to be public.
+    /// The key could stand in the recipe if the chart were known to be public.
     PrivateChart,
 }
 
@@ -50,7 +50,11 @@ pub fn offers(subject: &Subject<'_>, unsettled: &[&Withheld<'_>], target: Target
         JobImage::Useless(reason) => return vec![reason.to_owned()],
         JobImage::Missing | JobImage::Given(_) => {}
     }
-    let (stuck, mut notes) = (stuck_keys(subject, unsettled), Vec::new());
+    let stuck = stuck_keys(subject, unsettled);
+    if stuck.is_empty() {
+        return vec!["to have a Job deliver it, add: --job-image IMAGE".to_owned()];
+    }
+    let mut notes = Vec::new();
     let and_job = if routes.has_jobs() { "" } else { " --job-image IMAGE" };
     let of = |obstacle: Obstacle| Vec::from_iter(stuck.iter().filter(|key| key.obstacle == obstacle));
     let names = |keys: &[&Stuck<'_>]| listed(keys.iter().map(|key| key.name()).collect(), ", ");
@@ -82,9 +86,6 @@ pub fn offers(subject: &Subject<'_>, unsettled: &[&Withheld<'_>], target: Target
             if confine::is_confined() { "render it in CI with" } else { "add" },
             if is_whole { "" } else { and_job }
         ));
-    }
-    if stuck.is_empty() {
-        return vec!["to have a Job deliver it, add: --job-image IMAGE".to_owned()];
     }
     if subject.release.is_templated && private.len() < stuck.len() {
         notes.push(format!(
@@ -121,7 +122,7 @@ fn stuck_keys<'a>(subject: &Subject<'_>, unsettled: &[&'a Withheld<'a>]) -> Vec<
     stuck
 }
 
-/// With the path of each value whose default stands in one of the keys, as far as that can be told.
+/// A `--generate` flag for each value whose default stands in one of the keys. `PATH` stands for one that is not known.
 fn generate_flags(subject: &Subject<'_>, keys: &[&Stuck<'_>]) -> String {
     let (defaults, mut paths) = (&subject.release.default_passwords, BTreeSet::new());
     for stuck in keys {

@@ -30,7 +30,7 @@ pub struct Plan {
     pub withheld: Vec<WithheldSecret>,
     /// With the content of every withheld Secret, so it is never printed.
     pub recipe: Recipe,
-    /// With the plain content too.
+    /// Holds the plain content of the sealed Secrets, so it is never printed either.
     sealed: Sealed,
     /// What a diff has to hide.
     credentials: Vec<Credential>,

@@ -36,8 +36,8 @@ pub struct Sealing {
     release: String,
     home: String,
     /// The names of the Secrets that it has sealed, and of those among them that the previous render lacked.
-    done: Vec<String>,
-    new: Vec<String>,
+    sealed_names: Vec<String>,
+    new_names: Vec<String>,
 }
 
 /// The combinations that would apply ciphertext, or make no sense.
@@ -118,8 +118,8 @@ impl Sealing {
             target: spec.target,
             release,
             home,
-            done: Vec::new(),
-            new: Vec::new(),
+            sealed_names: Vec::new(),
+            new_names: Vec::new(),
         }))
     }
 
@@ -136,8 +136,10 @@ impl Sealing {
             let content = Content::of(&placed.object, &placed.identity.namespace)?;
             let (revision, mut data) = (self.sealer.revision(&content)?, content.data.clone());
             if lifetime == Lifetime::Outlives {
-                self.done.push(placed.identity.to_string());
-                self.new.extend((!self.sealer.had(&content)).then(|| placed.identity.to_string()));
+                self.sealed_names.push(placed.identity.to_string());
+                if !self.sealer.had(&content) {
+                    self.new_names.push(placed.identity.to_string());
+                }
                 revisions.insert(content.id(), revision);
             } else if method == Method::SealedSecrets {
                 data[format!("{REVISION_KEY}{}", short_digest(&revision.0))] =
@@ -148,7 +150,7 @@ impl Sealing {
             let file =
                 self.output.join(paths.iter().find(|path| path.ends_with(&name)).map_or("", String::as_str));
             let body = self.sealer.seal(&placed.object.body, &content, &data, &file, lifetime)?;
-            replace(placed, body);
+            replace_with_envelope(placed, body);
         }
         for placed in objects {
             let tied = placed.index.and_then(|index| self.tied.get(&index));
@@ -171,16 +173,18 @@ impl Sealing {
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let (sealed, new, mut notes) = (&self.done, &self.new, Vec::new());
-        if !sealed.is_empty() {
-            notes.push(format!("sealed {}", sealed.join(", ")));
+        let mut notes = Vec::new();
+        if !self.sealed_names.is_empty() {
+            notes.push(format!("sealed {}", self.sealed_names.join(", ")));
         }
         if !self.sealer.unrecognised.is_empty() {
             let names = self.sealer.unrecognised.join(", ");
             notes.push(format!("sealed {names} anew, as the previous render had no TRUEUP_SEAL_KEY"));
         }
-        if let Some(command) = self.take_over.as_ref().filter(|_| !new.is_empty()) {
-            let names = new.join(", ");
+        if let Some(command) = &self.take_over
+            && !self.new_names.is_empty()
+        {
+            let names = self.new_names.join(", ");
             notes.push(format!("if the cluster has {names} already, let the controller take over before you apply this: {command}"));
         }
         notes
@@ -188,7 +192,7 @@ impl Sealing {
 }
 
 /// The template's own comments are left out, as they may show a value.
-fn replace(placed: &mut Placed, envelope: Json) {
+fn replace_with_envelope(placed: &mut Placed, envelope: Json) {
     let origin = placed.object.origin.pinned(0);
     let text =
         format!("# Source: {}\n{}", origin.name.replace(['\r', '\n'], " "), yaml::write_json(&envelope));
@@ -203,12 +207,10 @@ fn roll_with(
     revisions: &BTreeMap<(String, String), Revision>,
 ) -> Result<()> {
     let object = &mut placed.object;
-    let Some(pod) = object
-        .pod()
-        .filter(|_| ["Deployment", "StatefulSet", "DaemonSet", "Rollout"].contains(&object.kind()))
-    else {
+    if !["Deployment", "StatefulSet", "DaemonSet", "Rollout"].contains(&object.kind()) {
         return Ok(());
-    };
+    }
+    let Some(pod) = object.pod() else { return Ok(()) };
     let references = pod.references();
     let read = references
         .iter()
@@ -238,7 +240,10 @@ fn roll_with(
 /// The controller unseals a new recipe a moment after its Job is created. The kubelet starts no pod until its
 /// volume has each listed key, so the Job cannot follow the previous recipe.
 fn wait_for(placed: &mut Placed, awaited: &BTreeMap<(String, String), Vec<String>>) -> Result<()> {
-    let Some(pod) = placed.object.pod().filter(|_| placed.index.is_none()) else { return Ok(()) };
+    if placed.index.is_some() {
+        return Ok(());
+    }
+    let Some(pod) = placed.object.pod() else { return Ok(()) };
     let mut operations = Vec::new();
     for volume in pod.secret_volumes() {
         if let Some(keys) = awaited.get(&(placed.identity.namespace.clone(), volume.secret.to_owned())) {

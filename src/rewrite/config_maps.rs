@@ -18,6 +18,12 @@ use crate::rules::Policy;
 
 const MAPS: [&str; 2] = ["data", "binaryData"];
 
+#[derive(Clone, Copy, PartialEq)]
+enum Moved {
+    WholeConfigMap,
+    SomeKeys,
+}
+
 /// One ConfigMap, and the Secret that takes some or all of its keys.
 struct Move {
     at: usize,
@@ -42,8 +48,9 @@ pub fn move_credentials(release: &mut Release, policy: &Policy) -> Result<()> {
     let (objects, mut gone) = (release.objects_mut(), HashSet::default());
     for Move { at, secret, keys, workloads } in moves {
         let name = objects[at].name().to_owned();
+        let moved = if keys.is_some() { Moved::SomeKeys } else { Moved::WholeConfigMap };
         for workload in workloads {
-            repoint(&mut objects[workload], &name, &secret, keys.is_none())?;
+            repoint(&mut objects[workload], &name, &secret, moved)?;
         }
         objects.push(secret.into_object(&objects[at]));
         match keys {
@@ -51,7 +58,9 @@ pub fn move_credentials(release: &mut Release, policy: &Policy) -> Result<()> {
                 objects[at].patch(&Vec::from_iter(keys.iter().map(|pointer| remove(pointer))))?;
                 objects[at].unmark(|pointer| keys.iter().any(|key| key == pointer));
             }
-            None => drop(gone.insert(at)),
+            None => {
+                gone.insert(at);
+            }
         }
     }
     let kept = std::mem::take(objects).into_iter().enumerate().filter(|(at, _)| !gone.contains(at));
@@ -77,17 +86,12 @@ fn plan(release: &Release, policy: &Policy) -> Vec<Move> {
         let is_only_id =
             !users.is_mounted && hidden.values().all(|key| key.provenance == Provenance::Printable);
         let is_read = readers.named.contains(config_map.name()) || (readers.may_read_any && !is_only_id);
-        let marks = config_map
-            .given
-            .iter()
-            .map(|field| &field.pointer)
-            .chain(config_map.generated.iter().map(|(pointer, _)| pointer));
         let stays_marked = |pointer: &String| {
             (is_content(pointer) || pointer.is_empty())
                 && !hidden.contains_key(pointer)
                 && !policy.is_harmless(config_map, pointer)
         };
-        let is_stuck = users.is_mounted && marks.clone().any(stays_marked);
+        let is_stuck = users.is_mounted && marked_pointers(config_map).any(stays_marked);
         if is_read || is_stuck || users.workloads.iter().any(|at| !release.objects[*at].is_built_in()) {
             continue;
         }
@@ -115,15 +119,20 @@ fn plan(release: &Release, policy: &Policy) -> Vec<Move> {
     moves
 }
 
-/// By their pointers.
+/// The pointer of each field that is given or generated.
+fn marked_pointers(object: &Object) -> impl Iterator<Item = &String> {
+    let given = object.given.iter().map(|field| &field.pointer);
+    given.chain(object.generated.iter().map(|(pointer, _)| pointer))
+}
+
+/// The keys that may not be printed, by their pointers.
 fn hidden_keys(config_map: &Object, finder: &Finder<'_>) -> HashMap<String, Hidden> {
-    let given = config_map.given.iter().map(|field| &field.pointer);
-    let pointers = given.chain(config_map.generated.iter().map(|(pointer, _)| pointer));
-    let keys = pointers.filter(|pointer| is_content(pointer) && pointer.matches('/').count() == 2);
+    let keys = marked_pointers(config_map)
+        .filter(|pointer| is_content(pointer) && pointer.matches('/').count() == 2);
     keys.filter_map(|pointer| Some((pointer.clone(), finder.at(config_map, pointer)?))).collect()
 }
 
-/// By the ConfigMap's namespace and name.
+/// The users of each ConfigMap, by its namespace and name.
 fn users(release: &Release) -> HashMap<(&str, &str), Users> {
     let mut users = HashMap::<_, Users>::default();
     for (at, workload, pod) in release.workloads() {
@@ -169,7 +178,8 @@ impl<'a> Readers<'a> {
 }
 
 /// Has a workload take from the Secret what has moved there.
-fn repoint(workload: &mut Object, config_map: &str, secret: &NewSecret, is_whole: bool) -> Result<()> {
+fn repoint(workload: &mut Object, config_map: &str, secret: &NewSecret, moved: Moved) -> Result<()> {
+    let is_whole = moved == Moved::WholeConfigMap;
     let Some(pod) = workload.pod() else { return Ok(()) };
     let (mut operations, mut inserted) = (volume_edits(pod, config_map, &secret.name), Vec::new());
     for (pointer, container) in pod.containers_with_pointers() {
@@ -187,7 +197,9 @@ fn repoint(workload: &mut Object, config_map: &str, secret: &NewSecret, is_whole
                 sources.push(source.clone());
             }
             if is_moved {
-                inserted.extend((!is_whole).then(|| (list.clone(), sources.len())));
+                if !is_whole {
+                    inserted.push((list.clone(), sources.len()));
+                }
                 sources.push(with_secret(source, ["configMapRef", "secretRef"], "name", &secret.name));
             }
         }

@@ -79,12 +79,8 @@ impl Container<'_> {
                 let pointer = format!("{}/{list}/{at}", self.pointer);
                 let Some((hidden, parts)) = self.split(&pointer, original) else { continue };
                 let flag = at.checked_sub(1).map_or("", |before| items[before].text());
-                let label = if flag.starts_with("--") && !flag.contains('=') {
-                    flag.to_owned()
-                } else {
-                    String::new()
-                };
-                items[at] = self.join(parts, &label, &hidden, secret).into();
+                let label = if flag.starts_with("--") && !flag.contains('=') { flag } else { "" };
+                items[at] = self.join(parts, label, &hidden, secret).into();
                 edits.moved.push(pointer);
             }
             if items != self.spec[list].items() {
@@ -151,18 +147,7 @@ impl Container<'_> {
                     before = public;
                 }
                 Part::Hidden(content) => {
-                    // A name from the text around it stays when the chart's other lines move.
-                    let setting = before.split_whitespace().next_back().unwrap_or_default();
-                    let mut named = [words(label), words(setting)].concat();
-                    named.truncate(6);
-                    let wanted = format!(
-                        "TRUEUP_{}",
-                        if named.is_empty() {
-                            "CREDENTIAL".to_owned()
-                        } else {
-                            named.join("_").to_uppercase()
-                        }
-                    );
+                    let wanted = variable_name(label, &before);
                     let is_free = |name: &str| {
                         !self.added.iter().chain(self.spec["env"].items()).any(|taken| taken["name"] == name)
                     };
@@ -193,4 +178,15 @@ impl Container<'_> {
         let key = secret.add(&format!("{}.{key}", self.spec["name"].text()), made);
         json!({ "name": name, "valueFrom": { "secretKeyRef": { "name": secret.name, "key": key } } })
     }
+}
+
+/// Names a hidden part after its label and the word before it. Such a name stays when the chart's other lines move.
+fn variable_name(label: &str, before: &str) -> String {
+    let setting = before.split_whitespace().next_back().unwrap_or_default();
+    let mut named = [words(label), words(setting)].concat();
+    named.truncate(6);
+    if named.is_empty() {
+        return "TRUEUP_CREDENTIAL".to_owned();
+    }
+    format!("TRUEUP_{}", named.join("_").to_uppercase())
 }

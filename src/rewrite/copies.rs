@@ -22,15 +22,15 @@ pub fn complete_credentials(release: &mut Release, policy: &Policy) {
     {
         let keys = release.keys_of(secret);
         for key in keys.iter().filter(|key| key.class == Class::Static && key.provenance.is_given()) {
+            if policy.routes.keeps(secret, key) {
+                continue;
+            }
             let Ok(text) = str::from_utf8(&key.content) else { continue };
             let is_name = || keys.iter().any(|key| key.name == text) || release.named(text).next().is_some();
             let is_credential = credential::is_credential(key.name, text)
                 || (credential::names_credential(key.name)
                     && !credential::is_placeholder(text)
                     && !is_name());
-            if policy.routes.keeps(secret, key) {
-                continue;
-            }
             let parts = if is_credential {
                 Vec::from_iter(Some(0..text.len()))
             } else {
@@ -49,7 +49,7 @@ pub fn complete_credentials(release: &mut Release, policy: &Policy) {
 /// Puts a stand-in in each place where a credential or a private key stands, and marks the field.
 pub fn mark(release: &mut Release, policy: &Policy) -> Result<()> {
     let weak = weak_passwords(release);
-    let unused = Vec::from_iter(weak.iter().filter(|text| !is_in_use(release, text)).cloned());
+    let unused: HashSet<&String> = weak.iter().filter(|text| !is_in_use(release, text)).collect();
     release.credentials.retain(|credential| !unused.contains(&credential.text));
     // A password that is also the app's name cannot be hidden, and is refused as a whole.
     let strong =
@@ -68,6 +68,7 @@ pub fn mark(release: &mut Release, policy: &Policy) -> Result<()> {
     Ok(())
 }
 
+/// The credentials whose text is also in an object's name, file name, label or image.
 fn weak_passwords(release: &Release) -> HashSet<String> {
     let mut weak = HashSet::default();
     let Some(search) = Search::new(&release.credentials) else { return weak };

@@ -26,7 +26,7 @@ pub struct Finder<'a> {
     names: GeneratedNames<'a>,
 }
 
-fn is_scalar(value: &Json) -> bool {
+pub fn is_scalar(value: &Json) -> bool {
     !value.is_object() && !value.is_array()
 }
 
@@ -62,13 +62,13 @@ impl<'a> Finder<'a> {
         let text = given.map_or(shown, |field| &field.real).scalar();
         // With --render-sensitive nothing has told where the given credentials are.
         let may_hold_given = given.is_some() || (!is_for_git && !self.release.credentials.is_empty());
-        let is_printable = !may_hold_given && expr.is_some_and(|expr| is_printable(expr, steps));
+        let may_print = !may_hold_given && expr.is_some_and(|expr| is_printable(expr, steps));
         Some(Hidden {
             given: given.map(|field| given_spans(&field.public.scalar(), &text)).unwrap_or_default(),
             expr: expr.cloned(),
             provenance: match given {
                 Some(_) => Provenance::Credential,
-                None if is_printable => Provenance::Printable,
+                None if may_print => Provenance::Printable,
                 None => Provenance::Given,
             },
             text,
@@ -79,19 +79,16 @@ impl<'a> Finder<'a> {
 /// Whether an expression spells out nothing but what the field showed around its generated parts. The input of a
 /// hash may be a whole Secret.
 fn is_printable(expr: &Expr, steps: &[Step]) -> bool {
-    fn is_plain(expr: &Expr, steps: &[Step]) -> bool {
-        match expr {
-            Expr::Output(step, _) => {
-                matches!(steps[*step].generator, Generator::Now | Generator::SecretKey)
-                    || steps[*step].is_public(steps)
-            }
-            Expr::Call(_, arguments) if expr.is_hash() => {
-                !arguments[0].is_composite() && is_plain(&arguments[0], steps)
-            }
-            other => other.parts().iter().all(|part| is_plain(part, steps)),
+    match expr {
+        Expr::Output(step, _) => {
+            matches!(steps[*step].generator, Generator::Now | Generator::SecretKey)
+                || steps[*step].is_public(steps)
         }
+        Expr::Call(_, arguments) if expr.is_hash() => {
+            !arguments[0].is_composite() && is_printable(&arguments[0], steps)
+        }
+        other => other.parts().iter().all(|part| is_printable(part, steps)),
     }
-    is_plain(expr, steps)
 }
 
 /// The places of `real` that `public` does not show. They are cut by the public text, so that the rest says nothing

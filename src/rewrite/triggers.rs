@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 
+use super::hidden::is_scalar;
 use crate::error::Result;
 use crate::manifest::{Fields, Object, Release, is_name, metadata_key, replace};
 use crate::secrets::credential::{has_word, names_trigger};
@@ -48,9 +49,11 @@ pub fn follow_inputs(release: &mut Release, routes: &Routes) -> Result<()> {
     let (mut edits, mut renamed) = (HashMap::<usize, Vec<_>>::default(), HashMap::<usize, Vec<_>>::default());
     for (at, pointer, expr) in &triggers {
         let old = release.objects[*at].body.pointer(pointer).map(Fields::scalar).unwrap_or_default();
-        let new = scramble(&old, expr, expr.follows_clock(&release.steps), &digest);
-        for step in expr.steps(&release.steps).into_iter().filter(|_| is_name(pointer)) {
-            renamed.entry(step).or_default().push((old.clone(), new.clone()));
+        let new = scramble(&old, expr, &release.steps, &digest);
+        if is_name(pointer) {
+            for step in expr.steps(&release.steps) {
+                renamed.entry(step).or_default().push((old.clone(), new.clone()));
+            }
         }
         edits.entry(*at).or_default().push((pointer.to_string(), new));
     }
@@ -75,7 +78,8 @@ pub fn follow_inputs(release: &mut Release, routes: &Routes) -> Result<()> {
     Ok(())
 }
 
-/// A checksum over a Secret or a file is none. It changes with its other inputs already.
+/// Each trigger's object, pointer and expression. A checksum over a Secret or a file is no trigger, as it changes
+/// with its other inputs already.
 fn triggers(release: &Release) -> Vec<(usize, &str, &Expr)> {
     let steps = &release.steps;
     let secrets = release.objects.iter().filter(|object| !object.generated.is_empty() && object.is_secret());
@@ -85,13 +89,12 @@ fn triggers(release: &Release) -> Vec<(usize, &str, &Expr)> {
     let mut found = Vec::new();
     for (at, object) in release.each() {
         for (pointer, expr) in &object.generated {
-            let is_scalar =
-                object.body.pointer(pointer).is_some_and(|value| !value.is_object() && !value.is_array());
+            let holds_scalar = object.body.pointer(pointer).is_some_and(is_scalar);
             let is_own = || {
                 (expr.follows_clock(steps) && !expr.is_hash()) || expr.steps(steps).is_disjoint(&in_secrets)
             };
             let is_checksum = expr.is_hash() && expr.is_composite() && !is_name(pointer);
-            if is_scalar && !is_checksum && is_trigger(object, pointer, expr, steps) && is_own() {
+            if holds_scalar && !is_checksum && is_trigger(object, pointer, expr, steps) && is_own() {
                 found.push((at, pointer.as_str(), expr));
             }
         }
@@ -99,7 +102,7 @@ fn triggers(release: &Release) -> Vec<(usize, &str, &Expr)> {
     found
 }
 
-/// Of a withheld Secret it takes only the name. Bootstrap rolls the pods when that one changes.
+/// Only the name of a withheld Secret goes into the digest. Bootstrap rolls the pods when its content changes.
 fn digest_of_printed(release: &Release, routes: &Routes) -> [u8; 32] {
     let mut digest = Sha256::new();
     for object in release.objects.iter().filter(|object| !object.is("CustomResourceDefinition")) {
@@ -111,7 +114,8 @@ fn digest_of_printed(release: &Release, routes: &Routes) -> [u8; 32] {
 }
 
 /// Replaces each varying letter and digit by one of its kind. A time gets a leading zero, so that it reads as none.
-fn scramble(text: &str, expr: &Expr, is_time: bool, digest: &[u8; 32]) -> String {
+fn scramble(text: &str, expr: &Expr, steps: &[Step], digest: &[u8; 32]) -> String {
+    let is_time = expr.follows_clock(steps);
     let after_first_word = || text.find('-').map_or(0, |dash| dash + 1)..text.len();
     let spans = match expr.spans(text).filter(|_| expr.is_known()) {
         Some(spans) => spans.into_iter().map(|(span, _)| span).collect(),
@@ -132,5 +136,5 @@ fn scramble(text: &str, expr: &Expr, is_time: bool, digest: &[u8; 32]) -> String
             };
         }
     }
-    String::from_utf8_lossy(&bytes).into_owned()
+    String::from_utf8_lossy_owned(bytes)
 }

@@ -29,9 +29,11 @@ metadata:
 };
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
+    if subject.policy.routes.destination != Destination::Git {
+        return Vec::new();
+    }
     let mut findings = Vec::new();
-    for (index, object) in subject.printed().filter(|_| subject.policy.routes.destination == Destination::Git)
-    {
+    for (index, object) in subject.printed() {
         for field in object.given.iter().filter(|field| field.is_hashed) {
             let source = field.source.as_deref().unwrap_or("a credential");
             findings.push(Finding::new(index, &field.pointer, format!("has a checksum over {source}")));

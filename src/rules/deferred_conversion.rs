@@ -48,9 +48,8 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let release = subject.release;
     // Rendered manifests keep their conversion by default, as a failed one is safer than a skipped one.
     let is_early = |definition: &Object| {
-        let backends = definition.clients().into_iter().flat_map(|client| release.backends_of(&client));
-        release.is_templated
-            && backends.into_iter().any(|backend| release.objects[backend].turn() >= definition.turn())
+        let mut backends = definition.clients().into_iter().flat_map(|client| release.backends_of(&client));
+        release.is_templated && backends.any(|backend| release.objects[backend].turn() >= definition.turn())
     };
     let finding = |(index, object): (usize, &Object)| {
         let finding = Finding::new(index, "/spec/conversion", "has its conversion before the backend serves");

@@ -140,7 +140,8 @@ fn wrapped_secrets(object: &Object) -> Vec<(String, &'static str)> {
     found
 }
 
-fn add_nested<'a>(tree: &'a Json, path: &mut Vec<Step<'a>>, pointers: &mut Vec<String>) {
+/// Adds the pointer of each Secret with content within a tree, be it a map or YAML in a string.
+fn add_nested<'a>(tree: &'a Json, path: &mut Vec<KeyOrIndex<'a>>, pointers: &mut Vec<String>) {
     let holds = match tree {
         Json::String(text) if text.contains("kind: Secret") => {
             let documents = crate::yaml::split_documents(text).into_iter();
@@ -156,9 +157,9 @@ fn add_nested<'a>(tree: &'a Json, path: &mut Vec<Step<'a>>, pointers: &mut Vec<S
         }));
         return;
     }
-    let entries = tree.entries().map(|(key, value)| (Step::Left(key.as_str()), value));
+    let entries = tree.entries().map(|(key, value)| (KeyOrIndex::Left(key.as_str()), value));
     for (step, inner) in
-        entries.chain(tree.items().iter().enumerate().map(|(at, item)| (Step::Right(at), item)))
+        entries.chain(tree.items().iter().enumerate().map(|(at, item)| (KeyOrIndex::Right(at), item)))
     {
         path.push(step);
         add_nested(inner, path, pointers);
@@ -166,16 +167,15 @@ fn add_nested<'a>(tree: &'a Json, path: &mut Vec<Step<'a>>, pointers: &mut Vec<S
     }
 }
 
-/// A key or an index.
-type Step<'a> = either::Either<&'a str, usize>;
+type KeyOrIndex<'a> = either::Either<&'a str, usize>;
 
 /// A policy or an operator's template has variables or patterns where a Secret has content.
 fn has_content(body: &Json) -> bool {
-    let is_content = |content: Vec<u8>| {
-        let text = String::from_utf8_lossy(&content);
+    let is_real = |content: Vec<u8>| {
+        let text = String::from_utf8_lossy_owned(content);
         text.len() >= 4
             && !is_placeholder(&text)
             && !["{{", "${", "$("].iter().any(|mark| text.contains(mark))
     };
-    is_secret(body) && secret_contents(body).any(|(_, content)| is_content(content))
+    is_secret(body) && secret_contents(body).any(|(_, content)| is_real(content))
 }

@@ -25,14 +25,14 @@ impl Level {
 }
 
 pub struct Finding {
-    /// Its index in the release.
+    /// The index of the object in the release.
     pub object: usize,
-    /// The index is one of the release that this one is compared with.
+    /// Whether that object is in the previous version of the release instead.
     pub is_in_previous: bool,
     pub pointer: String,
     /// To follow the object's name. It never quotes what could be a Secret's content.
     pub message: String,
-    /// Where it is not the rule's.
+    /// Overrides the rule's level.
     pub level: Option<Level>,
     /// What a render's summary adds to the object's name, if it names the object at all.
     pub brief: Option<String>,
@@ -83,6 +83,7 @@ impl Finding {
         Self { brief: Some(brief.into()), ..self }
     }
 
+    /// Leaves it out of a render's summary.
     pub(super) fn untold(self) -> Self {
         Self { brief: None, ..self }
     }

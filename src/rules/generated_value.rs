@@ -35,7 +35,7 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
     if subject.policy.routes.destination == Destination::HelmRelease || release.steps.is_empty() {
         return Vec::new();
     }
-    let (judge, mut findings) = (Judge::new(subject), Vec::new());
+    let (judge, mut findings) = (FieldJudge::new(subject), Vec::new());
     for (index, object) in
         release.each().filter(|(_, object)| !object.generated.is_empty() && !subject.policy.drops(object))
     {
@@ -84,7 +84,8 @@ impl Objection {
     }
 }
 
-struct Judge<'a> {
+/// Tells whether a stand-in may be printed in a generated field.
+struct FieldJudge<'a> {
     subject: &'a Subject<'a>,
     /// The steps that withheld Secrets are made from.
     in_secrets: BTreeSet<usize>,
@@ -96,7 +97,7 @@ struct Judge<'a> {
     has_credential_step: bool,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> FieldJudge<'a> {
     fn new(subject: &'a Subject<'a>) -> Self {
         let steps = &subject.release.steps;
         let mut judge = Self {

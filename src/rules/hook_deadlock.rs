@@ -69,7 +69,7 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
             }
             let creates = |job: &&&Object| {
                 job.phase() != Phase::Never
-                    && writes_out(job, secret.name)
+                    && is_told_name(job, secret.name)
                     && release.may(job, &["create"], "", "secrets", secret.name)
             };
             if let Some(job) = jobs
@@ -90,7 +90,7 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
 }
 
 /// Whether a Job is told a Secret's name, without reading that Secret itself.
-fn writes_out(job: &Object, name: &str) -> bool {
+fn is_told_name(job: &Object, name: &str) -> bool {
     let is_named = |text: &str| {
         text.split(|mark: char| !mark.is_ascii_alphanumeric() && mark != '-').any(|word| word == name)
     };

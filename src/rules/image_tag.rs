@@ -21,14 +21,12 @@ spec:
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (index, _, pod) in subject.release.workloads() {
-        for list in ["initContainers", "containers"] {
-            for (number, container) in pod.spec.field(list).items().iter().enumerate() {
-                // No image's name may hold a plus, and `%!s(float64=…)` is what printf makes of a number.
-                if ["e+", "%!"].iter().any(|mark| container.field("image").text().contains(mark)) {
-                    let pointer = format!("{}/{list}/{number}/image", pod.pointer);
-                    let finding = Finding::new(index, pointer, "has an image whose tag was read as a number");
-                    findings.push(finding.briefly("quote its tag in the values"));
-                }
+        for (pointer, container) in pod.containers_with_pointers() {
+            // No image's name may hold a plus, and `%!s(float64=…)` is what printf makes of a number.
+            if ["e+", "%!"].iter().any(|mark| container.field("image").text().contains(mark)) {
+                let finding =
+                    Finding::new(index, pointer + "/image", "has an image whose tag was read as a number");
+                findings.push(finding.briefly("quote its tag in the values"));
             }
         }
     }

@@ -46,10 +46,11 @@ fn can_start_without(withheld: &Withheld<'_>) -> bool {
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let (release, choice) = (subject.release, subject.policy.optional_volumes);
+    if choice == OptionalVolumes::None || subject.withheld.is_empty() {
+        return Vec::new();
+    }
     let mut findings = Vec::new();
-    for (index, object, pod) in
-        release.workloads().filter(|_| choice != OptionalVolumes::None && !subject.withheld.is_empty())
-    {
+    for (index, object, pod) in release.workloads() {
         for volume in pod.secret_volumes().into_iter().filter(|volume| !volume.is_optional) {
             let secret = release.find("Secret", release.namespace_of(object), volume.secret);
             let Some(withheld) = secret.and_then(|(at, _)| subject.withholds(at)) else { continue };

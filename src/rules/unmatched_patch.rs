@@ -20,7 +20,10 @@ patches:
 };
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
-    let unmatched = subject.release.unmatched.iter().filter(|_| !subject.release.objects.is_empty());
+    if subject.release.objects.is_empty() {
+        return Vec::new();
+    }
+    let unmatched = subject.release.unmatched.iter();
     unmatched
         .map(|patch| Finding { place: patch.place.clone(), ..Finding::new(0, "", &patch.message) })
         .collect()

@@ -47,6 +47,6 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
 /// A plain `version: v1` tells variants apart, and is meant to stay.
 fn holds_version(label: &str, value: &str) -> bool {
     let is_dotted =
-        value.as_bytes().windows(3).any(|three| matches!(three, [b'0'..=b'9', b'.', b'0'..=b'9']));
+        value.as_bytes().array_windows::<3>().any(|three| matches!(three, [b'0'..=b'9', b'.', b'0'..=b'9']));
     is_dotted && crate::manifest::VERSION_LABELS.contains(&label)
 }

@@ -53,19 +53,20 @@ metadata:
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let release = subject.release;
-    let configurations = subject
-        .printed()
-        .filter(|(_, object)| object.is_webhook_configuration() && !object.clients().is_empty());
-    let configurations: Vec<_> =
-        configurations.filter(|(_, object)| object.phase() != Phase::Never).collect();
+    let configurations = subject.printed().filter(|(_, object)| {
+        object.is_webhook_configuration() && !object.clients().is_empty() && object.phase() != Phase::Never
+    });
     let (mut findings, mut waited_for) = (Vec::new(), Vec::new());
     for (index, configuration) in configurations {
         let (stage, reason) = stage_of(subject, configuration);
         let finding = Finding::new(index, "", reason).at_level(Level::Off).fixed_by(Fix::Move(stage));
         findings.push(if stage == Stage::WithBackend { finding.untold() } else { finding });
-        // Where the backend is not in the release, what is intercepted may be what creates it.
-        let served = configuration.clients().into_iter().filter(|client| is_served_in_time(release, client));
-        waited_for.extend(served.filter(|_| stage != Stage::LateWebhooks).map(|client| (index, client)));
+        if stage != Stage::LateWebhooks {
+            // Where the backend is not in the release, what is intercepted may be what creates it.
+            let served =
+                configuration.clients().into_iter().filter(|client| is_served_in_time(release, client));
+            waited_for.extend(served.map(|client| (index, client)));
+        }
     }
     let waited_for = Webhooks::new(waited_for);
     let waiting = waiting(subject, &waited_for);
@@ -103,7 +104,7 @@ impl<'a> Webhooks<'a> {
         Self { all, by_group }
     }
 
-    /// Those with a rule for the group of an object or of its pods, in their order.
+    /// The webhooks with a rule for the group of an object or of its pods, in their order.
     fn near(&self, object: &Object) -> impl Iterator<Item = &(usize, Client<'a>)> {
         let groups = ["*", object.group()].into_iter().chain(object.pod().map(|_| ""));
         let positions: BTreeSet<usize> =
@@ -183,21 +184,24 @@ fn waiting(subject: &Subject<'_>, webhooks: &Webhooks<'_>) -> BTreeMap<usize, St
             waiting.insert(*index, "a webhook converts it".to_owned());
         }
     }
-    let needs: Vec<_> = movable
-        .iter()
-        .filter(|_| !waiting.is_empty())
-        .map(|(index, object)| (*index, needs_of(release, object)))
-        .collect();
+    if !waiting.is_empty() {
+        add_followers(release, &movable, &mut waiting);
+    }
+    waiting
+}
+
+/// Adds each movable object that needs a waiting one, directly or through others.
+fn add_followers(release: &Release, movable: &[(usize, &Object)], waiting: &mut BTreeMap<usize, String>) {
+    let needs: Vec<_> = movable.iter().map(|(index, object)| (*index, needs_of(release, object))).collect();
     loop {
-        let pending = needs.iter().filter(|(index, _)| !waiting.contains_key(index));
-        let followers = pending.filter_map(|(index, needs)| {
-            Some((*index, *needs.iter().find(|need| waiting.contains_key(need))?))
-        });
-        let followers: Vec<_> = followers
-            .map(|(index, need)| (index, format!("it may wait for {}", release.objects[need])))
-            .collect();
+        let mut followers = Vec::new();
+        for (index, needs) in needs.iter().filter(|(index, _)| !waiting.contains_key(index)) {
+            if let Some(need) = needs.iter().find(|need| waiting.contains_key(need)) {
+                followers.push((*index, format!("it may wait for {}", release.objects[*need])));
+            }
+        }
         if followers.is_empty() {
-            return waiting;
+            return;
         }
         waiting.extend(followers);
     }

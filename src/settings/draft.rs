@@ -59,16 +59,23 @@ impl Draft {
                 layers.push(Layer::Set { flag, assignments, folder: folder.to_owned() });
             }
         }
-        let entry =
-            |given: UserPatch| json!({ "target": given.target, "patch": json!(given.patch).to_string() });
-        let entries = Vec::from_iter(take(&mut overrides.patches).into_iter().map(entry));
-        let patches = Vec::from_iter((!entries.is_empty()).then(|| Patch {
-            overlay: Inline { body: json!({ "patches": entries }), file: FILE_NAME.to_owned(), line: 1 },
-            unmatched: Unmatched::Refused,
-            skips: Vec::new(),
-        }));
+        let patches = Vec::from_iter(as_one_patch(take(&mut overrides.patches)));
         Self { overrides, layers, patches, ..Self::default() }
     }
+}
+
+/// The settings' patches as those of one kustomization. `None` where there are none.
+fn as_one_patch(patches: Vec<UserPatch>) -> Option<Patch> {
+    if patches.is_empty() {
+        return None;
+    }
+    let entry = |given: UserPatch| json!({ "target": given.target, "patch": json!(given.patch).to_string() });
+    let entries = Vec::from_iter(patches.into_iter().map(entry));
+    Some(Patch {
+        overlay: Inline { body: json!({ "patches": entries }), file: FILE_NAME.to_owned(), line: 1 },
+        unmatched: Unmatched::Refused,
+        skips: Vec::new(),
+    })
 }
 
 /// For overrides whose paths start at the current folder.

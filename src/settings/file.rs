@@ -33,7 +33,7 @@ pub struct Settings {
     pub repositories: BTreeMap<String, PathBuf>,
     /// Where its paths start.
     pub folder: PathBuf,
-    /// Empty where there is none.
+    /// The path of the settings file, or an empty one where there is none.
     pub file: PathBuf,
     /// Whether the file is the one that the current folder happens to have, so that another revision may have one too.
     pub is_looked_for: bool,
@@ -65,13 +65,12 @@ impl Settings {
         let name = text::display(path);
         let tree = yaml::read_first(text)
             .map_err(|error| Error::new(format!("invalid YAML: {}", error.message)).at(&name, error.line))?;
-        let fault = |message: String, steps: &[&str]| {
-            Error::new(message).at(&name, line_at(text.as_bytes(), tree.offset_of(steps).unwrap_or_default()))
-        };
+        let line_of = |steps: &[&str]| line_at(text.as_bytes(), tree.offset_of(steps).unwrap_or_default());
+        let fault = |message: String, steps: &[&str]| Error::new(message).at(&name, line_of(steps));
         if tree.child("version").is_some_and(|version| *version != yaml::Node::Int(1)) {
             return Err(fault("this trueup reads only `version: 1`".to_owned(), &["version"]));
         }
-        let file = if tree == yaml::Node::Null { File::default() } else { parse(text, &name)? };
+        let file = if tree == yaml::Node::Null { File::default() } else { deserialize(text, &name)? };
         let folder = path.parent().unwrap_or(path).to_owned();
         let draft = |mut overrides: Overrides, steps: &[&str], check: Check| {
             check(&overrides).map_err(|(message, field)| fault(message, &[steps, &[field]].concat()))?;
@@ -80,9 +79,8 @@ impl Settings {
             overrides.values_object = values.cloned().map(yaml::Node::into_json);
             let mut draft = Draft::new(overrides, &folder);
             for patch in &mut draft.patches {
-                if let Some(place) = fault(String::new(), &[steps, &["patches"]].concat()).place {
-                    (patch.overlay.file, patch.overlay.line) = (place.file, place.line);
-                }
+                patch.overlay.file.clone_from(&name);
+                patch.overlay.line = line_of(&[steps, &["patches"]].concat());
             }
             Ok::<_, Error>(draft)
         };
@@ -124,7 +122,7 @@ fn written(tree: &yaml::Node<'_>, count: usize, text: &str) -> Vec<Written> {
     (0..count).map(entry).collect()
 }
 
-fn parse(text: &str, name: &str) -> Result<File> {
+fn deserialize(text: &str, name: &str) -> Result<File> {
     serde_saphyr::from_str(text).map_err(|error| {
         // The snippet could show a password among the values.
         let error = error.without_snippet();
@@ -144,12 +142,8 @@ type Check = fn(&Overrides) -> Result<(), Mistake>;
 
 fn check_release(release: &Overrides) -> Result<(), Mistake> {
     check_rules(release)?;
-    if [&release.source, &release.application, &release.helm_release, &release.flux]
-        .into_iter()
-        .flatten()
-        .count()
-        != 1
-    {
+    let sources = [&release.source, &release.application, &release.helm_release, &release.flux];
+    if sources.into_iter().flatten().count() != 1 {
         return Err((
             "a release needs exactly one of source, application, helmRelease and flux".to_owned(),
             "",

@@ -1,6 +1,6 @@
 //! One release, with all that was said about it merged and every default filled in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde_json::Value as Json;
@@ -14,7 +14,8 @@ use crate::manifest::Object;
 use crate::rules::{Exception, Level, Policy};
 use crate::secrets::credential::Declared;
 use crate::secrets::delivery::{Destination, JobImage, Routes, SecretPolicy};
-use crate::secrets::{names, seal};
+use crate::secrets::names::{self, SecretValue};
+use crate::secrets::seal;
 use crate::source::{Cluster, Helm, Request};
 
 #[derive(Clone)]
@@ -70,6 +71,15 @@ pub struct LintSettings {
 
 fn is_on(switch: Option<bool>) -> bool {
     switch == Some(true)
+}
+
+/// A release's own entry comes after that of the defaults, and replaces it.
+fn last_for_each_path(mut values: Vec<SecretValue>) -> Vec<SecretValue> {
+    let mut paths = BTreeSet::new();
+    values.reverse();
+    values.retain(|value| paths.insert(value.path.clone()));
+    values.reverse();
+    values
 }
 
 impl From<Draft> for ReleaseSpec {
@@ -144,12 +154,7 @@ impl From<Draft> for ReleaseSpec {
         remote.dependency_update = is_on(dependency_update);
         remote.pass_credentials = is_on(pass_credentials);
         remote.plain_http = is_on(plain_http);
-        // A release's own entry replaces that of the defaults.
-        let mut set_secret = set_secret;
-        let mut paths = std::collections::BTreeSet::new();
-        set_secret.reverse();
-        set_secret.retain(|value| paths.insert(value.path.clone()));
-        set_secret.reverse();
+        let set_secret = last_for_each_path(set_secret);
         let made = names::made_values(&generate, &set_secret);
         let routes = Routes {
             destination: if is_on(render_sensitive) { Destination::Cluster } else { Destination::Git },
