@@ -127,10 +127,10 @@ fn assign_waves(placed: &mut [Placed]) -> Result<()> {
         previous = *wave;
     }
     let in_main = placed.iter_mut().zip(is_waved).filter(|(_, is_waved)| *is_waved).map(|(placed, _)| placed);
-    in_main.zip(slots).try_for_each(|(placed, slot)| set_wave(placed, waves[&slot]))
+    in_main.zip(slots).try_for_each(|(placed, slot)| move_to_wave(placed, waves[&slot]))
 }
 
-fn set_wave(placed: &mut Placed, wave: i64) -> Result<()> {
+fn move_to_wave(placed: &mut Placed, wave: i64) -> Result<()> {
     if wave != placed.object.wave() {
         placed.moved = true;
         placed.object.annotate(&[(ARGO_WAVE, Some(&wave.to_string()))])?;
@@ -157,7 +157,8 @@ fn settle_phase(placed: &mut Placed, backend: Option<(Phase, i64)>) -> Result<bo
         }
     };
     placed.object.annotate(&[(ARGO_HOOK, Some(hook))])?;
-    set_wave(placed, wave).map(|()| false)
+    move_to_wave(placed, wave)?;
+    Ok(false)
 }
 
 fn slots(placed: &[&Placed], ranks: &BTreeMap<usize, (Phase, i64)>) -> Vec<Slot> {

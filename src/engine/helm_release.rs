@@ -9,88 +9,14 @@ use serde_json::{Value as Json, json};
 
 use super::helm::blocks_install;
 use super::jobs::{Jobs, Task, fitted, short_digest};
-use super::{Arrangement, Placed, Target, flux};
+use super::{Arrangement, Controller, Placed, Target, flux};
 use crate::error::Result;
-use crate::manifest::{Fields, HELM_HOOK, Object, Release, Section, Selector};
+use crate::manifest::{Fields, HELM_HOOK, Object, Release, Selector};
 use crate::rules::{BundleSource, Fix, Stage, Subject, bundle_source};
-use crate::secrets::recipe::Class;
 use crate::yaml::write_json;
 
 /// Starts the text of each patch of ours.
 pub const OUR_PATCH: &str = "# trueup";
-
-/// What a version of helm-controller does with a post-renderer.
-#[derive(Clone, Copy)]
-pub struct Controller {
-    pub has_helm_4: bool,
-    pub shows_hooks: bool,
-    /// A client-side upgrade clears each field that has left Helm's release record, whoever has set it since.
-    can_apply_server_side: bool,
-}
-
-impl Controller {
-    /// `spec` is that of the HelmRelease.
-    pub fn new(version: [u64; 3], spec: &Json) -> Self {
-        let (strategy, has_helm_4) = (spec["postRenderStrategy"].text(), version >= [1, 5, 0]);
-        let shows_hooks =
-            ([1, 5, 0]..[1, 5, 4]).contains(&version) || (version >= [1, 6, 0] && strategy != "nohooks");
-        let can_apply_server_side = has_helm_4 && spec["upgrade"]["serverSideApply"] != "disabled";
-        Self { has_helm_4, shows_hooks, can_apply_server_side }
-    }
-
-    fn can_patch(self, object: &Object) -> bool {
-        let is_shown = match object.origin.section {
-            Section::Definitions => false,
-            Section::Manifests => true,
-            Section::Hooks => self.shows_hooks,
-        };
-        is_shown && !object.name().is_empty() && object.expr_at("/metadata/name").is_none()
-    }
-
-    /// Leaves to Helm each Secret that it keeps by itself, and all that shares a generated value with one.
-    pub fn leave_to_helm(self, subject: &mut Subject<'_>, is_looked_up: impl Fn(&Object) -> bool) {
-        let (release, mut steps) = (subject.release, BTreeSet::new());
-        for object in
-            release.objects.iter().filter(|object| !object.is_secret() && !object.generated.is_empty())
-        {
-            // A hook is made anew at each upgrade, so one that has to be a hook must bring its CA along.
-            let can_strip = self.can_apply_server_side
-                && self.can_patch(object)
-                && !object.is_hook()
-                && !blocks_install(subject, object);
-            let stay =
-                object.generated.iter().filter(|(pointer, _)| !(can_strip && pointer.ends_with("/caBundle")));
-            steps.extend(stay.flat_map(|(_, expr)| expr.steps_shown(&release.steps).unwrap_or_default()));
-        }
-        let steps_of = |secret: &Object| {
-            BTreeSet::from_iter(secret.generated.iter().flat_map(|(_, expr)| expr.steps(&release.steps)))
-        };
-        let stays = |secret: &Object| {
-            let keys = release.keys_of(secret);
-            let is_wiped = !keys.is_empty() && keys.iter().all(|key| key.class == Class::Empty);
-            let is_made_once =
-                secret.is_hook() && secret.hooks().iter().all(|event| event.ends_with("-install"));
-            !(is_wiped || keys.iter().any(|key| key.expr.is_some()))
-                || is_made_once
-                || is_looked_up(secret)
-                || !self.can_patch(secret)
-        };
-        let mut left = BTreeSet::new();
-        loop {
-            let more = release.secrets().filter(|(index, secret)| {
-                !left.contains(index) && (stays(secret) || !steps_of(secret).is_disjoint(&steps))
-            });
-            let more: Vec<_> = more.collect();
-            if more.is_empty() {
-                subject.withheld.retain(|withheld| !left.contains(&withheld.index));
-                subject.steps_left_to_helm = steps;
-                return;
-            }
-            steps.extend(more.iter().flat_map(|(_, secret)| steps_of(secret)));
-            left.extend(more.iter().map(|(index, _)| *index));
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct PostRender {
@@ -134,7 +60,12 @@ impl PostRender {
             placed.iter().filter_map(|placed| Some((placed.index?, &placed.object))).collect();
         for (index, mut ids) in rules {
             ids.dedup();
-            result.add(release, &release.objects[index], mended.get(&index).copied(), &ids.join(", "))?;
+            result.add_patches(
+                release,
+                &release.objects[index],
+                mended.get(&index).copied(),
+                &ids.join(", "),
+            )?;
         }
         for (_, workload, _) in
             release.autoscaled().filter(|(_, workload, _)| workload.body["spec"]["replicas"].is_number())
@@ -194,7 +125,8 @@ impl PostRender {
         Ok(placed)
     }
 
-    fn add(
+    /// Adds the patches that turn an object into its mended form, or delete it where it has none.
+    fn add_patches(
         &mut self,
         release: &Release,
         object: &Object,
@@ -246,9 +178,9 @@ impl PostRender {
         }
         let removed = operations.iter().filter(|operation| matches!(operation, PatchOperation::Remove(_)));
         let paths: Vec<&str> = removed.map(|operation| operation.path().as_str()).collect();
-        self.ignored.extend(
-            (!paths.is_empty()).then(|| json!({ "target": Selector::of(&object.body), "paths": paths })),
-        );
+        if !paths.is_empty() {
+            self.ignored.push(json!({ "target": Selector::of(&object.body), "paths": paths }));
+        }
         Ok(())
     }
 
@@ -283,25 +215,37 @@ impl PostRender {
         let name = |item: &Json| {
             format!("{}/{}", item["target"]["kind"].text(), item["target"]["name"].text().replace('\\', ""))
         };
-        let missing =
-            self.patches.iter().filter(|ours| given.iter().all(|patch| meaning(patch) != meaning(ours)));
-        let spare =
-            given.iter().filter(|patch| self.patches.iter().all(|ours| meaning(patch) != meaning(ours)));
-        let unignored =
-            self.ignored.iter().filter(|rule| !spec["driftDetection"]["ignore"].items().contains(rule));
-        let is_racing =
-            self.awaited.as_ref().is_some_and(|awaited| !spec["valuesFrom"].items().contains(awaited));
-        let is_client_side = self.needs_server_side && spec["upgrade"]["serverSideApply"] != "enabled";
-        (missing.map(|patch| format!("a patch for {} is missing", name(patch))))
-            .chain(spare.map(|patch| format!("a patch for {} is out of date", name(patch))))
-            .chain(unignored.map(|rule| format!("a drift rule for {} is missing", name(rule))))
-            .chain(is_racing.then(|| {
-                "the entry of valuesFrom that waits for bootstrap is missing or out of date".to_owned()
-            }))
-            .chain(is_client_side.then(|| {
-                "upgrade.serverSideApply is not enabled, so an upgrade may clear a caBundle".to_owned()
-            }))
-            .collect()
+        let given_meanings = Vec::from_iter(given.iter().map(|patch| meaning(patch)));
+        let our_meanings = Vec::from_iter(self.patches.iter().map(meaning));
+        let mut reasons = Vec::new();
+        for (patch, meant) in self.patches.iter().zip(&our_meanings) {
+            if !given_meanings.contains(meant) {
+                reasons.push(format!("a patch for {} is missing", name(patch)));
+            }
+        }
+        for (patch, meant) in given.iter().zip(&given_meanings) {
+            if !our_meanings.contains(meant) {
+                reasons.push(format!("a patch for {} is out of date", name(patch)));
+            }
+        }
+        for rule in &self.ignored {
+            if !spec["driftDetection"]["ignore"].items().contains(rule) {
+                reasons.push(format!("a drift rule for {} is missing", name(rule)));
+            }
+        }
+        if let Some(awaited) = &self.awaited
+            && !spec["valuesFrom"].items().contains(awaited)
+        {
+            reasons.push(
+                "the entry of valuesFrom that waits for bootstrap is missing or out of date".to_owned(),
+            );
+        }
+        if self.needs_server_side && spec["upgrade"]["serverSideApply"] != "enabled" {
+            reasons.push(
+                "upgrade.serverSideApply is not enabled, so an upgrade may clear a caBundle".to_owned(),
+            );
+        }
+        reasons
     }
 }
 

@@ -92,11 +92,12 @@ impl Jobs {
     /// `None` where there is no image for them.
     pub fn of(subject: &rules::Subject<'_>, target: Target) -> Option<Self> {
         let image = subject.policy.routes.image()?.to_owned();
-        let is_sealed = carrier(subject) == Carrier::Secret && subject.policy.routes.seal.is_some();
+        let carrier = carrier(subject);
+        let is_sealed = carrier == Carrier::Secret && subject.policy.routes.seal.is_some();
         Some(Self {
             image,
             recipe: recipe(subject, target, Follower::Job),
-            carrier: carrier(subject),
+            carrier,
             sealed_revision: is_sealed.then(|| seal::PLACEHOLDER.to_owned()),
             settings: subject.policy.job.clone(),
             certificates: renewal::certificates(subject, target),
@@ -139,13 +140,9 @@ impl Jobs {
         metadata
     }
 
-    fn recipe_text(&self) -> String {
-        self.recipe.to_text()
-    }
-
     pub fn carrier(&self, task: Task) -> Object {
         let metadata = self.metadata(task, &self.name(task), &self.recipe.namespace);
-        let text = self.recipe_text();
+        let text = self.recipe.to_text();
         Object::ours(match self.carrier {
             Carrier::Secret => json!(Secret {
                 metadata,
@@ -222,14 +219,16 @@ impl Jobs {
 
     pub fn job(&self, task: Task, target: Target) -> Object {
         let name = self.name(task);
-        let recipe = self.sealed_revision.clone().unwrap_or_else(|| self.recipe_text());
+        let recipe = self.sealed_revision.clone().unwrap_or_else(|| self.recipe.to_text());
         let digest = short_digest(&format!("{recipe}{}{}", self.image, json!(self.settings)));
         let mut pod_metadata = self.metadata(task, "", "");
         // A mesh's sidecar would keep the Job from ever finishing.
         let mut annotations =
             BTreeMap::from([("sidecar.istio.io/inject", "false"), ("linkerd.io/inject", "disabled")]);
         // Hooks run at each sync. Elsewhere a Job runs again only if it changes, and kubectl cannot replace one.
-        annotations.extend((target == Target::Flux).then_some(("trueup/recipe", digest.as_str())));
+        if target == Target::Flux {
+            annotations.insert("trueup/recipe", digest.as_str());
+        }
         pod_metadata.annotations =
             Some(annotations.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect());
         let job_name = if target == Target::Kubectl { format!("{name}-{digest}") } else { name.clone() };

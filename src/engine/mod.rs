@@ -3,6 +3,7 @@
 mod access;
 mod argocd;
 mod as_printed;
+mod controller;
 mod flux;
 mod footprint;
 mod health;
@@ -20,11 +21,12 @@ use std::collections::BTreeSet;
 use sha2::{Digest, Sha256};
 
 pub use as_printed::as_printed;
+pub use controller::Controller;
 pub use flux::{
     Extent, FluxOptions, HANDOVER_FILE, RECORD_LABEL, RECORD_PATH, Staged, can_hand_over, flux_files,
     is_stage_of,
 };
-pub use helm_release::{Controller, OUR_PATCH, PostRender};
+pub use helm_release::{OUR_PATCH, PostRender};
 pub use job_settings::JobSettings;
 pub use jobs::{Jobs, Task, fitted, short_digest};
 pub use recipe::{Follower, recipe};
@@ -52,7 +54,12 @@ pub enum Target {
 
 impl Target {
     pub fn name(self) -> &'static str {
-        ["kubectl", "Argo CD", "Flux", "Helm"][self as usize]
+        match self {
+            Target::Kubectl => "kubectl",
+            Target::Argocd => "Argo CD",
+            Target::Flux => "Flux",
+            Target::Helm => "Helm",
+        }
     }
 
     pub fn ignores_hooks(self) -> bool {
@@ -158,7 +165,7 @@ impl Arrangement {
         self.apply_sealing(release, findings, |_| Ok(())).map_err(Failure::into_error)
     }
 
-    /// The same, with the Secrets encrypted by `seal` before a target can take a digest of their text.
+    /// As [`Self::apply`], with the Secrets encrypted by `seal` before a target can take a digest of their text.
     pub fn apply_sealing(
         self,
         release: Release,
@@ -213,17 +220,17 @@ fn add_jobs(placed: &mut Vec<Placed>, jobs: &Jobs, target: Target) {
     let repairs = jobs.repairs(target);
     if jobs.has(Task::Gate) {
         placed.extend(jobs.support(Task::Gate).into_iter().map(place(Stage::Install)));
-        placed.push(place(Stage::Gate)(jobs.job(Task::Gate, target)));
+        placed.push(Placed::ours(jobs.job(Task::Gate, target), Stage::Gate));
     } else if target == Target::Argocd && jobs.has(Task::Bootstrap) && repairs.is_empty() {
         // Argo CD starts no sync for a change to hooks alone, so an ordinary object has to change with the recipe.
-        placed.push(place(Stage::Install)(jobs.carrier(Task::Gate)));
+        placed.push(Placed::ours(jobs.carrier(Task::Gate), Stage::Install));
     }
     placed.extend(jobs.renewal().into_iter().map(place(Stage::Install)));
     if jobs.has(Task::Bootstrap) {
         let start =
             placed.iter().rposition(|placed| placed.object.is("Namespace")).map_or(0, |last| last + 1);
         let objects = jobs.support(Task::Bootstrap).into_iter().chain([jobs.job(Task::Bootstrap, target)]);
-        let repairs = repairs.into_iter().map(|(stage, object)| place(stage)(object));
+        let repairs = repairs.into_iter().map(|(stage, object)| Placed::ours(object, stage));
         placed.splice(start..start, objects.map(place(Stage::Bootstrap)).chain(repairs));
     }
 }

@@ -81,7 +81,7 @@ fn is_taken_over(subject: &Subject<'_>, withheld: &Withheld<'_>) -> bool {
 }
 
 fn secret(subject: &Subject<'_>, withheld: &Withheld<'_>, follower: Follower) -> SecretRecipe {
-    let (object, is_covered) = (withheld.secret, follower.writes(withheld.delivery));
+    let object = withheld.secret;
     let key = |key: &crate::manifest::SecretKey<'_>| {
         let value = key
             .expr
@@ -109,17 +109,19 @@ fn secret(subject: &Subject<'_>, withheld: &Withheld<'_>, follower: Follower) ->
     for field in ["type", "immutable"].into_iter().filter(|field| !object.body[field].is_null()) {
         shell[field] = object.body[field].clone();
     }
-    SecretRecipe {
+    let mut recipe = SecretRecipe {
         namespace: subject.release.namespace_of(object).to_owned(),
         name: object.name().to_owned(),
-        shell: is_covered.then_some(shell),
-        keys: withheld.keys.iter().filter(|_| is_covered).map(key).collect(),
-        marks: is_taken_over(subject, withheld)
-            .then(|| (TAKE_OVER.0.to_owned(), TAKE_OVER.1.to_owned()))
-            .into_iter()
-            .collect(),
         ..SecretRecipe::default()
+    };
+    if follower.writes(withheld.delivery) {
+        recipe.shell = Some(shell);
+        recipe.keys = withheld.keys.iter().map(key).collect();
     }
+    if is_taken_over(subject, withheld) {
+        recipe.marks = [(TAKE_OVER.0.to_owned(), TAKE_OVER.1.to_owned())].into();
+    }
+    recipe
 }
 
 fn caller(subject: &Subject<'_>, object: &Object, follower: Follower) -> Option<Caller> {
@@ -157,21 +159,7 @@ fn call(
         }
         _ => Bundle::Other,
     };
-    let body = match kind {
-        CallerKind::CustomResourceDefinition => {
-            subject.policy.defers(object).then(|| object.body["spec"]["conversion"].clone())
-        }
-        _ => (kind.has_webhooks() && matches!(bundle, Bundle::Made(_))).then(|| client.webhook.clone()),
-    };
-    let body = body.map(|mut body| {
-        body.as_object_mut().map(|fields| fields.shift_remove("rules"));
-        let config =
-            body.pointer_mut(if kind.has_webhooks() { "/clientConfig" } else { "/webhook/clientConfig" });
-        config
-            .filter(|_| bundle != Bundle::Render)
-            .and_then(|config| config.as_object_mut()?.shift_remove("caBundle"));
-        body
-    });
+    let body = call_body(subject, object, kind, client, &bundle);
     let (service, release) = (&client.config["service"], subject.release);
     let starts_late =
         release.backends_of(client).iter().any(|backend| release.objects[*backend].phase() > Phase::Main);
@@ -185,4 +173,32 @@ fn call(
         port: service["port"].as_u64().unwrap_or(443),
     });
     Call { name: client.webhook["name"].scalar(), service, bundle, body }
+}
+
+/// A deferred conversion, or a webhook whose caBundle is made. It has no rules, and a caBundle only if that is printed.
+fn call_body(
+    subject: &Subject<'_>,
+    object: &Object,
+    kind: CallerKind,
+    client: &Client<'_>,
+    bundle: &Bundle,
+) -> Option<Json> {
+    let mut body = match kind {
+        CallerKind::CustomResourceDefinition if subject.policy.defers(object) => {
+            object.body["spec"]["conversion"].clone()
+        }
+        CallerKind::CustomResourceDefinition => return None,
+        _ if kind.has_webhooks() && matches!(bundle, Bundle::Made(_)) => client.webhook.clone(),
+        _ => return None,
+    };
+    if let Json::Object(fields) = &mut body {
+        fields.shift_remove("rules");
+    }
+    let pointer = if kind.has_webhooks() { "/clientConfig" } else { "/webhook/clientConfig" };
+    if *bundle != Bundle::Render
+        && let Some(Json::Object(config)) = body.pointer_mut(pointer)
+    {
+        config.shift_remove("caBundle");
+    }
+    Some(body)
 }

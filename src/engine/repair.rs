@@ -63,7 +63,7 @@ impl Jobs {
         if self.carrier == Carrier::ConfigMap { "configmaps" } else { "secrets" }
     }
 
-    /// With their recipe, account and roles.
+    /// The repair Jobs, with their recipe, account and roles.
     pub(super) fn repairs(&self, target: Target) -> Vec<(Stage, Object)> {
         let watched = self.watched(target);
         if watched.is_empty() {
@@ -82,11 +82,14 @@ impl Jobs {
         let mut jobs = Vec::new();
         // Argo CD stops watching a Job once it has an owner, and a sync would wait for its next poll. So another Job
         // sets the owners, once these are done.
-        let tier = (target == Target::Argocd && !is_own_carrier).then(|| job_name(""));
+        let tying_job = (target == Target::Argocd && !is_own_carrier).then(|| job_name(""));
         for (watched, tie) in watched.iter().zip(&ties) {
-            let last = tier.as_ref().map_or(tie.clone(), |tier| format!("--restart={tier}"));
-            let (bootstrap, tie) =
-                (model["spec"]["template"]["spec"]["containers"][0].clone(), self.tie(&model, &[last]));
+            let argument = match &tying_job {
+                Some(tying_job) => format!("--restart={tying_job}"),
+                None => tie.clone(),
+            };
+            let bootstrap = model["spec"]["template"]["spec"]["containers"][0].clone();
+            let tie = self.tie_container(&model, &[argument]);
             let (stage, containers) = if watched.is_made_later {
                 (Stage::Gate, vec![tie, bootstrap])
             } else {
@@ -94,9 +97,9 @@ impl Jobs {
             };
             jobs.push((stage, job_with(&model, &job_name(&watched.path), containers)));
         }
-        if let Some(tier) = &tier {
-            let tie = self.tie(&model, &[&["--when-done".to_owned()], &ties[..]].concat());
-            jobs.push((Stage::Repair, job_with(&model, tier, vec![tie])));
+        if let Some(tying_job) = &tying_job {
+            let tie = self.tie_container(&model, &[&["--when-done".to_owned()], &ties[..]].concat());
+            jobs.push((Stage::Repair, job_with(&model, tying_job, vec![tie])));
         }
         let (mut access, home) = (self.access(Task::Repair), &self.recipe.namespace);
         for (_, job) in &jobs {
@@ -121,7 +124,8 @@ impl Jobs {
             .collect()
     }
 
-    fn tie(&self, model: &Json, arguments: &[String]) -> Json {
+    /// A container that runs `trueup tie`.
+    fn tie_container(&self, model: &Json, arguments: &[String]) -> Json {
         let mut container = model["spec"]["template"]["spec"]["containers"][0].clone();
         container["name"] = "tie".into();
         let command = ["trueup", "tie", &self.recipe.namespace].into_iter();

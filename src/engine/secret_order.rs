@@ -88,8 +88,9 @@ fn as_waves(placed: &mut [Placed]) -> Result<()> {
     }
     let is_early = |placed: &Placed| placed.stage <= Stage::Sealed && placed.object.phase() == Phase::Main;
     let Some(lowest) = waves(placed, is_early).min() else { return Ok(()) };
-    let mut grounds = placed.iter_mut().filter(|placed| is_ground(placed) && placed.object.wave() > lowest);
-    grounds.try_for_each(|placed| set_wave(placed, lowest))
+    let mut prerequisites =
+        placed.iter_mut().filter(|placed| is_prerequisite(placed) && placed.object.wave() > lowest);
+    prerequisites.try_for_each(|placed| set_wave(placed, lowest))
 }
 
 /// The SealedSecrets of a phase get the wave before the source's first, and the Jobs move down as far as needed.
@@ -98,7 +99,8 @@ fn make_room_for_sealed(placed: &mut [Placed], phase: Phase) -> Result<()> {
     if !placed.iter().any(|placed| is_in(placed) && placed.stage == Stage::Sealed) {
         return Ok(());
     }
-    let is_later = |placed: &Placed| is_in(placed) && placed.stage > Stage::Sealed && !is_ground(placed);
+    let is_later =
+        |placed: &Placed| is_in(placed) && placed.stage > Stage::Sealed && !is_prerequisite(placed);
     let wave = waves(placed, is_later).fold(0, i64::min) - 1;
     let last_job = waves(placed, |placed| is_in(placed) && is_of_job(placed)).max();
     let shift = last_job.map_or(0, |last| last - wave + 1);
@@ -113,7 +115,7 @@ fn make_room_for_sealed(placed: &mut [Placed], phase: Phase) -> Result<()> {
 }
 
 /// What the early objects cannot be created without. Within a wave, Argo CD applies these first.
-fn is_ground(placed: &Placed) -> bool {
+fn is_prerequisite(placed: &Placed) -> bool {
     let object = &placed.object;
     !object.is_hook() && (object.is("Namespace") || object.name() == "sealedsecrets.bitnami.com")
 }

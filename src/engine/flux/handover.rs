@@ -3,7 +3,7 @@
 //! That Kustomization may have applied the release itself until now, and prunes whatever it no longer lists before a
 //! stage can claim it. So it goes on listing each object, in a form that Flux passes over.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value as Json, json};
 
@@ -25,7 +25,7 @@ items:
 pub struct Handover {
     stubs: BTreeSet<String>,
     /// The files of the stages that the top lists too, by the object that each holds.
-    shared: std::collections::BTreeMap<Identity, String>,
+    shared: BTreeMap<Identity, String>,
 }
 
 /// Flux waits until such an object exists before it applies any other kind, even if it is told to ignore it.
@@ -41,10 +41,13 @@ pub fn can_hand_over(identity: &Identity) -> bool {
 
 impl Handover {
     pub fn add(&mut self, identity: &Identity, object: &Object, path: String) {
-        match (can_hand_over(identity), is_awaited(identity)) {
-            (false, _) => {}
-            (true, true) => drop(self.shared.insert(identity.clone(), path)),
-            (true, false) => self.add_stub(identity, object.api_version()),
+        if !can_hand_over(identity) {
+            return;
+        }
+        if is_awaited(identity) {
+            self.shared.insert(identity.clone(), path);
+        } else {
+            self.add_stub(identity, object.api_version());
         }
     }
 

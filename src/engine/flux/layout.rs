@@ -35,14 +35,13 @@ pub fn lay_out(placed: &[Placed], home: &str, previous: &BTreeSet<String>, diges
             layout.entry(stage).or_default().insert(name.clone(), (placed.identity.clone(), object));
         };
         if placed.object.is_switched_hook() {
-            hooks::switched_copies(&placed.object, digest)?
-                .into_iter()
-                .for_each(|(stage, copy)| put(stage, copy));
+            for (stage, copy) in hooks::switched_copies(&placed.object, digest)? {
+                put(stage, copy);
+            }
             // Until the install is on record, only the finished Job keeps it from running again.
-            let first_home = plain_homes
-                .get(name.as_str())
-                .filter(|_| placed.object.phase_at(Occasion::Upgrade).is_none());
-            if let Some(stage) = first_home {
+            if placed.object.phase_at(Occasion::Upgrade).is_none()
+                && let Some(stage) = plain_homes.get(name.as_str())
+            {
                 put(*stage, annotated(&placed.object, APPLY_POLICY, "Ignore")?);
             }
             continue;

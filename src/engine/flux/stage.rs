@@ -33,7 +33,7 @@ pub enum Cadence {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FluxStage {
     pub kind: StageKind,
-    /// That of its hooks.
+    /// The weight of its hooks, which orders the stages of one kind.
     pub weight: i64,
     pub cadence: Cadence,
 }
