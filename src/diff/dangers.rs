@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::{Danger, Pair, Role};
+use super::{Danger, Pair, Treatment};
 use crate::encoding::decode_base64;
 use crate::manifest::{Fields, Object, changed_immutable, has_all};
 use crate::pki::{self, Certificate};
@@ -52,9 +52,10 @@ fn bundles(body: &Json) -> Vec<(String, Vec<Certificate>)> {
 }
 
 fn wiped(pair: &Pair, _: &[Pair]) -> Vec<String> {
-    let (Some(before), Some(after), false) = (&pair.before, &pair.after, pair.role == Role::Withheld) else {
+    let (Some(before), Some(after)) = (&pair.before, &pair.after) else { return Vec::new() };
+    if pair.treatment == Treatment::Withheld {
         return Vec::new();
-    };
+    }
     let mut found = Vec::new();
     for (key, content) in
         before["data"].entries().filter(|(_, content)| pair.is_secret() && !content.text().is_empty())
@@ -81,7 +82,8 @@ fn wiped(pair: &Pair, _: &[Pair]) -> Vec<String> {
 }
 
 fn pruned(pair: &Pair, _: &[Pair]) -> Vec<String> {
-    let Some(before) = pair.before.as_ref().filter(|_| pair.after.is_none() && pair.role == Role::Applied)
+    let Some(before) =
+        pair.before.as_ref().filter(|_| pair.after.is_none() && pair.treatment == Treatment::Applied)
     else {
         return Vec::new();
     };
@@ -97,7 +99,7 @@ fn pruned(pair: &Pair, _: &[Pair]) -> Vec<String> {
 }
 
 fn immutable_fields(pair: &Pair, _: &[Pair]) -> Vec<String> {
-    let (Some(before), Some(after), Role::Applied) = (&pair.before, &pair.after, pair.role) else {
+    let (Some(before), Some(after), Treatment::Applied) = (&pair.before, &pair.after, pair.treatment) else {
         return Vec::new();
     };
     changed_immutable(before, after)
@@ -111,6 +113,9 @@ fn replicas(pair: &Pair, pairs: &[Pair]) -> Vec<String> {
     let Some(before) = count(&pair.before).filter(|_| pair.after.is_some()) else { return Vec::new() };
     // Offline, a count that leaves the render falls back to one.
     let after = count(&pair.after).unwrap_or(1);
+    if before == after {
+        return Vec::new();
+    }
     let scales = |other: &&Pair| {
         let targets = |body: &Json| {
             body["spec"]["scaleTargetRef"]["kind"] == *pair.identity.kind
@@ -120,10 +125,8 @@ fn replicas(pair: &Pair, pairs: &[Pair]) -> Vec<String> {
             && other.identity.namespace == pair.identity.namespace
             && other.after.as_ref().is_some_and(targets)
     };
-    let scaler = (before != after).then(|| pairs.iter().find(scales)).flatten();
-    Vec::from_iter(scaler.map(|scaler| {
-        format!("its replicas would go from {before} to {after}, though {} sets them", scaler.identity)
-    }))
+    let Some(scaler) = pairs.iter().find(scales) else { return Vec::new() };
+    vec![format!("its replicas would go from {before} to {after}, though {} sets them", scaler.identity)]
 }
 
 fn conversion(pair: &Pair, pairs: &[Pair]) -> Vec<String> {
@@ -146,19 +149,24 @@ fn conversion(pair: &Pair, pairs: &[Pair]) -> Vec<String> {
             has_all(&workload["spec"]["template"]["metadata"]["labels"], selector)
         })
     };
-    let is_served = nearby().any(|other| serves(&other.after, &route.after));
-    let lost = nearby().find(|other| !is_served && serves(&other.before, &route.before));
-    let going = route.after.is_none().then_some(route).or(lost);
-    Vec::from_iter(going.map(|going| {
-        format!(
-            "its conversion would lose its backend, {}, and its resources could no longer be read",
-            going.identity
-        )
-    }))
+    let going = if route.after.is_none() {
+        Some(route)
+    } else if nearby().any(|other| serves(&other.after, &route.after)) {
+        None
+    } else {
+        nearby().find(|other| serves(&other.before, &route.before))
+    };
+    let Some(going) = going else { return Vec::new() };
+    vec![format!(
+        "its conversion would lose its backend, {}, and its resources could no longer be read",
+        going.identity
+    )]
 }
 
 fn expiry(pair: &Pair, _: &[Pair]) -> Vec<String> {
-    let Some(after) = pair.after.as_ref().filter(|_| pair.role != Role::Context) else { return Vec::new() };
+    let Some(after) = pair.after.as_ref().filter(|_| pair.treatment != Treatment::Context) else {
+        return Vec::new();
+    };
     let keys = after["data"]
         .entries()
         .filter(|_| pair.is_secret())

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::predict::{Apply, Predictor, has_sync_option};
 use super::{
-    Comparison, Danger, Pair, Rendered, Role, body_of, generated_keys, owners, prune, secret_identity,
+    Comparison, Danger, Pair, Rendered, Treatment, body_of, generated_keys, owners, prune, secret_identity,
 };
 use crate::cluster::{Address, Api, Discovery, Request, bootstrap, helm_record};
 use crate::engine::{RECORD_LABEL, Target, can_hand_over, is_stage_of};
@@ -41,6 +41,7 @@ struct Comparer<'a> {
 
 /// What became of one object.
 enum Outcome {
+    /// With the reason why there was no dry run, if there was none.
     Compared(Box<Pair>, Option<&'static str>),
     Skipped,
     Unreadable(Identity, String),
@@ -60,11 +61,11 @@ pub fn against_cluster(
     } else {
         Some(Vec::new())
     };
-    comparison.notes.extend(
-        record
-            .is_none()
-            .then(|| "Helm's release record cannot be read, so nothing is listed as pruned".to_owned()),
-    );
+    if record.is_none() {
+        comparison
+            .notes
+            .push("Helm's release record cannot be read, so nothing is listed as pruned".to_owned());
+    }
     let record = record.unwrap_or_default();
     let versions = rendered.objects.iter().map(|(_, object)| object).chain(&record).map(Object::api_version);
     let discovery = Discovery::of(api, versions.collect())?;
@@ -75,18 +76,14 @@ pub fn against_cluster(
     let predictor = Predictor::new(api, target, options.apply, options.field_manager.as_deref());
     let is_on_record = target == Target::Flux && is_on_record(api, rendered)?;
     let comparer = Comparer { api, rendered, discovery, predictor, recorded, is_on_record };
-    // Of objects with one identity, such as a hook and its twin, the last is what stays.
-    let last: BTreeMap<&Identity, usize> =
-        rendered.objects.iter().enumerate().map(|(index, (identity, _))| (identity, index)).collect();
-    let objects =
-        rendered.objects.iter().enumerate().filter(|(index, (identity, _))| last[identity] == *index);
+    let objects = rendered.final_objects().collect();
     let mut fallbacks = BTreeMap::<&str, usize>::new();
-    for outcome in
-        parallel::requests(objects.collect(), |(_, (identity, object))| comparer.compare(identity, object))
-    {
+    for outcome in parallel::requests(objects, |(identity, object)| comparer.compare(identity, object)) {
         match outcome? {
             Outcome::Compared(pair, fallback) => {
-                fallback.into_iter().for_each(|reason| *fallbacks.entry(reason).or_default() += 1);
+                if let Some(reason) = fallback {
+                    *fallbacks.entry(reason).or_default() += 1;
+                }
                 comparison.notes.extend(owners::contested(&pair, comparer.predictor.manager));
                 comparison.pairs.push(*pair);
             }
@@ -138,34 +135,36 @@ impl Comparer<'_> {
             Target::Flux => object.annotations()["kustomize.toolkit.fluxcd.io/force"] == "enabled",
             Target::Kubectl | Target::Helm => false,
         };
-        let role = if is_hook || is_replaced { Role::Hook } else { Role::Applied };
+        let treatment = if is_hook || is_replaced { Treatment::Hook } else { Treatment::Applied };
         if self.is_switched_off(object) {
             return Ok(Outcome::Skipped);
         }
         // Such a hook is gone between syncs.
-        let is_passing = is_hook
+        let is_transient = is_hook
             && (object.phase() == Phase::Never
                 || object.runs_once()
                 || object.annotations().entries().any(|(key, policy)| {
                     key.ends_with("hook-delete-policy") && policy.text().to_lowercase().contains("succeeded")
                 }));
         let Some(address) = self.discovery.address(object, &self.rendered.recipe.namespace) else {
-            let pair = Box::new(Pair::new(identity.clone(), None, Some(wanted), role));
+            let pair = Box::new(Pair::new(identity.clone(), None, Some(wanted), treatment));
             let defines = |definition: &Object| {
                 definition.body["spec"]["group"] == object.group()
                     && definition.body["spec"]["names"]["kind"] == object.kind()
             };
-            return Ok(match self.rendered.objects.iter().any(|(_, other)| defines(other)) {
-                _ if is_passing => Outcome::Skipped,
-                true => Outcome::Compared(pair, None),
-                false => Outcome::Unknown(pair),
+            return Ok(if is_transient {
+                Outcome::Skipped
+            } else if self.rendered.objects.iter().any(|(_, other)| defines(other)) {
+                Outcome::Compared(pair, None)
+            } else {
+                Outcome::Unknown(pair)
             });
         };
         let identity = Identity { namespace: address.namespace.clone(), ..identity.clone() };
         let reply =
             if address.name.is_empty() { None } else { Some(self.api.send(&Request::get(address.path()))?) };
         let (live, prediction) = match reply.filter(|reply| reply.status != 404) {
-            None if is_passing => return Ok(Outcome::Skipped),
+            None if is_transient => return Ok(Outcome::Skipped),
             None => (None, self.predictor.create(&address, wanted)?),
             Some(reply)
                 if reply.status == 403 || reply.body["message"].text().contains("conversion webhook") =>
@@ -179,11 +178,11 @@ impl Comparer<'_> {
                 (Some(live), prediction)
             }
         };
-        let rejection = prediction.rejection.filter(|_| role != Role::Hook || live.is_none());
+        let rejection = prediction.rejection.filter(|_| treatment != Treatment::Hook || live.is_none());
         let pair = Pair {
             rejection,
             generated_keys: generated_keys(object),
-            ..Pair::new(identity, live, Some(prediction.after), role)
+            ..Pair::new(identity, live, Some(prediction.after), treatment)
         };
         Ok(Outcome::Compared(Box::new(pair), prediction.fallback))
     }
@@ -218,13 +217,15 @@ fn add_adoption_dangers(rendered: &Rendered, comparison: &mut Comparison) {
     let is_running = foreign
         .iter()
         .any(|pair| pair.before.as_ref().is_some_and(|live| live["spec"]["template"].is_object()));
-    let hooks = rendered
-        .objects
-        .iter()
-        .filter(|(_, hook)| hook.is_switched_hook() && hook.phase_at(Occasion::Upgrade).is_none());
-    for (identity, _) in hooks.filter(|_| is_running) {
-        let message = "it is only for an install, and Flux would run it in a release that runs already; first record the install: kubectl apply -k FOLDER/installed";
-        dangers.push(Danger { id: "install-hook", object: identity.clone(), message: message.to_owned() });
+    for (identity, hook) in &rendered.objects {
+        if is_running && hook.is_switched_hook() && hook.phase_at(Occasion::Upgrade).is_none() {
+            let message = "it is only for an install, and Flux would run it in a release that runs already; first record the install: kubectl apply -k FOLDER/installed";
+            dangers.push(Danger {
+                id: "install-hook",
+                object: identity.clone(),
+                message: message.to_owned(),
+            });
+        }
     }
     comparison.dangers.extend(dangers);
 }
@@ -242,12 +243,10 @@ fn compare_withheld(
     let (mut live, mut unread) = (BTreeMap::new(), BTreeSet::new());
     for (secret, reply) in secrets.iter().zip(replies) {
         let (reply, key) = (reply?, (secret.namespace.clone(), secret.name.clone()));
-        match reply.status {
-            403 => drop(unread.insert(key)),
-            404 => {}
-            _ => drop(
-                live.insert(key, reply.or_error("read", &Address::secret(&secret.namespace, &secret.name))?),
-            ),
+        if reply.status == 403 {
+            unread.insert(key);
+        } else if reply.status != 404 {
+            live.insert(key, reply.or_error("read", &Address::secret(&secret.namespace, &secret.name))?);
         }
     }
     comparison.notes.extend(
@@ -256,10 +255,8 @@ fn compare_withheld(
             .map(|(_, name)| format!("Secret/{name} was not compared: there is no right to read it")),
     );
     for (secret, after) in secrets.iter().zip(bootstrap::foresee(&rendered.recipe, &live)) {
-        let (key, identity) = (
-            (secret.namespace.clone(), secret.name.clone()),
-            secret_identity(&secret.namespace, &secret.name),
-        );
+        let key = (secret.namespace.clone(), secret.name.clone());
+        let identity = secret_identity(&secret.namespace, &secret.name);
         if unread.contains(&key) || pruned.iter().any(|pair| pair.identity == identity) {
             continue;
         }
@@ -271,7 +268,7 @@ fn compare_withheld(
                     .to_owned();
             comparison.dangers.push(Danger { id: "missing-secret", object: identity.clone(), message });
         }
-        comparison.pairs.push(Pair::new(identity, live.get(&key).cloned(), Some(after), Role::Withheld));
+        comparison.pairs.push(Pair::new(identity, live.get(&key).cloned(), Some(after), Treatment::Withheld));
     }
     Ok(())
 }
@@ -307,7 +304,12 @@ fn add_context(api: &Api, comparison: &mut Comparison) -> Result<()> {
         for live in api.list(&address, "", false)?.unwrap_or_default() {
             let identity = address.identity(kind, &live);
             if comparison.pairs.iter().all(|pair| pair.identity != identity) {
-                comparison.pairs.push(Pair::new(identity, Some(live.clone()), Some(live), Role::Context));
+                comparison.pairs.push(Pair::new(
+                    identity,
+                    Some(live.clone()),
+                    Some(live),
+                    Treatment::Context,
+                ));
             }
         }
     }

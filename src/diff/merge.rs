@@ -4,12 +4,20 @@ use serde_json::{Map, Value as Json};
 
 use crate::manifest::Fields;
 
-/// `previous` is what was applied last. In a custom resource every list is replaced as a whole.
-pub fn merge(live: &Json, wanted: &Json, previous: &Json, is_built_in: bool) -> Json {
-    merge_field("", live, wanted, previous, is_built_in)
+/// A built-in kind has lists that merge item by item. In a custom resource every list is replaced as a whole.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    BuiltIn,
+    Custom,
 }
 
-fn merge_field(field: &str, live: &Json, wanted: &Json, previous: &Json, is_built_in: bool) -> Json {
+/// `previous` is what was applied last.
+pub fn merge(live: &Json, wanted: &Json, previous: &Json, kind: Kind) -> Json {
+    merge_field("", live, wanted, previous, kind)
+}
+
+fn merge_field(field: &str, live: &Json, wanted: &Json, previous: &Json, kind: Kind) -> Json {
+    let is_built_in = kind == Kind::BuiltIn;
     match (live, wanted) {
         (Json::Object(fields), Json::Object(changes)) => {
             let mut merged = fields.clone();
@@ -18,11 +26,12 @@ fn merge_field(field: &str, live: &Json, wanted: &Json, previous: &Json, is_buil
                 match value {
                     // A null that was there before stands for the default that the server put in its place.
                     Json::Null if previous.get(key) == Some(&Json::Null) => {}
-                    Json::Null => drop(merged.shift_remove(key)),
-                    _ => drop(merged.insert(
-                        key.clone(),
-                        merge_field(key, &live[key], value, &previous[key], is_built_in),
-                    )),
+                    Json::Null => {
+                        merged.shift_remove(key);
+                    }
+                    _ => {
+                        merged.insert(key.clone(), merge_field(key, &live[key], value, &previous[key], kind));
+                    }
                 }
             }
             // These hold one of several fields, and the default of the old choice must go with it.
@@ -52,7 +61,7 @@ fn merge_items(field: &str, key: &str, live: &[Json], wanted: &[Json], previous:
         let twin = |items: &[Json]| {
             items.iter().filter(|other| same(other, item)).nth(earlier).cloned().unwrap_or_default()
         };
-        merge_field(field, &twin(live), item, &twin(previous), true)
+        merge_field(field, &twin(live), item, &twin(previous), Kind::BuiltIn)
     });
     let mut merged = Vec::new();
     for item in live {

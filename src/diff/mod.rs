@@ -12,6 +12,8 @@ mod predict;
 mod prune;
 mod sealed;
 
+use std::collections::BTreeMap;
+
 pub use ignore::Ignore;
 pub use live::{LiveOptions, against_cluster};
 pub use offline::{Old, Removal, against_render};
@@ -35,20 +37,31 @@ pub struct Rendered {
     pub sealed: Sealed,
 }
 
+impl Rendered {
+    /// Of objects with one identity, such as a hook and its twin, only the last, which is what stays.
+    fn final_objects(&self) -> impl Iterator<Item = &(Identity, Object)> {
+        let numbered = self.objects.iter().enumerate();
+        let last: BTreeMap<&Identity, usize> =
+            numbered.clone().map(|(index, (identity, _))| (identity, index)).collect();
+        numbered.filter(move |(index, (identity, _))| last[identity] == *index).map(|(_, entry)| entry)
+    }
+}
+
 /// An object before and after the sync, with its Secret content still in it.
 struct Pair {
     identity: Identity,
     before: Option<Json>,
     after: Option<Json>,
-    role: Role,
+    treatment: Treatment,
     /// Why the API server would refuse it.
     rejection: Option<String>,
     /// The keys of a Secret that the source makes anew on each run.
     generated_keys: Vec<String>,
 }
 
+/// What the sync does with an object.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum Treatment {
     Applied,
     /// The engine deletes and recreates it, so nothing in it is immutable.
     Hook,
@@ -61,8 +74,8 @@ enum Role {
 }
 
 impl Pair {
-    fn new(identity: Identity, before: Option<Json>, after: Option<Json>, role: Role) -> Self {
-        Self { identity, before, after, role, rejection: None, generated_keys: Vec::new() }
+    fn new(identity: Identity, before: Option<Json>, after: Option<Json>, treatment: Treatment) -> Self {
+        Self { identity, before, after, treatment, rejection: None, generated_keys: Vec::new() }
     }
 
     fn is(&self, kind: &str) -> bool {
@@ -136,7 +149,7 @@ impl Comparison {
         self.dangers.iter_mut().for_each(|danger| danger.message = mask.text(&danger.message));
         let notes = self.notes.iter().map(|note| mask.text(note)).collect();
         let mut report = Report { dangers: self.dangers, changes: Vec::new(), unchanged: 0, notes };
-        for mut pair in self.pairs.into_iter().filter(|pair| pair.role != Role::Context) {
+        for mut pair in self.pairs.into_iter().filter(|pair| pair.treatment != Treatment::Context) {
             pair.before.iter_mut().chain(&mut pair.after).for_each(tidy);
             pair.before.iter_mut().chain(&mut pair.after).for_each(mask::gather_strays);
             let mut fields = Vec::new();
@@ -180,11 +193,10 @@ fn tidy(object: &mut Json) {
     let Json::Object(fields) = object else { return };
     fields.shift_remove("status");
     if let Some(Json::Object(metadata)) = fields.get_mut("metadata") {
-        let annotations = metadata.get_mut("annotations").and_then(Json::as_object_mut);
-        annotations.into_iter().for_each(|annotations| {
+        if let Some(Json::Object(annotations)) = metadata.get_mut("annotations") {
             annotations
-                .retain(|key, _| key != LAST_APPLIED && key != "deprecated.daemonset.template.generation")
-        });
+                .retain(|key, _| key != LAST_APPLIED && key != "deprecated.daemonset.template.generation");
+        }
         let is_servers = |key: &str| {
             matches!(
                 key,
@@ -218,10 +230,9 @@ fn differences(before: &Json, after: &Json, pointer: &str, found: &mut Vec<Strin
             }
         }
         (Json::Array(old), Json::Array(new)) if old.len() == new.len() => {
-            old.iter()
-                .zip(new)
-                .enumerate()
-                .for_each(|(index, (old, new))| differences(old, new, &child(pointer, index), found));
+            for (index, (old, new)) in old.iter().zip(new).enumerate() {
+                differences(old, new, &child(pointer, index), found);
+            }
         }
         _ => found.push(pointer.to_owned()),
     }

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use data_encoding::BASE64;
 use serde_json::{Value as Json, json};
 
-use super::{Comparison, Danger, Pair, Rendered, Role, body_of, generated_keys, secret_identity};
+use super::predict::has_sync_option;
+use super::{Comparison, Danger, Pair, Rendered, Treatment, body_of, generated_keys, secret_identity};
 use crate::cluster::bootstrap;
 use crate::engine::Target;
 use crate::error::Result;
-use crate::manifest::{Fields, Identity, Object, Section};
+use crate::manifest::{Identity, Object, Section};
 use crate::secrets::recipe::{Expr, Recipe, SecretRecipe};
 
 /// Where the old side of a comparison is from.
@@ -17,7 +18,7 @@ use crate::secrets::recipe::{Expr, Recipe, SecretRecipe};
 pub enum Old {
     /// Its source, so it knows what it withheld.
     Rendered(Removal),
-    /// An earlier output.
+    /// An earlier output, or what the cluster has made of one.
     Stored,
 }
 
@@ -44,22 +45,12 @@ pub fn against_render(old: &Rendered, new: &Rendered, target: Target, from: Old)
     };
     let mut withheld: BTreeMap<Identity, Json> =
         old.recipe.secrets.iter().map(|secret| described(&old.recipe, secret)).collect();
-    let last: BTreeMap<&Identity, usize> =
-        new.objects.iter().enumerate().map(|(index, (identity, _))| (identity, index)).collect();
-    for (_, (identity, object)) in new
-        .objects
-        .iter()
-        .enumerate()
-        .filter(|(index, (identity, _))| last[identity] == *index)
-        .filter(|(_, (_, object))| !is_test(object))
-    {
-        let (before, role) = (
-            printed.remove(identity).or_else(|| withheld.remove(identity)),
-            if object.is_hook() { Role::Hook } else { Role::Applied },
-        );
+    for (identity, object) in new.final_objects().filter(|(_, object)| !is_test(object)) {
+        let before = printed.remove(identity).or_else(|| withheld.remove(identity));
+        let treatment = if object.is_hook() { Treatment::Hook } else { Treatment::Applied };
         comparison.pairs.push(Pair {
             generated_keys: generated_keys(object),
-            ..Pair::new(identity.clone(), before, Some(body_of(object)?), role)
+            ..Pair::new(identity.clone(), before, Some(body_of(object)?), treatment)
         });
     }
     let secrets = printed.iter().filter(|(identity, _)| identity.kind == "Secret");
@@ -76,13 +67,13 @@ pub fn against_render(old: &Rendered, new: &Rendered, target: Target, from: Old)
                 );
                 comparison.dangers.push(Danger { id: "pruned", object: identity.clone(), message });
             }
-            comparison.pairs.push(Pair::new(identity, Some(before), Some(foreseen), Role::Withheld));
+            comparison.pairs.push(Pair::new(identity, Some(before), Some(foreseen), Treatment::Withheld));
         } else if from != Old::Stored {
             comparison.pairs.push(Pair::new(
                 identity.clone(),
                 withheld.remove(&identity),
                 Some(description),
-                Role::Withheld,
+                Treatment::Withheld,
             ));
         } else {
             comparison
@@ -92,25 +83,25 @@ pub fn against_render(old: &Rendered, new: &Rendered, target: Target, from: Old)
     }
     for (identity, object) in &old.objects {
         let Some(before) = printed.remove(identity) else { continue };
-        let role = if from == Old::Rendered(Removal::Orphaned) || is_kept(object, target) {
-            Role::Orphaned
+        let treatment = if from == Old::Rendered(Removal::Orphaned) || is_kept(object, target) {
+            Treatment::Orphaned
         } else {
-            Role::Applied
+            Treatment::Applied
         };
-        if role == Role::Orphaned {
+        if treatment == Treatment::Orphaned {
             comparison.notes.push(format!(
                 "{identity} leaves the render, and {} leaves it in the cluster",
                 target.name()
             ));
         }
-        comparison.pairs.push(Pair::new(identity.clone(), Some(before), None, role));
+        comparison.pairs.push(Pair::new(identity.clone(), Some(before), None, treatment));
     }
     comparison.pairs.extend(
         withheld
             .into_iter()
-            .map(|(identity, before)| Pair::new(identity, Some(before), None, Role::Withheld)),
+            .map(|(identity, before)| Pair::new(identity, Some(before), None, Treatment::Withheld)),
     );
-    comparison.unseal_against_render(old, new, from != Old::Stored);
+    comparison.unseal_against_render(old, new, from);
     Ok(comparison)
 }
 
@@ -128,10 +119,7 @@ fn is_kept(object: &Object, target: Target) -> bool {
         Target::Flux => {
             [annotations, labels].iter().any(|marks| marks["kustomize.toolkit.fluxcd.io/prune"] == "disabled")
         }
-        Target::Argocd => annotations["argocd.argoproj.io/sync-options"]
-            .text()
-            .split(',')
-            .any(|option| option.trim() == "Prune=false"),
+        Target::Argocd => has_sync_option(&object.body, "Prune=false"),
         Target::Kubectl => false,
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use json_patch::jsonptr::Pointer;
 use serde_json::Value as Json;
 
-use super::{Pair, Role, differences};
+use super::{Pair, Treatment, differences};
 use crate::manifest::Fields;
 
 /// These write what a render said.
@@ -23,7 +23,7 @@ const APPLIERS: [&str; 9] = [
 
 /// A note for each other manager whose fields the apply would take back.
 pub fn contested(pair: &Pair, own_manager: &str) -> Vec<String> {
-    let (Some(live), Some(after), Role::Applied) = (&pair.before, &pair.after, pair.role) else {
+    let (Some(live), Some(after), Treatment::Applied) = (&pair.before, &pair.after, pair.treatment) else {
         return Vec::new();
     };
     let mut changed = Vec::new();

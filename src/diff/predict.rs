@@ -1,7 +1,6 @@
 //! What the API server would store for one object.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
 
 use http::Method;
 use serde_json::Value as Json;
@@ -12,6 +11,7 @@ use crate::cluster::{Address, Api, Reply, Request, escape, last_applied};
 use crate::engine::Target;
 use crate::error::Result;
 use crate::manifest::{Fields, LAST_APPLIED, Object, fold_string_data};
+use crate::once::OncePerKey;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Apply {
@@ -37,7 +37,7 @@ pub struct Predictor<'a> {
     pub target: Target,
     pub apply: Option<Apply>,
     pub manager: &'a str,
-    schemas: Mutex<BTreeMap<String, Arc<OnceLock<Json>>>>,
+    schemas: OncePerKey<Arc<Json>>,
 }
 
 #[derive(Default)]
@@ -50,9 +50,13 @@ pub struct Prediction {
 
 impl<'a> Predictor<'a> {
     pub fn new(api: &'a Api, target: Target, apply: Option<Apply>, manager: Option<&'a str>) -> Self {
-        let manager = manager
-            .unwrap_or(["kubectl", "argocd-controller", "kustomize-controller", "helm"][target as usize]);
-        Self { api, target, apply, manager, schemas: Mutex::default() }
+        let manager = manager.unwrap_or(match target {
+            Target::Kubectl => "kubectl",
+            Target::Argocd => "argocd-controller",
+            Target::Flux => "kustomize-controller",
+            Target::Helm => "helm",
+        });
+        Self { api, target, apply, manager, schemas: OncePerKey::new() }
     }
 
     /// A new object is shown as it is rendered, and the server is only asked whether it would take it.
@@ -123,14 +127,13 @@ impl<'a> Predictor<'a> {
             fold_string_data(&mut previous);
         }
         // An applier that sets no annotation or label removes only its own.
-        for field in ["annotations", "labels"]
-            .into_iter()
-            .filter(|field| live["metadata"][field].is_object() && wanted["metadata"][field].is_null())
-            .collect::<Vec<_>>()
-        {
-            wanted["metadata"][field] = serde_json::json!({});
+        for field in ["annotations", "labels"] {
+            if live["metadata"][field].is_object() && wanted["metadata"][field].is_null() {
+                wanted["metadata"][field] = serde_json::json!({});
+            }
         }
-        let mut merged = merge::merge(live, &wanted, &previous, object.is_built_in());
+        let kind = if object.is_built_in() { merge::Kind::BuiltIn } else { merge::Kind::Custom };
+        let mut merged = merge::merge(live, &wanted, &previous, kind);
         if merged == *live {
             return Ok(Prediction { after: merged, ..Prediction::default() });
         }
@@ -151,8 +154,7 @@ impl<'a> Predictor<'a> {
             _ => None,
         };
         let document = self.schemas(object.api_version());
-        let schemas =
-            Schemas { document: document.get().unwrap_or(&Json::Null), is_built_in: object.is_built_in() };
+        let schemas = Schemas { document: &document, is_built_in: object.is_built_in() };
         schemas.settle(&mut merged, live, &previous, schemas.of_kind(object.kind()));
         Ok(Prediction {
             after: merged,
@@ -188,16 +190,13 @@ impl<'a> Predictor<'a> {
         })
     }
 
-    /// Fetched once, and only if a dry run fails. Without it the comparison is merely noisier.
-    fn schemas(&self, api_version: &str) -> Arc<OnceLock<Json>> {
-        let cell = self
-            .schemas
-            .lock()
-            .map(|mut cells| cells.entry(api_version.to_owned()).or_default().clone())
-            .unwrap_or_default();
-        let path = format!("/openapi/v3{}", Address::new(api_version, "", "", "").path());
-        cell.get_or_init(|| self.api.send(&Request::get(path)).map(|reply| reply.body).unwrap_or_default());
-        cell
+    /// The OpenAPI document of an API version. It is fetched once, and only if a dry run fails.
+    /// Without it the comparison is merely noisier.
+    fn schemas(&self, api_version: &str) -> Arc<Json> {
+        self.schemas.get(api_version.to_owned(), || {
+            let path = format!("/openapi/v3{}", Address::new(api_version, "", "", "").path());
+            Arc::new(self.api.send(&Request::get(path)).map(|reply| reply.body).unwrap_or_default())
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value as Json;
 
 use super::predict::has_sync_option;
-use super::{Comparison, Pair, Rendered, Role, secret_identity};
+use super::{Comparison, Pair, Rendered, Treatment, secret_identity};
 use crate::cluster::{Address, Api, Discovery, Request};
 use crate::engine::{RECORD_LABEL, Target, is_stage_of};
 use crate::error::Result;
@@ -58,8 +58,10 @@ impl Tracking<'_> {
         let mut staying: BTreeSet<Identity> =
             rendered.chain(comparison.pairs.iter().map(|pair| &pair.identity)).cloned().collect();
         // The bootstrap Job marks the withheld Secrets before anything is pruned.
-        let marked = self.rendered.recipe.secrets.iter().filter(|_| self.rendered.delivered.is_some());
-        staying.extend(marked.map(|secret| secret_identity(&secret.namespace, &secret.name)));
+        if self.rendered.delivered.is_some() {
+            let marked = self.rendered.recipe.secrets.iter();
+            staying.extend(marked.map(|secret| secret_identity(&secret.namespace, &secret.name)));
+        }
         tracked.retain(|(identity, _)| !staying.contains(identity));
         let mut pruned = Vec::new();
         for (identity, reply) in parallel::requests(tracked, |(identity, address)| {
@@ -67,7 +69,7 @@ impl Tracking<'_> {
         }) {
             match reply? {
                 reply if reply.is_ok() && !self.is_protected(&reply.body) => {
-                    pruned.push(Pair::new(identity, Some(reply.body), None, Role::Applied))
+                    pruned.push(Pair::new(identity, Some(reply.body), None, Treatment::Applied))
                 }
                 reply if reply.is_ok() || reply.status == 404 => {}
                 _ => comparison.notes.push(format!("{identity} cannot be read, and may be pruned")),
@@ -206,10 +208,11 @@ impl Tracking<'_> {
                 });
             }
         }
-        comparison.notes.extend(
-            (unlisted > 0)
-                .then(|| format!("{unlisted} kinds cannot be listed, so more may be pruned than is shown")),
-        );
+        if unlisted > 0 {
+            comparison
+                .notes
+                .push(format!("{unlisted} kinds cannot be listed, so more may be pruned than is shown"));
+        }
         Ok(candidates)
     }
 }

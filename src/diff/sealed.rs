@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Comparison, Pair, Rendered, Role};
+use super::{Comparison, Old, Pair, Rendered, Treatment};
 use crate::cluster::{Address, Api, Request};
 use crate::error::Result;
 use crate::manifest::{Fields, Identity};
@@ -17,14 +17,6 @@ pub struct Sealed {
     pub has_recipe: bool,
     /// Some of the Secrets' content is made from placeholders.
     pub has_placeholders: bool,
-}
-
-/// How much the old side of a comparison knows.
-#[derive(Clone, Copy, PartialEq)]
-enum Old {
-    /// It was rendered from its source, so its placeholders are made as the new side's are.
-    Source,
-    Applied,
 }
 
 impl Comparison {
@@ -43,12 +35,11 @@ impl Comparison {
                 _ => self.add_content(identity, Some(&reply.or_error("read", &address)?["data"]), Some(data)),
             }
         }
-        self.drop_noise(&new.sealed, &Sealed::default(), Old::Applied);
+        self.drop_noise(&new.sealed, &Sealed::default(), Old::Stored);
         Ok(())
     }
 
-    /// `is_whole` tells that the old side was rendered from its source.
-    pub(super) fn unseal_against_render(&mut self, old: &Rendered, new: &Rendered, is_whole: bool) {
+    pub(super) fn unseal_against_render(&mut self, old: &Rendered, new: &Rendered, from: Old) {
         let content = |side: &'_ Rendered, wanted: &Identity| {
             side.sealed.secrets.iter().find(|(identity, _)| identity == wanted).map(|(_, data)| data.clone())
         };
@@ -78,12 +69,12 @@ impl Comparison {
                 None => self.add_content(identity, Some(data), None),
             }
         }
-        self.drop_noise(&new.sealed, &old.sealed, if is_whole { Old::Source } else { Old::Applied });
+        self.drop_noise(&new.sealed, &old.sealed, from);
     }
 
     fn add_content(&mut self, identity: &Identity, before: Option<&Json>, after: Option<&Json>) {
         let body = |data| secret(identity, data);
-        self.pairs.push(Pair::new(identity.clone(), before.map(body), after.map(body), Role::Applied));
+        self.pairs.push(Pair::new(identity.clone(), before.map(body), after.map(body), Treatment::Applied));
     }
 
     fn forget(&mut self, is_meant: impl Fn(&Pair) -> bool) {
@@ -91,8 +82,9 @@ impl Comparison {
         self.dangers.retain(|danger| gone.iter().all(|pair| pair.identity != danger.object));
     }
 
+    /// Takes out the differences that come only from sealing, or from placeholders.
     fn drop_noise(&mut self, new: &Sealed, old: &Sealed, old_side: Old) {
-        if new.has_recipe && old_side == Old::Applied {
+        if new.has_recipe && old_side == Old::Stored {
             let is_ours = |body: &Json| body["metadata"]["labels"].get("trueup/job").is_some();
             self.forget(|pair| {
                 ["Job", "CronJob", "Secret", "SealedSecret"].iter().any(|kind| pair.is(kind))
@@ -101,8 +93,9 @@ impl Comparison {
             self.notes.push("the Jobs' recipe is sealed, so it and the Jobs were not compared".to_owned());
         }
         let is_comparable = match old_side {
-            Old::Source => new.has_placeholders == old.has_placeholders,
-            Old::Applied => !new.has_placeholders && !old.has_placeholders,
+            // Its placeholders are made as the new side's are.
+            Old::Rendered(_) => new.has_placeholders == old.has_placeholders,
+            Old::Stored => !new.has_placeholders && !old.has_placeholders,
         };
         for pair in &mut self.pairs {
             pair.before.iter_mut().chain(&mut pair.after).for_each(strip_revisions);
