@@ -51,15 +51,7 @@ pub fn run(mut words: Vec<OsString>) -> Result<(), Failure> {
     // Kustomize calls `helm template` too, with -f, and goes on to change the output.
     let is_from_argo =
         words.first().is_some_and(|verb| verb == "template") && has("--name-template") && !has("-f");
-    let wish = own
-        .get("enabled")
-        .and_then(|wish| Some(wish.as_str()?.to_owned()))
-        .or_else(|| std::env::var("TRUEUP_ENABLED").ok());
-    let is_enabled = wish
-        .as_deref()
-        .unwrap_or("true")
-        .parse::<bool>()
-        .map_err(|_| Error::new("trueup.enabled must be true or false"))?;
+    let is_enabled = is_enabled(&own)?;
     if !is_from_argo || !is_enabled {
         return Err(hand_over(&words).into());
     }
@@ -78,14 +70,18 @@ pub fn run(mut words: Vec<OsString>) -> Result<(), Failure> {
         skip_crds: Some(!call.include_crds),
         skip_tests: Some(call.skip_tests),
         skip_schema_validation: Some(call.skip_schema_validation),
-        helm_version: std::env::var_os("TRUEUP_HELM_VERSION")
-            .is_none()
-            .then(|| version_of(&real_helm()?))
-            .flatten(),
+        helm_version: evident_helm_version(),
         ..own_options(own)?
     };
     // Argo CD fetches them with the project's credentials, and within its permissions.
     argocd::render(Draft { leaves_dependencies: Some(true), ..overrides.into() })
+}
+
+/// The app's own parameter wins over the server's variable.
+fn is_enabled(own: &serde_json::Map<String, serde_json::Value>) -> Result<bool> {
+    let variable = std::env::var("TRUEUP_ENABLED").ok();
+    let given = own.get("enabled").and_then(serde_json::Value::as_str).or(variable.as_deref());
+    given.unwrap_or("true").parse().map_err(|_| Error::new("trueup.enabled must be true or false"))
 }
 
 fn take_own_parameters(words: &mut Vec<OsString>) -> serde_json::Map<String, serde_json::Value> {
@@ -150,6 +146,14 @@ fn real_helm() -> Option<PathBuf> {
             .find(|helm| helm.is_file() && size(helm) != size(&ours))
     };
     std::env::var_os("TRUEUP_REAL_HELM").map(PathBuf::from).or_else(on_path)
+}
+
+/// The real Helm's version, unless `TRUEUP_HELM_VERSION` chooses one.
+fn evident_helm_version() -> Option<Helm> {
+    if std::env::var_os("TRUEUP_HELM_VERSION").is_some() {
+        return None;
+    }
+    version_of(&real_helm()?)
 }
 
 /// From the module path that Go writes into a program. Asking Helm would take longer than the render.

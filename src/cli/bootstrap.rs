@@ -47,14 +47,10 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
     // One after the other, as a release may read a Secret that an earlier one makes.
     for (id, (api, recipe)) in &planned.done {
-        let outcome = match fleet.shape {
-            Shape::Single => arguments.follow(api, recipe, ""),
-            Shape::List => {
-                let outcome = arguments.follow(api, recipe, &format!("{id}: "));
-                outcome.map_err(|failure| failure.noting(&format!("in the release {id}")))
-            }
-        };
-        failures.extend(outcome.err());
+        let lead = if fleet.shape == Shape::List { format!("{id}: ") } else { String::new() };
+        if let Err(failure) = arguments.follow(api, recipe, &lead) {
+            failures.push(fleet.shape.naming(failure, id));
+        }
     }
     Failure::if_any(failures)
 }
@@ -62,19 +58,12 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 impl Arguments {
     fn check_named(&self, recipes: &[&Recipe]) -> Result<(), Error> {
         for label in &self.overwrite {
-            match recipes.iter().filter(|recipe| could_name(recipe, label)).count() {
-                0 => {
-                    return Err(Error::new(format!(
-                        "--overwrite {label}: the release has no such SECRET/KEY"
-                    )));
-                }
-                1 => {}
-                _ => {
-                    return Err(Error::new(format!(
-                        "--overwrite {label} fits several releases; pick one with --release"
-                    )));
-                }
-            }
+            let message = match recipes.iter().filter(|recipe| could_name(recipe, label)).count() {
+                0 => format!("--overwrite {label}: the release has no such SECRET/KEY"),
+                1 => continue,
+                _ => format!("--overwrite {label} fits several releases; pick one with --release"),
+            };
+            return Err(Error::new(message));
         }
         Ok(())
     }

@@ -73,17 +73,14 @@ impl HelmFlags {
             );
             return Err(error.note("pipe the output through it instead: trueup render ... | RENDERER"));
         }
-        let notes = [
-            (
-                self.debug,
-                "--debug prints no invalid YAML, which could hold a Secret; an error names the template's line",
-            ),
-            (
-                self.uses_cluster(),
-                "the cluster was asked for its capabilities and lookups; trueup diff has it validate the objects",
-            ),
-        ];
-        Ok(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect())
+        let mut notes = Vec::new();
+        if self.debug {
+            notes.push("--debug prints no invalid YAML, which could hold a Secret; an error names the template's line");
+        }
+        if self.uses_cluster() {
+            notes.push("the cluster was asked for its capabilities and lookups; trueup diff has it validate the objects");
+        }
+        Ok(notes.into_iter().map(str::to_owned).collect())
     }
 }
 

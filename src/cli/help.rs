@@ -8,8 +8,7 @@ use super::{Command, print};
 use crate::error::{Doing, Result};
 use crate::{report, rules};
 
-/// The most flags that `-h` shows.
-const DOZEN: usize = 12;
+const MOST_FLAGS_IN_SHORT_HELP: usize = 12;
 
 /// The flags that `-h` shows of a command that has more, in this order. Any other is only in `--help`.
 fn essential_flags(command: &str) -> &'static [&'static str] {
@@ -102,7 +101,9 @@ pub fn shortened(command: clap::Command) -> clap::Command {
     let command = command.mut_subcommands(shortened);
     let is_optional =
         |flag: &clap::Arg| flag.get_long().is_some_and(|name| name != "help") && !flag.is_required_set();
-    if command.get_arguments().filter(|flag| is_optional(flag) && !flag.is_hide_set()).count() <= DOZEN {
+    if command.get_arguments().filter(|flag| is_optional(flag) && !flag.is_hide_set()).count()
+        <= MOST_FLAGS_IN_SHORT_HELP
+    {
         return command;
     }
     let essential = essential_flags(command.get_name());

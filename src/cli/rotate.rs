@@ -85,8 +85,15 @@ impl KeyArguments {
     }
 }
 
+/// Whether the user has yet to agree to a change.
+#[derive(Clone, Copy, PartialEq)]
+enum Asking {
+    Needed,
+    Skipped,
+}
+
 /// Data outside the Secrets may depend on anything but a certificate.
-fn warn_and_ask(key: &Chosen<'_>, is_sure: impl FnOnce() -> bool) -> Result<(), Failure> {
+fn warn_and_ask(key: &Chosen<'_>, asking: Asking) -> Result<(), Failure> {
     if key.holding() == Holding::Certificate || key.live.is_empty() {
         return Ok(());
     }
@@ -94,7 +101,7 @@ fn warn_and_ask(key: &Chosen<'_>, is_sure: impl FnOnce() -> bool) -> Result<(), 
         "warning: a database or encrypted data may still need the present value of {}, and trueup changes only the Secrets; restore brings that value back",
         key.name
     ));
-    if !is_sure() && ask("Go on?")? == Some(false) {
+    if asking == Asking::Needed && ask("Go on?")? == Some(false) {
         return Err(refusal("nothing was written"));
     }
     Ok(())
@@ -121,7 +128,8 @@ pub fn rotate(arguments: &RotateArguments) -> Result<(), Failure> {
         }
         _ => {}
     }
-    warn_and_ask(&key, || arguments.yes || arguments.key.dry_run)?;
+    let asking = if arguments.yes || arguments.key.dry_run { Asking::Skipped } else { Asking::Needed };
+    warn_and_ask(&key, asking)?;
     let aim = Aim::Rotate(Rotation { key: key.name, from: key.live, includes_authority: arguments.ca });
     follow(&api, &key.recipe, &aim, arguments.key.options(), "").map(drop)
 }
@@ -136,7 +144,8 @@ pub fn restore(arguments: &RestoreArguments) -> Result<(), Failure> {
             count => format!("the earlier values of {} go up to number {count}", key.name),
         }));
     };
-    warn_and_ask(&key, || arguments.yes || arguments.key.dry_run)?;
+    let asking = if arguments.yes || arguments.key.dry_run { Asking::Skipped } else { Asking::Needed };
+    warn_and_ask(&key, asking)?;
     let aim = Aim::Restore(key.name.clone(), (*version).clone());
     follow(&api, &key.recipe, &aim, arguments.key.options(), "")?;
     if key.holding() == Holding::Given && !key.live.is_empty() {

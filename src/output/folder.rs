@@ -45,7 +45,7 @@ impl Folder {
         Ok(Self { _lock: lock, ..Self::look_at(&root, namespace, release)? })
     }
 
-    /// For reading only.
+    /// Takes no lock and creates nothing, so it is for reading only.
     pub fn look_at(path: &Path, namespace: &str, release: &str) -> Result<Self> {
         let failure = format!("cannot use the folder {}", path.display());
         let root = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).doing(&failure)?;
@@ -68,14 +68,16 @@ impl Folder {
     /// What this release's files hold now. Git may have given them CRLF, and a link could lead to anything.
     pub fn stored(&self) -> Files {
         let read = |path: &String| {
-            let file = Some(self.root.join(path)).filter(|file| {
-                if path.contains('/') {
-                    file.canonicalize().is_ok_and(|real| real == *file)
-                } else {
-                    !file.is_symlink()
-                }
-            })?;
-            let text = String::from_utf8_lossy(&fs::read(file).ok()?).into_owned();
+            let file = self.root.join(path);
+            let is_direct = if path.contains('/') {
+                file.canonicalize().is_ok_and(|real| real == file)
+            } else {
+                !file.is_symlink()
+            };
+            if !is_direct {
+                return None;
+            }
+            let text = String::from_utf8_lossy_owned(fs::read(file).ok()?);
             Some((path.clone(), if text.contains('\r') { text.replace("\r\n", "\n") } else { text }))
         };
         self.previous.iter().filter_map(read).collect()
@@ -120,10 +122,8 @@ impl Folder {
                 )));
             }
         }
-        let index = files
-            .keys()
-            .flat_map(|path| [path, "\n"])
-            .fold(INDEX_HEADER.to_owned(), |index, part| index + part);
+        let mut index = INDEX_HEADER.to_owned();
+        index.extend(files.keys().flat_map(|path| [path, "\n"]));
         files.insert(self.index.clone(), index);
         let beside = self.root.with_file_name(format!(
             ".{}.trueup-new",

@@ -13,8 +13,9 @@ use crate::rules::Withheld;
 use crate::secrets::delivery::Delivery;
 use crate::yaml::write_json;
 
-/// Names the index of each folder. A release's own name and namespace may change.
-const OWNER: [&str; 2] = ["snapshot", "files"];
+// These name the index of each folder, as a release's own name and namespace may change.
+const INDEX_NAMESPACE: &str = "snapshot";
+const INDEX_RELEASE: &str = "files";
 
 /// What may be shown of a withheld Secret.
 pub struct WithheldSecret {
@@ -48,12 +49,12 @@ pub fn withheld_files(withheld: &[WithheldSecret], home: &str) -> Files {
 }
 
 pub fn stored_snapshot(path: &Path) -> Result<Files> {
-    Ok(Folder::look_at(path, OWNER[0], OWNER[1])?.stored())
+    Ok(Folder::look_at(path, INDEX_NAMESPACE, INDEX_RELEASE)?.stored())
 }
 
 /// With no files, the snapshot is removed.
 pub fn write_snapshot(path: &Path, files: Files) -> Result<()> {
-    let folder = Folder::open(path, OWNER[0], OWNER[1])?;
+    let folder = Folder::open(path, INDEX_NAMESPACE, INDEX_RELEASE)?;
     if files.is_empty() { folder.remove() } else { folder.replace(files, InTheWay::Refuse) }
 }
 

@@ -2,7 +2,7 @@
 
 use super::diff::hunks;
 use super::plain;
-use super::review::{Review, Reviewed, name, verb};
+use super::review::{Review, Reviewed, Status, name, verb};
 use crate::diff::{Action, Change};
 
 /// GitHub takes a comment of up to 65,536 characters.
@@ -36,7 +36,8 @@ pub fn comment(review: &Review, context: usize) -> String {
         add(Rank::Danger, format!("- **Danger:** {}{object}: {message}\n", place(release)));
     }
     for (release, reason) in review.shown().filter_map(|release| Some((release, release.status.reason()?))) {
-        let word = if release.status.word() == "failed" { "Failed" } else { "Changed, but not checked" };
+        let word =
+            if matches!(release.status, Status::Failed(_)) { "Failed" } else { "Changed, but not checked" };
         add(Rank::Gap, format!("- **{word}:** {}{}\n", place(release), inert(reason)));
     }
     let notes = review.all_notes();
@@ -58,7 +59,7 @@ pub fn comment(review: &Review, context: usize) -> String {
             add(Rank::Change, folded(change, context));
         }
     }
-    fitted(format!("### trueup diff: {}\n\n", review.totals()), parts)
+    joined_within_limit(format!("### trueup diff: {}\n\n", review.totals()), parts)
 }
 
 fn folded(change: &Change, context: usize) -> String {
@@ -72,7 +73,7 @@ fn folded(change: &Change, context: usize) -> String {
     format!("\n<details><summary>{summary}</summary>\n\n{fence}diff\n{hunks}{fence}\n\n</details>\n")
 }
 
-fn fitted(mut out: String, mut parts: Vec<Part>) -> String {
+fn joined_within_limit(mut out: String, mut parts: Vec<Part>) -> String {
     let (mut by_rank, mut length, mut left_out) = (Vec::from_iter(&mut parts), out.len(), 0);
     by_rank.sort_by_key(|part| part.rank);
     for part in by_rank {

@@ -22,15 +22,14 @@ pub fn shell_word(word: &str) -> String {
 
 /// With colour codes, for the terminal's stream to keep or strip.
 pub fn diagnostic(label: &str, error: &Error) -> String {
-    let level = [("warning", Level::WARNING), ("note", Level::NOTE)]
-        .into_iter()
-        .find(|(name, _)| label.starts_with(name));
-    let mut group = Group::with_title(
-        level
-            .map_or(Level::ERROR, |(_, level)| level)
-            .with_name(label)
-            .primary_title(plain(error.message.trim())),
-    );
+    let level = if label.starts_with("warning") {
+        Level::WARNING
+    } else if label.starts_with("note") {
+        Level::NOTE
+    } else {
+        Level::ERROR
+    };
+    let mut group = Group::with_title(level.with_name(label).primary_title(plain(error.message.trim())));
     if let Some(place) = &error.place {
         let file = plain(&place.file);
         group = match &place.excerpt {

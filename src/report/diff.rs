@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use serde_json::{Value as Json, json};
 
 use super::plain;
-use super::review::{Review, Reviewed, Status, name, verb};
+use super::review::{Review, Reviewed, name, verb};
 use crate::diff::{Action, Change};
 use crate::output::Files;
 use crate::yaml::write_json;
@@ -77,6 +77,7 @@ pub(super) fn one_line(text: &str) -> String {
     plain(text).replace('\n', " ")
 }
 
+/// With no `context`, only a line for each object.
 fn text(review: &Review, context: Option<usize>) -> String {
     let (mut out, bold, red) = (String::new(), Style::new().bold(), AnsiColor::Red.on_default().bold());
     let gap = |out: &str| if out.is_empty() { "" } else { "\n" };
@@ -101,7 +102,7 @@ fn text(review: &Review, context: Option<usize>) -> String {
                 release.status.word()
             );
         }
-        if let Status::Failed(reason) | Status::Unchecked(reason) = &release.status {
+        if let Some(reason) = release.status.reason() {
             let _ = writeln!(out, "{}", one_line(reason));
         }
         for change in release.report.changes.iter().filter(|change| change.action != Action::Relabelled) {
@@ -120,10 +121,12 @@ fn text(review: &Review, context: Option<usize>) -> String {
 fn coloured(hunks: &str) -> String {
     let mut out = String::new();
     for line in hunks.lines() {
-        let colour = [('+', AnsiColor::Green), ('-', AnsiColor::Red), ('@', AnsiColor::Cyan)]
-            .into_iter()
-            .find(|(mark, _)| line.starts_with(*mark));
-        let style = colour.map_or(Style::new(), |(_, colour)| colour.on_default());
+        let style = match line.chars().next() {
+            Some('+') => AnsiColor::Green.on_default(),
+            Some('-') => AnsiColor::Red.on_default(),
+            Some('@') => AnsiColor::Cyan.on_default(),
+            _ => Style::new(),
+        };
         let _ = writeln!(out, "{style}{line}{style:#}");
     }
     out

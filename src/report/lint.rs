@@ -48,7 +48,7 @@ fn errors(releases: &[Linted]) -> impl Iterator<Item = (&str, &Error)> {
     releases.iter().filter_map(|release| Some((&*release.id, release.error.as_ref()?)))
 }
 
-/// As a code host names it.
+/// The file of a place, as a code host names it.
 fn file(place: &Place) -> String {
     place.file.replace(std::path::MAIN_SEPARATOR, "/").trim_start_matches("./").replace("/./", "/")
 }
@@ -137,47 +137,40 @@ fn github(releases: &[Linted]) -> String {
 }
 
 fn junit(releases: &[Linted], failing: Level) -> String {
-    let escape = |text: &str| {
-        quick_xml::escape::escape(plain(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned()
-    };
-    let suite = |release: &Linted| {
-        let id = escape(&release.id);
-        let case = |name: &str, body: String| {
-            format!("    <testcase classname=\"{id}\" name=\"{}\">{body}</testcase>\n", escape(name))
-        };
-        let mut cases: Vec<String> = release
-            .faults
-            .iter()
-            .map(|(fault, place)| {
-                let (message, at) =
-                    (escape(&fault.message), escape(&format!("{}:{}", file(place), place.line)));
-                let body = match fault.level >= failing {
-                    true => {
-                        format!("<failure type=\"{}\" message=\"{message}\">{at}</failure>", fault.rule.id)
-                    }
-                    false => format!("<system-out>{at}: {message}</system-out>"),
-                };
-                case(&format!("{} {}{}", fault.rule.id, fault.object, fault.pointer), body)
-            })
-            .collect();
-        cases.push(case(
-            "render",
-            release
-                .error
-                .iter()
-                .map(|error| format!("<error message=\"{}\"/>", escape(&error.message)))
-                .collect(),
-        ));
-        let failures = release.faults.iter().filter(|(fault, _)| fault.level >= failing).count();
-        let counts = format!(
-            "tests=\"{}\" failures=\"{failures}\" errors=\"{}\"",
-            cases.len(),
-            release.error.iter().len()
-        );
-        format!("  <testsuite name=\"{id}\" {counts}>\n{}  </testsuite>\n", cases.concat())
-    };
+    let suites: String = releases.iter().map(|release| junit_suite(release, failing)).collect();
     format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"trueup\">\n{}</testsuites>\n",
-        releases.iter().map(suite).collect::<String>()
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"trueup\">\n{suites}</testsuites>\n"
     )
+}
+
+/// A test case for each fault, and one for the render itself.
+fn junit_suite(release: &Linted, failing: Level) -> String {
+    let id = xml_text(&release.id);
+    let case = |name: &str, body: &str| {
+        format!("    <testcase classname=\"{id}\" name=\"{}\">{body}</testcase>\n", xml_text(name))
+    };
+    let (mut cases, mut failures) = (Vec::new(), 0);
+    for (fault, place) in &release.faults {
+        let message = xml_text(&fault.message);
+        let at = xml_text(&format!("{}:{}", file(place), place.line));
+        let body = if fault.level >= failing {
+            failures += 1;
+            format!("<failure type=\"{}\" message=\"{message}\">{at}</failure>", fault.rule.id)
+        } else {
+            format!("<system-out>{at}: {message}</system-out>")
+        };
+        cases.push(case(&format!("{} {}{}", fault.rule.id, fault.object, fault.pointer), &body));
+    }
+    let error = release
+        .error
+        .as_ref()
+        .map_or_default(|error| format!("<error message=\"{}\"/>", xml_text(&error.message)));
+    cases.push(case("render", &error));
+    let errors = usize::from(release.error.is_some());
+    let counts = format!("tests=\"{}\" failures=\"{failures}\" errors=\"{errors}\"", cases.len());
+    format!("  <testsuite name=\"{id}\" {counts}>\n{}  </testsuite>\n", cases.concat())
+}
+
+fn xml_text(text: &str) -> String {
+    quick_xml::escape::escape(plain(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned()
 }

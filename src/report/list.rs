@@ -42,6 +42,9 @@ fn entry(member: &Member, problem: &str) -> Json {
 }
 
 fn table(fleet: &Fleet) -> String {
+    if fleet.members.is_empty() {
+        return String::new();
+    }
     let row = |member: &Member| {
         let Declaration { kind, cluster, file, source, .. } = &member.about.declaration;
         let id = if member.spec.is_ok() { member.id.clone() } else { format!("{} (fails)", member.id) };
@@ -53,7 +56,7 @@ fn table(fleet: &Fleet) -> String {
     let widths: [usize; 4] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
     let mut out = String::new();
-    for row in rows.iter().filter(|_| !fleet.members.is_empty()) {
+    for row in &rows {
         out.extend(row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")));
         let _ = writeln!(out, "{}", row[4]);
     }

@@ -133,5 +133,10 @@ pub fn name(object: &Identity) -> String {
 }
 
 pub fn verb(action: Action) -> &'static str {
-    ["created", "configured", "relabelled", "deleted"][action as usize]
+    match action {
+        Action::Created => "created",
+        Action::Configured => "configured",
+        Action::Relabelled => "relabelled",
+        Action::Deleted => "deleted",
+    }
 }

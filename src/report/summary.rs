@@ -65,10 +65,11 @@ pub fn refusals(release: &Release, findings: &[(&'static Rule, Finding)]) -> Vec
         let field = if pointer.is_empty() { object.to_string() } else { format!("{object}:{pointer}") };
         let error = Error::new(format!("{field} {} [{}]", finding.message, rule.id))
             .at(&object.origin.path, object.line(pointer));
-        let harmless = finding.may_be_harmless && !pointer.is_empty();
-        let harmless =
-            harmless.then(|| format!("if the field is no secret: --harmless {}", shell_word(&field)));
-        finding.notes.iter().cloned().chain(harmless).fold(error, Error::note)
+        let error = finding.notes.iter().fold(error, Error::note);
+        if finding.may_be_harmless && !pointer.is_empty() {
+            return error.note(format!("if the field is no secret: --harmless {}", shell_word(&field)));
+        }
+        error
     };
     let of_objects = findings.iter().filter(|(_, finding)| matches!(finding.fix, Fix::Refuse)).map(refusal);
     release.refusals.iter().cloned().chain(of_objects).collect()
