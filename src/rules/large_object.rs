@@ -60,9 +60,20 @@ pub fn is_too_large(object: &Object) -> bool {
         return false;
     }
     // A line loses its indentation and its end, and gains up to four quotes and a comma.
-    let mut length = 0;
-    object.text.lines().any(|line| {
-        length += line.trim_ascii_start().len() + 4;
-        length > LIMIT
-    })
+    let text = object.text.as_bytes();
+    let (mut start, mut length) = (0, 0);
+    for end in memchr::memchr_iter(b'\n', text) {
+        length += end - start - indentation(&text[start..end]) + 4;
+        start = end + 1;
+        if length > LIMIT {
+            return true;
+        }
+    }
+    false
+}
+
+/// Half of a CRD is indentation, so it is skipped eight bytes at a time.
+fn indentation(line: &[u8]) -> usize {
+    let words = line.as_chunks::<8>().0.iter().take_while(|word| **word == [b' '; 8]).count();
+    8 * words + line[8 * words..].iter().take_while(|byte| **byte == b' ').count()
 }

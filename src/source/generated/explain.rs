@@ -291,7 +291,8 @@ impl<'a> Explainer<'a> {
             return;
         }
         let is_long_text = |value: &&Value| value.as_str().is_some_and(|text| text.len() >= SHORTEST_PIECE);
-        if !values.iter().all(|value| value.as_record().is_some() || is_long_text(value)) {
+        let is_telling = values.iter().all(|value| value.as_record().is_some() || is_long_text(value));
+        if !is_telling && !self.has_fixed_fields(&made.expr) {
             self.want(Runs::Few);
         }
         if let Some(texts) = texts(values) {
@@ -314,6 +315,12 @@ impl<'a> Explainer<'a> {
             let known = Known { values: values.iter().copied().cloned().collect(), made };
             self.others.entry(numbers(values)).or_default().push(known);
         }
+    }
+
+    /// Whether it is a text that is split where no draw can put a separator. Each field is then judged alone.
+    fn has_fixed_fields(&self, made: &Expr) -> bool {
+        matches!(made, Expr::Call(function, arguments)
+            if &**function == "split" && is_transparent(function, arguments, self.steps))
     }
 
     fn remember_text(&mut self, texts: Vec<Str>, is_text: bool, made: &Explained) {
