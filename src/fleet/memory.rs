@@ -16,6 +16,9 @@ pub struct Built {
     pub looked_at: Vec<PathBuf>,
 }
 
+/// The folder, the root that the build must stay in, and the text of a kustomization that is not the folder's own.
+type BuildKey = (PathBuf, Option<PathBuf>, Option<String>);
+
 /// It also owns the temporary folders that releases point into.
 #[derive(Default)]
 pub struct Memory {
@@ -23,7 +26,7 @@ pub struct Memory {
     pub(super) scans: Table<PathBuf, Arc<Scan>>,
     pub(super) marks: Table<PathBuf, Marks>,
     pub(super) objects: Table<PathBuf, Result<Arc<[Object]>>>,
-    pub(super) builds: Table<String, Arc<Built>>,
+    pub(super) builds: Table<BuildKey, Arc<Built>>,
     /// The revisions that sources are pinned to, by repository and name.
     pub(super) pinned: Table<(PathBuf, String), Pin>,
     folders: Mutex<Vec<Arc<Checkout>>>,

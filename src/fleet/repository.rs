@@ -12,6 +12,7 @@ use super::tree::{KUSTOMIZATIONS, Tree, clean, is_yaml};
 use crate::error::{Error, Result};
 use crate::fetch::{self, Checkout, Entry, confine, shown};
 use crate::manifest::{self, Object, Origin, Section};
+use crate::parallel;
 use crate::source::text;
 
 pub struct Repository<'a> {
@@ -321,6 +322,19 @@ impl<'a> Repository<'a> {
     pub fn source_ignore(&self, folder: &Path) -> String {
         self.ignores
             .get_or(folder.to_owned(), || self.tree.text(&folder.join(".sourceignore")).unwrap_or_default())
+    }
+
+    /// Reads the marks of all files below a folder side by side, for a search that will ask for each.
+    pub fn read_marks(&self, folder: &Path) {
+        const FILES_AT_ONCE: usize = 128;
+        if matches!(self.tree, Tree::Now) {
+            let scan = self.scan(folder);
+            parallel::releases(&Vec::from_iter(scan.files.chunks(FILES_AT_ONCE)), |files| {
+                for file in *files {
+                    self.marks(file);
+                }
+            });
+        }
     }
 
     pub fn marks(&self, file: &Path) -> Marks {

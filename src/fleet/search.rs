@@ -151,6 +151,7 @@ fn follow(context: &Context<'_>, folder: &Path, about: &About) -> Result<Finding
             if !context.repository.tree.exists(&folder) {
                 return Ok(Findings::default());
             }
+            context.repository.read_marks(&folder);
             let (mut all, more) = (flux::discover(&folder, context), argocd::discover(&folder, context)?);
             all.declared.extend(more.declared);
             all.covered.extend(more.covered);

@@ -154,8 +154,8 @@ fn run(
     context: &Context<'_>,
 ) -> Arc<Built> {
     let (tree, memory) = (&context.repository.tree, context.repository.memory);
-    let key =
-        format!("{folder:?} {root:?} {:?}", kustomization.as_ref().map(|inline| inline.body.to_string()));
+    let body = kustomization.as_ref().map(|inline| inline.body.to_string());
+    let key = (folder.to_owned(), root.map(Path::to_owned), body);
     let is_valid = |built: &Arc<Built>| !built.looked_at.iter().any(|path| tree.differs_itself(path));
     if let Some(built) = memory.builds.get(&key).filter(is_valid) {
         return built;

@@ -1,6 +1,6 @@
 //! The files that source-controller leaves out of an artifact: `.sourceignore`, and a source's `ignore`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use foldhash::HashMap;
 
@@ -8,16 +8,28 @@ use crate::fleet::pattern::{matched_lengths, matches_step};
 use crate::fleet::repository::Repository;
 
 /// What is left out where nothing else is said.
-const USUAL: &str = "*.jpg *.jpeg *.gif *.png *.wmv *.flv *.tar.gz *.zip .github/ .circleci/ .travis.yml \
-    .gitlab-ci.yml appveyor.yml .drone.yml cloudbuild.yaml codeship-services.yml codeship-steps.yml \
-    .goreleaser.yml .sops.yaml .flux.yaml";
+const USUAL_ENDINGS: [&str; 8] = [".jpg", ".jpeg", ".gif", ".png", ".wmv", ".flv", ".tar.gz", ".zip"];
+const USUAL_FOLDERS: [&str; 2] = [".github", ".circleci"];
+const USUAL_NAMES: [&str; 10] = [
+    ".travis.yml",
+    ".gitlab-ci.yml",
+    "appveyor.yml",
+    ".drone.yml",
+    "cloudbuild.yaml",
+    "codeship-services.yml",
+    "codeship-steps.yml",
+    ".goreleaser.yml",
+    ".sops.yaml",
+    ".flux.yaml",
+];
 
 pub struct Ignore<'a> {
     repository: &'a Repository<'a>,
     root: &'a Path,
     /// The source's own patterns, which have the last word.
     given: &'a str,
-    by_folder: HashMap<PathBuf, String>,
+    /// Each `.sourceignore`, by the path of its folder from the root.
+    by_folder: HashMap<String, String>,
 }
 
 impl<'a> Ignore<'a> {
@@ -28,19 +40,33 @@ impl<'a> Ignore<'a> {
     pub fn leaves_out(&mut self, file: &Path) -> bool {
         let Some(name) = file.strip_prefix(self.root).ok().and_then(Path::to_str) else { return false };
         let steps: Vec<&str> = name.split(std::path::MAIN_SEPARATOR).collect();
-        let (mut verdict, mut has_patterns, mut folder) =
-            (None, !self.given.is_empty(), self.root.to_owned());
+        let (mut verdict, mut has_patterns, mut folder_end) = (None, !self.given.is_empty(), 0);
         for (depth, step) in steps.iter().enumerate() {
-            let read = || self.repository.source_ignore(&folder);
-            let patterns = self.by_folder.entry(folder.clone()).or_insert_with(read);
-            has_patterns |= !patterns.is_empty();
-            verdict = judge(patterns.lines(), &steps[depth..]).or(verdict);
-            folder.push(step);
+            let patterns = self.patterns_in(&name[..folder_end]);
+            if !patterns.is_empty() {
+                has_patterns = true;
+                verdict = judge(patterns, &steps[depth..]).or(verdict);
+            }
+            folder_end += step.len() + 1;
         }
-        let last =
-            if has_patterns { judge(self.given.lines(), &steps) } else { judge(USUAL.split(' '), &steps) };
-        last.or(verdict) == Some(Verdict::Out)
+        if !has_patterns {
+            return is_usually_left_out(&steps);
+        }
+        judge(self.given, &steps).or(verdict) == Some(Verdict::Out)
     }
+
+    fn patterns_in(&mut self, folder: &str) -> &str {
+        if !self.by_folder.contains_key(folder) {
+            self.by_folder.insert(folder.to_owned(), self.repository.source_ignore(&self.root.join(folder)));
+        }
+        &self.by_folder[folder]
+    }
+}
+
+fn is_usually_left_out(steps: &[&str]) -> bool {
+    let is_named =
+        |step: &&str| USUAL_NAMES.contains(step) || USUAL_ENDINGS.iter().any(|end| step.ends_with(end));
+    steps.iter().any(is_named) || steps[..steps.len() - 1].iter().any(|folder| USUAL_FOLDERS.contains(folder))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,8 +76,10 @@ enum Verdict {
 }
 
 /// The last pattern that matches the file, or a folder above it, decides.
-fn judge<'a>(patterns: impl DoubleEndedIterator<Item = &'a str>, steps: &[&str]) -> Option<Verdict> {
-    for line in patterns.rev().map(str::trim_end).filter(|line| !line.is_empty() && !line.starts_with('#')) {
+fn judge(patterns: &str, steps: &[&str]) -> Option<Verdict> {
+    for line in
+        patterns.lines().rev().map(str::trim_end).filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
         let (verdict, pattern) =
             line.strip_prefix('!').map_or((Verdict::Out, line), |rest| (Verdict::In, rest));
         let (steps, pattern) = match pattern.strip_suffix('/') {
