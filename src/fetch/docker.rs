@@ -1,7 +1,6 @@
 //! The logins for registries, which Helm and Docker store in the same form.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use serde_json::Value as Json;
@@ -26,9 +25,9 @@ pub struct Login {
 /// Helm's login for a registry, or else Docker's.
 pub fn login(options: &RemoteOptions, host: &str) -> Result<Login> {
     let docker = logins::variable("DOCKER_CONFIG").or_else(|| Some(std::env::home_dir()?.join(".docker")));
-    let files: [PathBuf; 2] = [options.registry_config(), docker.unwrap_or_default().join("config.json")];
+    let files = [Some(options.registry_config()), docker.map(|folder| folder.join("config.json"))];
     let key = if DOCKER_HUB.contains(&host) { "https://index.docker.io/v1/" } else { host };
-    for file in files {
+    for file in files.into_iter().flatten() {
         let config = logins::read(&file)?;
         let helpers = [&config["credHelpers"][key], &config["credsStore"]].map(Fields::text);
         let helper = helpers.into_iter().find(|name| !name.is_empty());
