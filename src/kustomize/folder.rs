@@ -10,7 +10,7 @@ use super::given::{self, Spot, Spotted};
 use super::remote::Base;
 use super::text::Text;
 use super::trail::Trail;
-use super::{Options, Remote, Restrictor};
+use super::{Options, Restrictor};
 use crate::error::{Error, Result};
 use crate::fetch;
 use crate::limits;
@@ -270,8 +270,8 @@ impl<'a> Folder<'a> {
 impl Build<'_> {
     pub fn online(&mut self) -> Result<&mut dyn super::Host> {
         match self.host.as_deref_mut() {
-            Some(host) if self.options.remote == Remote::Fetched => Ok(host),
-            _ => Err("this is remote, and remote bases are turned off here".into()),
+            Some(host) => Ok(host),
+            None => Err("this is remote, and remote bases are turned off here".into()),
         }
     }
 }

@@ -61,7 +61,6 @@ pub struct Options {
     pub secret_names: SecretNames,
     /// The disk, unless it is set.
     pub files: Option<Arc<dyn Files>>,
-    pub remote: Remote,
 }
 
 impl Options {
@@ -92,14 +91,6 @@ pub enum SecretNames {
     Blind,
     /// Its content too, as in Kustomize.
     Hashed,
-}
-
-/// What becomes of a base or a file that is named by its URL.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Remote {
-    #[default]
-    Fetched,
-    Refused,
 }
 
 /// A kustomization that is no file of its own, and the place that its errors point to.
