@@ -593,3 +593,31 @@ fn a_test_of_a_duration_is_no_test_of_the_time() {
         "{{ $now := now }}\n".to_owned() + &config_map("c", "waits: '{{ ne $now (dateModify `5m` $now) }}'");
     assert_eq!(find(&render(&template, "").ok(), "ConfigMap/c")["data"]["waits"], "true");
 }
+
+#[test]
+fn a_password_inside_a_given_file_is_a_credential() {
+    let chart = config_map("settings", "app.conf: {{ .Values.config | quote }}")
+        + &deployment(
+            "checksum/config: {{ sha256sum .Values.config }} ",
+            "volumes: [{name: settings, configMap: {name: settings}}]",
+            "volumeMounts: [{name: settings, mountPath: /etc/app}]",
+        );
+    let folder = Folder::chart(&chart);
+    let render = |config: &str| {
+        folder.write("given.yaml", json!({ "config": config }).to_string());
+        folder.trueup("render demo app -f given.yaml --bootstrap manual").ok()
+    };
+    for form in [
+        "db:\n  password: TEXT\n",
+        "[db]\nbind_password = \"TEXT\"\n",
+        r#"{"apiKey": "TEXT"}"#,
+        "--token=TEXT -v",
+    ] {
+        assert_eq!(render(&form.replace("TEXT", PASSWORD)), render(&form.replace("TEXT", "other-Passw0rd")));
+    }
+    for harmless in
+        ["password: ${DB_PASSWORD}", "password_file: /run/db", "token: {{ .token }}", "max_token: 100"]
+    {
+        assert_eq!(find(&render(harmless), "ConfigMap/settings")["data"]["app.conf"], harmless);
+    }
+}

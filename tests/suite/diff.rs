@@ -151,3 +151,25 @@ fn a_busy_server_is_asked_again_when_it_says() {
     assert_eq!((&requests[0].0, &requests[2].0), (&requests[1].0, &requests[3].0));
     assert!(requests[1].1 - requests[0].1 >= std::time::Duration::from_secs(1));
 }
+
+#[test]
+fn no_ignored_field_unmasks_a_secret() {
+    let folder = Folder::chart(&secret("login", "stringData: {config: {{ .Values.text }} }"));
+    folder.write("old.yaml", folder.trueup("render demo app --raw --set text=MARKER-one").ok());
+    for field in ["kind", "apiVersion", "metadata", "type"] {
+        let flags = format!("--against old.yaml --set text=MARKER-two --ignore Secret/*:/{field}");
+        let done = folder.trueup(&format!("diff demo app {flags}"));
+        assert_has(&done.stdout, "config");
+        assert_lacks(&done.stdout, "MARKER");
+        assert_lacks(&done.stdout, "TUFSS0VS");
+    }
+}
+
+#[test]
+fn a_short_password_in_a_definition_is_masked() {
+    let folder = Folder::chart(&annotated(DEFINITION, "note: {{ .Values.password }} "));
+    folder.write("old.yaml", folder.trueup("render demo app --raw --set password=old").ok());
+    let done = folder.trueup("diff demo app --against old.yaml --raw --set password=qzx");
+    assert_has(&done.stdout, "note");
+    assert_lacks(&done.stdout, "qzx");
+}

@@ -110,6 +110,24 @@ fn a_generated_value_that_cannot_be_delivered_is_refused() {
     assert_lacks(&in_part.stdout, "user:");
 }
 
+#[test]
+fn a_generated_password_is_followed_when_no_object_of_its_chart_is_left() {
+    let folder = files(
+        "== base/charts/db/Chart.yaml
+{apiVersion: v2, name: db, version: 1.0.0}
+== base/kustomization.yaml
+helmCharts: [{name: db, releaseName: a}]
+== app/kustomization.yaml
+resources: [../base]
+secretGenerator: [{name: login, behavior: merge, literals: [user=a]}]",
+    );
+    let login = crate::parts::secret("login", "data: {password: {{ randAlphaNum 24 | b64enc }} }");
+    let folder =
+        folder.with("base/charts/db/templates/login.yaml", login).with("base/charts/db/values.yaml", "");
+    let printed = folder.trueup("render app --render-sensitive --bootstrap manual").ok();
+    assert_lacks(&printed, "password:");
+}
+
 const GIVEN: &str = "apiVersion: apps/v1
 kind: Deployment
 metadata: {name: db}
