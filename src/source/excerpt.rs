@@ -62,16 +62,25 @@ fn mask(line: &mut [u8]) {
     let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b" -._/".contains(byte);
     let name = line.iter().take_while(|byte| is_name(byte)).count();
     let mut at = if matches!(&line[name..], [b':'] | [b':', b' ', ..]) { name + 1 } else { 0 };
-    let (mut in_action, mut in_quotes) = (false, false);
+    let (mut in_action, mut quote) = (false, None);
     while at < line.len() {
-        match &line[at..] {
-            [b'{', b'{', ..] | [b'}', b'}', ..] if !in_quotes => {
+        let follows_word = line[..at].last().is_some_and(u8::is_ascii_alphanumeric);
+        match (quote, &line[at..]) {
+            (None, [b'{', b'{', ..] | [b'}', b'}', ..]) => {
                 in_action = line[at] == b'{';
                 at += 1;
             }
-            [b'"' | b'`', ..] if in_action => in_quotes = !in_quotes,
-            [b' ', ..] => {}
-            _ if in_action && !in_quotes => {}
+            // An apostrophe in a comment opens no string.
+            (None, [b'\'', ..]) if in_action && follows_word => {}
+            (None, [mark @ (b'"' | b'\'' | b'`'), ..]) if in_action => quote = Some(*mark),
+            (None, _) if in_action => {}
+            // An escaped quote does not end its string.
+            (Some(b'"' | b'\''), [b'\\', _, ..]) => {
+                line[at..at + 2].fill(b'*');
+                at += 1;
+            }
+            (Some(opening), [mark, ..]) if *mark == opening => quote = None,
+            (_, [b' ', ..]) => {}
             _ => line[at] = b'*',
         }
         at += 1;
