@@ -122,7 +122,11 @@ fn with_package<T>(
 /// All files but hidden ones, and those of a chart that lies among them.
 fn read_templates(folder: &Path) -> Result<Vec<Template>> {
     let files = Unpacker::default().folder(folder)?;
-    let charts: Vec<&str> = files.iter().filter_map(|(name, _)| name.strip_suffix("Chart.yaml")).collect();
+    let charts: Vec<&str> = files
+        .iter()
+        .filter_map(|(name, _)| name.strip_suffix("Chart.yaml"))
+        .filter(|folder| folder.is_empty() || folder.ends_with('/'))
+        .collect();
     let own = files.iter().filter(|(name, _)| {
         !charts.iter().any(|chart| name.starts_with(chart))
             && !name.split('/').any(|step| step.starts_with('.'))
