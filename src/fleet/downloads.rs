@@ -15,10 +15,11 @@ pub struct Downloads(BTreeMap<[String; 3], Download>);
 
 struct Download {
     remote: RemoteOptions,
-    role: Role,
+    need: Need,
 }
 
-enum Role {
+/// Why a chart is downloaded.
+enum Need {
     Chart,
     Dependency,
     LockedDependency,
@@ -33,11 +34,11 @@ impl Downloads {
                 let [repository, version] =
                     [&remote.repo, &remote.version].map(|text| text.clone().unwrap_or_default());
                 let name = source.to_string_lossy().into_owned();
-                downloads.0.insert([repository, name, version], Download { remote, role: Role::Chart });
+                downloads.0.insert([repository, name, version], Download { remote, need: Need::Chart });
             } else if !spec.request.leaves_dependencies && folders.insert(source) {
-                for (wanted, role) in missing_dependencies(&Tree::Now, source) {
-                    if remote.dependency_update || matches!(role, Role::LockedDependency) {
-                        downloads.0.insert(wanted, Download { remote: remote.clone(), role });
+                for (wanted, need) in missing_dependencies(&Tree::Now, source) {
+                    if remote.dependency_update || matches!(need, Need::LockedDependency) {
+                        downloads.0.insert(wanted, Download { remote: remote.clone(), need });
                     }
                 }
             }
@@ -53,15 +54,15 @@ impl Downloads {
     pub fn run(self, finished: impl Fn(&str) + Sync + Send) {
         parallel::requests(
             self.0.into_iter().collect(),
-            |([repository, name, version], Download { remote, role })| {
+            |([repository, name, version], Download { remote, need })| {
                 let listener = &mut Listener::default();
-                let _ = match role {
-                    Role::Chart => remote.chart(&name, listener),
+                let _ = match need {
+                    Need::Chart => remote.chart(&name, listener),
                     _ => remote.dependency(
                         &repository,
                         &name,
                         &version,
-                        matches!(role, Role::LockedDependency),
+                        matches!(need, Need::LockedDependency),
                         listener,
                     ),
                 };
@@ -76,7 +77,7 @@ pub(super) fn has_missing_dependencies(tree: &Tree, chart: &Path) -> bool {
 }
 
 /// What a chart's folder needs from a repository, and does not hold in `charts/`.
-fn missing_dependencies(tree: &Tree, chart: &Path) -> Vec<([String; 3], Role)> {
+fn missing_dependencies(tree: &Tree, chart: &Path) -> Vec<([String; 3], Need)> {
     let mut dependencies = tree.dependencies(chart);
     dependencies.retain(|dependency| {
         let repository = dependency["repository"].text();
@@ -94,10 +95,10 @@ fn missing_dependencies(tree: &Tree, chart: &Path) -> Vec<([String; 3], Role)> {
             continue;
         }
         let locked = lock["dependencies"].items().iter().find(|entry| entry["name"] == name);
-        let role = if locked.is_some() { Role::LockedDependency } else { Role::Dependency };
+        let need = if locked.is_some() { Need::LockedDependency } else { Need::Dependency };
         missing.push((
             ["repository", "name", "version"].map(|field| locked.unwrap_or(dependency)[field].scalar()),
-            role,
+            need,
         ));
     }
     missing

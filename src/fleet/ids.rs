@@ -10,6 +10,12 @@ pub fn folder_name(name: &str) -> String {
     safe.trim_start_matches('.').to_owned()
 }
 
+/// An id as the name of a folder, which cannot be empty.
+pub fn id_as_folder(id: &str) -> String {
+    let name = folder_name(id);
+    if name.is_empty() { "release".to_owned() } else { name }
+}
+
 /// An id that is unique stays. The others get their cluster before them, then their entry point, and at last a number.
 pub fn make_unique(members: &mut [&mut Member]) -> Result<()> {
     let mut taken = HashSet::default();
@@ -24,7 +30,7 @@ pub fn make_unique(members: &mut [&mut Member]) -> Result<()> {
         }
     }
     for member in members.iter_mut().filter(|member| member.is_declared()) {
-        member.id = Some(folder_name(&member.id)).filter(|id| !id.is_empty()).unwrap_or("release".to_owned());
+        member.id = id_as_folder(&member.id);
     }
     prefix_shared(members, |member| member.about.declaration.cluster.clone().unwrap_or_default());
     prefix_shared(members, |member| {

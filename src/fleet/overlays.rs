@@ -28,11 +28,13 @@ impl Overlays {
         let (mut named_in, mut manifests) = (BTreeMap::new(), Vec::new());
         for file in &scan.files {
             // Flux's own Kustomization is often in a file of the same name.
-            match (is_kustomization(file), file.parent()) {
-                (true, Some(folder)) if !repository.is_manifest(file) => {
-                    drop(named_in.insert(folder, repository.named_by(folder)))
-                }
-                _ => manifests.extend(is_wanted(file).then_some(file)),
+            if is_kustomization(file)
+                && let Some(folder) = file.parent()
+                && !repository.is_flux_kustomization(file)
+            {
+                named_in.insert(folder, repository.named_by(folder));
+            } else if is_wanted(file) {
+                manifests.push(file);
             }
         }
         let covered: HashSet<&Path> =
@@ -60,7 +62,7 @@ impl Overlays {
 }
 
 impl Repository<'_> {
-    fn is_manifest(&self, file: &Path) -> bool {
+    fn is_flux_kustomization(&self, file: &Path) -> bool {
         self.marks(file).has(super::repository::Mark::FluxKustomization)
             && self.tree.json(file).is_ok_and(|body| body["spec"].is_object())
     }
@@ -86,11 +88,10 @@ impl Repository<'_> {
             if !seen.insert(path.clone()) {
                 continue;
             }
-            match self.tree.is_folder(&path) {
-                true => {
-                    open.extend(self.named_by(&path).into_iter().chain(self.tree.kustomization_in(&path)))
-                }
-                false => files.push(path),
+            if self.tree.is_folder(&path) {
+                open.extend(self.named_by(&path).into_iter().chain(self.tree.kustomization_in(&path)));
+            } else {
+                files.push(path);
             }
         }
         files

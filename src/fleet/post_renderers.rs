@@ -6,7 +6,7 @@ use crate::engine::OUR_PATCH;
 use crate::kustomize::Inline;
 use crate::manifest::{Fields, Object, Patch, Section, Unmatched};
 
-/// Those that `trueup flux patches` wrote are left out, so that the rules find what they are for.
+/// The patches that `trueup flux patches` wrote are left out, so that the rules find what they are for.
 pub fn post_renderers(spec: &Json, release: &Object) -> Vec<Patch> {
     let is_users = |given: &&Json| !given["patch"].text().starts_with(OUR_PATCH);
     let mut overlays = Vec::new();
@@ -34,7 +34,9 @@ pub fn post_renderers(spec: &Json, release: &Object) -> Vec<Patch> {
         overlays.push((body, "/spec/commonMetadata".to_owned()));
     }
     let mut skips = vec![Section::Definitions];
-    skips.extend((spec["postRenderStrategy"] == "nohooks").then_some(Section::Hooks));
+    if spec["postRenderStrategy"] == "nohooks" {
+        skips.push(Section::Hooks);
+    }
     let patch = |(body, pointer): (Json, String)| Patch {
         overlay: Inline { body, file: release.origin.path.to_string(), line: release.line(&pointer) },
         unmatched: Unmatched::Reported,

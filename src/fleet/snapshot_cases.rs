@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::ids::folder_name;
+use super::ids::{folder_name, id_as_folder};
 use super::{About, Fleet, Member, Shape};
 use crate::secrets::delivery::Destination;
 use crate::settings::ReleaseSpec;
@@ -13,7 +13,7 @@ impl Fleet {
     pub fn snapshot_cases(self) -> Self {
         let (count, mut members) = (self.members.len(), Vec::new());
         for Member { id, mut spec, about } in self.members {
-            let id = Some(folder_name(&id)).filter(|id| !id.is_empty()).unwrap_or("release".to_owned());
+            let id = id_as_folder(&id);
             let mut variants = Vec::new();
             if let Ok(spec) = &mut spec {
                 spec.id.clone_from(&id);

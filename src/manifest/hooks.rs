@@ -78,7 +78,7 @@ fn phase_of(event: &str) -> Phase {
     }
 }
 
-const KINDS: &[&str] = &[
+const INSTALL_ORDER: &[&str] = &[
     "PriorityClass",
     "Namespace",
     "NetworkPolicy",
@@ -121,5 +121,5 @@ const KINDS: &[&str] = &[
 
 /// A kind's place in the order in which Helm installs, where it has one.
 pub fn install_rank(kind: &str) -> Option<usize> {
-    KINDS.iter().position(|known| *known == kind)
+    INSTALL_ORDER.iter().position(|known| *known == kind)
 }

@@ -44,13 +44,16 @@ pub fn changed_immutable(before: &Json, after: &Json) -> Vec<&'static str> {
         .iter()
         .filter(|(kind, _)| after["kind"] == *kind && is_built_in(group))
         .flat_map(|(_, fields)| *fields);
-    let frozen =
-        ["/data", "/stringData", "/binaryData", "/immutable"].iter().filter(|_| before["immutable"] == true);
+    let frozen: &[&str] = if before["immutable"] == true {
+        &["/data", "/stringData", "/binaryData", "/immutable"]
+    } else {
+        &[]
+    };
+    let is_unset = |side: Option<&Json>| side.is_none_or(|value| value.text().is_empty());
     let differs = |field: &&'static str| {
         let (old, new) = (before.pointer(field), after.pointer(field));
-        old != new
-            && !(FILLED_IN.contains(field)
-                && [old, new].iter().any(|side| side.is_none_or(|value| value.text().is_empty())))
+        let is_left_to_server = FILLED_IN.contains(field) && (is_unset(old) || is_unset(new));
+        old != new && !is_left_to_server
     };
     fields.chain(frozen).copied().filter(differs).collect()
 }

@@ -7,7 +7,7 @@ use json_patch::{AddOperation, PatchOperation, RemoveOperation, ReplaceOperation
 use serde_json::Value as Json;
 
 pub trait Fields {
-    /// What indexing gives. A short map is searched sooner than a key is hashed.
+    /// The value of a key, or null, as indexing gives. Searching a short map is faster than hashing the key.
     fn field(&self, key: &str) -> &Json;
     fn text(&self) -> &str;
     fn items(&self) -> &[Json];
@@ -90,6 +90,7 @@ fn add_leaves(value: &Json, test: &impl Fn(&Json) -> bool, found: &mut Vec<Strin
     match value {
         Json::Array(items) => items.iter().enumerate().for_each(|(index, item)| below(&index, item)),
         Json::Object(map) => map.iter().for_each(|(key, item)| below(key, item)),
-        leaf => found.extend(test(leaf).then(String::new)),
+        leaf if test(leaf) => found.push(String::new()),
+        _ => {}
     }
 }

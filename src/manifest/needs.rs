@@ -59,10 +59,9 @@ pub fn needed_by_backends(release: &Release) -> BTreeSet<usize> {
         FOUNDATIONS.iter().flat_map(|kind| release.of_kind(kind)).map(|(index, _)| index).collect();
     let mut routes = HashMap::<usize, Vec<usize>>::default();
     for (index, service) in release.of_kind("Service") {
-        release
-            .selected_by(service)
-            .into_iter()
-            .for_each(|workload| routes.entry(workload).or_default().push(index));
+        for workload in release.selected_by(service) {
+            routes.entry(workload).or_default().push(index);
+        }
     }
     while let Some(index) = pending.pop() {
         if needed.insert(index) {

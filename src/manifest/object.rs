@@ -68,7 +68,7 @@ pub enum Section {
 }
 
 impl Origin {
-    /// Text that stands as it is in a file, from this line on.
+    /// Text that stands as it is in a file.
     pub fn verbatim(path: &str, name: &str, section: Section, text: Arc<str>) -> Self {
         let ends = LazyLock::new(move || Vec::from_iter(memchr::memchr_iter(b'\n', text.as_bytes())));
         let line_of = Arc::new(move |offset| ends.partition_point(|end| *end < offset) + 1);
@@ -236,8 +236,10 @@ impl Object {
 
     /// Writes out the namespace that it will be in.
     pub fn pin_namespace(&mut self, namespace: &str) -> Result<()> {
-        let is_open = !namespace.is_empty() && self.body["metadata"]["namespace"].text().is_empty();
-        self.patch(&Vec::from_iter(is_open.then(|| add("/metadata/namespace", namespace))))
+        if namespace.is_empty() || !self.body["metadata"]["namespace"].text().is_empty() {
+            return Ok(());
+        }
+        self.patch(&[add("/metadata/namespace", namespace)])
     }
 
     pub fn patch(&mut self, operations: &[PatchOperation]) -> Result<()> {
@@ -254,28 +256,32 @@ impl Object {
         self.change_metadata("annotations", changes)
     }
 
+    /// Sets keys of `labels` or `annotations`, and removes those given as `None`. A map that becomes empty goes too.
     pub fn change_metadata(&mut self, field: &str, changes: &[(&str, Option<&str>)]) -> Result<()> {
         let (pointer, current) = (child("/metadata", field), &self.body["metadata"][field]);
         let changes =
             changes.iter().filter(|(key, value)| current.get(key).map(Fields::scalar).as_deref() != *value);
+        if changes.clone().next().is_none() {
+            return Ok(());
+        }
         let is_removed = |key: &String| changes.clone().any(|(name, value)| name == key && value.is_none());
-        let operations = if current.entries().all(|(key, _)| is_removed(key))
-            && changes.clone().all(|(_, value)| value.is_none())
-        {
-            Vec::from_iter(changes.clone().next().map(|_| remove(&pointer)))
-        } else if current.entries().any(|(key, _)| !is_removed(key)) {
+        let keeps_a_key = current.entries().any(|(key, _)| !is_removed(key));
+        let operations = if keeps_a_key {
             changes
-                .map(|(key, value)| {
-                    value.map_or(remove(&child(&pointer, key)), |value| add(&child(&pointer, key), value))
+                .map(|(key, value)| match value {
+                    Some(value) => add(&child(&pointer, key), *value),
+                    None => remove(&child(&pointer, key)),
                 })
                 .collect()
         } else {
             let added: serde_json::Map<_, _> =
                 changes.filter_map(|(key, value)| Some((key.to_string(), (*value)?.into()))).collect();
-            match self.body["metadata"].is_object() {
-                _ if added.is_empty() => Vec::new(),
-                true => vec![add(&pointer, added)],
-                false => vec![add("/metadata", json!({ field: added }))],
+            if added.is_empty() {
+                vec![remove(&pointer)]
+            } else if self.body["metadata"].is_object() {
+                vec![add(&pointer, added)]
+            } else {
+                vec![add("/metadata", json!({ field: added }))]
             }
         };
         self.patch_metadata(&operations)
@@ -284,9 +290,9 @@ impl Object {
     /// Of a long object, such as a CRD, only the lines above `spec` are read again.
     fn patch_metadata(&mut self, operations: &[PatchOperation]) -> Result<()> {
         const LONG: usize = 4096;
-        let spec = memchr::memmem::find(self.text.as_bytes(), b"\nspec:").filter(|_| self.text.len() > LONG);
-        if let Some((head, rest)) =
-            spec.filter(|_| !operations.is_empty()).map(|end| self.text.split_at(end + 1))
+        if self.text.len() > LONG
+            && let Some(newline) = memchr::memmem::find(self.text.as_bytes(), b"\nspec:")
+            && let (head, rest) = self.text.split_at(newline + 1)
             && !head.contains('&')
             && memchr::memmem::find(rest.as_bytes(), b"\nmetadata:").is_none()
             && let Ok((head, mut top)) = yaml::patch_text(head, operations)

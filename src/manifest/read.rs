@@ -18,7 +18,7 @@ pub fn documents(stream: &str, header: &str, origin: &Origin) -> Result<Vec<Obje
     read(stream, header, origin, |_| None)
 }
 
-/// The same, for files that Helm passes on unread: a CRD's schemas are skipped, not checked.
+/// [`documents`] for files that Helm passes on unread: a CRD's schemas are skipped, not checked.
 pub fn outline_documents(stream: &str, header: &str, origin: &Origin) -> Result<Vec<Object>> {
     read(stream, header, origin, outline)
 }
@@ -97,10 +97,12 @@ fn outline(text: &str) -> Option<Json> {
     }
     kept.push_str(rest);
     // A lone carriage return is a line break too, and could hide a document among the skipped lines.
-    let is_plain =
+    let has_no_lone_return =
         memchr::memchr_iter(b'\r', text.as_bytes()).all(|at| text.as_bytes().get(at + 1) == Some(&b'\n'));
     match &mut parse(&kept).ok()?[..] {
-        [(_, body)] if is_plain && body["kind"] == DEFINITION && !kept.contains("\n...") => Some(body.take()),
+        [(_, body)] if has_no_lone_return && body["kind"] == DEFINITION && !kept.contains("\n...") => {
+            Some(body.take())
+        }
         _ => None,
     }
 }

@@ -108,6 +108,8 @@ impl Release {
         self.objects.iter().enumerate()
     }
 
+    /// The positions of the objects that have `key`. The first call fills `index` by `keys_of`, so each index goes with
+    /// one such function.
     fn positions<'a, K: IntoIterator<Item: Into<String>>>(
         &'a self,
         index: &'a Index,
@@ -117,11 +119,17 @@ impl Release {
         let index = index.get_or_init(|| {
             let mut index = HashMap::<String, Vec<usize>>::default();
             for (at, object) in self.each() {
-                keys_of(object).into_iter().for_each(|key| index.entry(key.into()).or_default().push(at));
+                for key in keys_of(object) {
+                    index.entry(key.into()).or_default().push(at);
+                }
             }
             index
         });
         index.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    fn at<'a>(&'a self, positions: &'a [usize]) -> impl Iterator<Item = (usize, &'a Object)> {
+        positions.iter().map(|at| (*at, &self.objects[*at]))
     }
 
     fn indexed<'a>(
@@ -130,7 +138,7 @@ impl Release {
         key_of: fn(&Object) -> &str,
         key: &str,
     ) -> impl Iterator<Item = (usize, &'a Object)> + use<'a> {
-        self.positions(index, |object| [key_of(object)], key).iter().map(|at| (*at, &self.objects[*at]))
+        self.at(self.positions(index, |object| [key_of(object)], key))
     }
 
     /// The workloads of a namespace whose pods have this label.
@@ -155,9 +163,7 @@ impl Release {
             Vec::from_iter(workload.claims().map(|name| [self.namespace_of(workload), name].join("/")))
         };
         let key = [self.namespace_of(claim), claim.name()].join("/");
-        self.positions(&self.indexes.by_claim_mounted, claims, &key)
-            .iter()
-            .map(|at| (*at, &self.objects[*at]))
+        self.at(self.positions(&self.indexes.by_claim_mounted, claims, &key))
     }
 
     /// The objects that are in an API group that a webhook names, or whose pods are. One may come twice.
@@ -166,9 +172,7 @@ impl Release {
             ["*", object.group()].into_iter().chain(object.pod().map(|_| ""))
         }
         let named = webhook["rules"].items().iter().flat_map(|rule| rule["apiGroups"].items());
-        let positions =
-            named.flat_map(|group| self.positions(&self.indexes.by_group_created, groups, group.text()));
-        positions.map(|at| (*at, &self.objects[*at]))
+        named.flat_map(|group| self.at(self.positions(&self.indexes.by_group_created, groups, group.text())))
     }
 
     /// The workloads that may change some webhook configuration, which most releases have few of.
@@ -179,7 +183,7 @@ impl Release {
             })
         };
         let find = || self.each().filter(|(_, object)| may_edit(object)).map(|(at, _)| at).collect();
-        self.indexes.webhook_editors.get_or_init(find).iter().map(|at| (*at, &self.objects[*at]))
+        self.at(self.indexes.webhook_editors.get_or_init(find))
     }
 
     /// The role bindings that have this account as a subject, or failing that one of its name in any namespace.
@@ -232,8 +236,8 @@ impl Release {
                 |object: &Object| [[object.kind(), self.namespace_of(object), object.name()].join("/")];
             positions = self.positions(&self.indexes.by_place, place, &[kind, namespace, name].join("/"));
         }
-        let found = positions.iter().map(|at| (*at, &self.objects[*at]));
-        found.filter(move |(_, object)| object.kind() == kind && self.namespace_of(object) == namespace)
+        self.at(positions)
+            .filter(move |(_, object)| object.kind() == kind && self.namespace_of(object) == namespace)
     }
 
     /// This release's version of another release's object.
@@ -246,14 +250,15 @@ impl Release {
     /// The custom resources that have a controller write this Secret: a Certificate, an ExternalSecret, a SealedSecret.
     pub fn makers_of(&self, secret: &str) -> impl Iterator<Item = usize> {
         fn made(maker: &Object) -> &str {
+            if maker.is_built_in() {
+                return "";
+            }
             let spec = &maker.body["spec"];
-            let own = maker.kind().ends_with("Secret").then(|| maker.name());
-            spec["secretName"]
-                .as_str()
-                .or(spec["target"]["name"].as_str())
-                .or(own)
-                .filter(|_| !maker.is_built_in())
-                .unwrap_or_default()
+            match spec["secretName"].as_str().or(spec["target"]["name"].as_str()) {
+                Some(name) => name,
+                None if maker.kind().ends_with("Secret") => maker.name(),
+                None => "",
+            }
         }
         self.indexed(&self.indexes.by_secret_made, made, secret).map(|(index, _)| index)
     }
@@ -270,10 +275,7 @@ impl Release {
             defined,
             &[object.kind(), object.group()].join("."),
         );
-        positions
-            .iter()
-            .map(|at| (*at, &self.objects[*at]))
-            .find(|(_, definition)| definition.defines(object))
+        self.at(positions).find(|(_, definition)| definition.defines(object))
     }
 
     /// A custom resource whose CRD is elsewhere counts as namespaced, unless it has no namespace and is named `Cluster…`.

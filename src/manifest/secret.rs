@@ -59,9 +59,9 @@ pub fn fold_string_data(secret: &mut Json) {
     if !strings.is_empty() && !secret["data"].is_object() {
         secret["data"] = serde_json::json!({});
     }
-    strings.into_iter().for_each(|(key, text)| {
-        secret["data"][key] = data_encoding::BASE64.encode(text.scalar().as_bytes()).into()
-    });
+    for (key, text) in strings {
+        secret["data"][key] = data_encoding::BASE64.encode(text.scalar().as_bytes()).into();
+    }
 }
 
 impl Object {

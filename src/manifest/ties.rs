@@ -11,7 +11,7 @@ use super::{Fields, Object, Pod, Release, child};
 /// Charts cut a checksum down to fit a label or a name, but not to less than this.
 const SHORTEST_CHECKSUM: usize = 6;
 
-/// Both are indexes into the release.
+/// A workload that rolls when a Secret changes, each by its position in the release.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tie {
     pub workload: usize,
@@ -39,8 +39,8 @@ impl<'a> Hashes<'a> {
 }
 
 impl Release {
-    /// By a checksum, by an annotation that changes on each run, by a credential that was moved out of it, or by
-    /// the hash that Kustomize would put into a Secret's name.
+    /// A workload is tied to a Secret by a checksum, by an annotation that changes on each run, by a credential that
+    /// was moved out of it, or by the hash that Kustomize would put into the Secret's name.
     pub fn ties(&self) -> Vec<Tie> {
         let (hashes, mut ties) = (Hashes::new(&self.digests), BTreeSet::new());
         for (workload, object, pod) in self.workloads().filter(|(_, object, _)| !object.runs_once()) {

@@ -5,6 +5,8 @@ use serde_json::Value as Json;
 use super::selector::has_all;
 use super::{Fields, Object, Release};
 
+const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
+
 /// A workload's pod template.
 #[derive(Clone, Copy)]
 pub struct Pod<'a> {
@@ -63,11 +65,11 @@ impl<'a> Pod<'a> {
     }
 
     pub fn containers(self) -> impl Iterator<Item = &'a Json> {
-        ["initContainers", "containers"].into_iter().flat_map(|field| self.spec[field].items())
+        CONTAINER_LISTS.into_iter().flat_map(|field| self.spec[field].items())
     }
 
     pub fn containers_with_pointers(self) -> impl Iterator<Item = (String, &'a Json)> {
-        ["initContainers", "containers"].into_iter().flat_map(move |list| {
+        CONTAINER_LISTS.into_iter().flat_map(move |list| {
             let containers = self.spec[list].items().iter().enumerate();
             containers.map(move |(at, container)| (format!("{}/{list}/{at}", self.pointer), container))
         })
@@ -143,7 +145,7 @@ impl<'a> Pod<'a> {
                 note("ConfigMap", &source["configMap"], "name", format_args!("volumes/{at}"));
             }
         }
-        for list in ["initContainers", "containers"] {
+        for list in CONTAINER_LISTS {
             for (number, container) in self.spec[list].items().iter().enumerate() {
                 for (at, variable) in container["env"].items().iter().enumerate() {
                     for (kind, field) in [("Secret", "secretKeyRef"), ("ConfigMap", "configMapKeyRef")] {

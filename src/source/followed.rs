@@ -84,7 +84,10 @@ impl Marks {
             }
             self.numbered += usize::from(!object.generated.is_empty());
             self.given.extend(object.given.iter().map(|field| (home(object), field.clone())));
-            for (key, content) in secret_contents(&object.body).filter(|_| object.is_secret()) {
+            if !object.is_secret() {
+                continue;
+            }
+            for (key, content) in secret_contents(&object.body) {
                 let own = object.provenance.get(key).copied().unwrap_or_default();
                 let known = self.provenance.entry((home(object), key.to_owned(), content)).or_insert(own);
                 if *known != own {
@@ -171,6 +174,7 @@ impl Marks {
     }
 }
 
+/// How the field at `pointer` is made, if it is one of the marked texts or is joined from them.
 fn explain(marks: &[&Mark], object: &Object, pointer: &str) -> Option<Expr> {
     let (text, is_encoded) = (object.body.pointer(pointer)?.scalar(), is_encoded(object, pointer));
     let mut same = Vec::from_iter(marks.iter().copied().filter(|mark| mark.text == text));
@@ -200,11 +204,17 @@ fn joined(marks: &[&Mark], mut rest: &str) -> Option<Expr> {
         if marks.iter().copied().any(|other| other.text == mark.text && other.of_text() != mark.of_text()) {
             return None;
         }
-        parts.extend((at > 0).then(|| Expr::Text(rest[..at].to_owned())));
+        if at > 0 {
+            parts.push(Expr::Text(rest[..at].to_owned()));
+        }
         parts.push(mark.of_text());
         rest = &rest[at + mark.text.len()..];
     }
-    parts.first()?;
-    parts.extend((!rest.is_empty()).then(|| Expr::Text(rest.to_owned())));
+    if parts.is_empty() {
+        return None;
+    }
+    if !rest.is_empty() {
+        parts.push(Expr::Text(rest.to_owned()));
+    }
     Some(Expr::Join(Arc::from(parts)))
 }

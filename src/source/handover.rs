@@ -53,6 +53,12 @@ impl Handover {
     /// The release's namespace, which no sender passes either, where the objects show it.
     pub fn evident_namespace(&self) -> Option<String> {
         let is_unplaced = |object: &&Object| object.body["metadata"]["namespace"].text().is_empty();
+        let unplaced: BTreeSet<(&str, &str)> = self
+            .objects
+            .iter()
+            .filter(|object| is_unplaced(object) && object.is_built_in())
+            .map(|object| (object.kind(), object.name()))
+            .collect();
         // An object that names no namespace is in the release's, so a reference to it spells that out.
         let mut spelled = BTreeSet::new();
         for object in &self.objects {
@@ -61,8 +67,7 @@ impl Handover {
             let accounts =
                 object.body["subjects"].items().iter().map(|subject| (subject["kind"].text(), subject));
             for (kind, reference) in services.chain(accounts) {
-                let is_meant = |other: &Object| other.is(kind) && reference["name"] == other.name();
-                if self.objects.iter().filter(is_unplaced).any(is_meant) {
+                if reference["name"].as_str().is_some_and(|name| unplaced.contains(&(kind, name))) {
                     spelled.extend(reference["namespace"].as_str());
                 }
             }

@@ -40,11 +40,11 @@ pub fn own_namespace(request: &Request) -> Option<String> {
 
 /// The release, with stand-ins for what its charts generate. It may be empty.
 pub fn build(request: &Request, world: &mut World) -> Result<Release> {
-    let mut host = Sources::new(request, world, Values::StandIns);
+    let mut host = Sources::new(request, world, Pass::StandIns);
     let mut built = host.build(&request.kustomize)?;
     let mut real = None;
     if host.marks.has_given() {
-        host.values = Values::Revealed;
+        host.pass = Pass::Revealed;
         real = Some(host.build(&request.kustomize)?.objects);
     }
     let Sources { marks, mut release, .. } = host;
@@ -68,12 +68,13 @@ pub(super) fn release(request: &Request, world: &mut World) -> Result<Release> {
 /// What `kustomize build` prints.
 pub(super) fn raw(request: &Request, world: &mut World) -> Result<Printed> {
     let options = kustomize::Options { secret_names: SecretNames::Hashed, ..request.kustomize.clone() };
-    let built = Sources::new(request, world, Values::Real).build(&options)?;
+    let built = Sources::new(request, world, Pass::Real).build(&options)?;
     Ok(Printed::as_kustomize(&built.objects))
 }
 
+/// What the charts of a build put in place of generated values and credentials.
 #[derive(Clone, Copy, PartialEq)]
-enum Values {
+enum Pass {
     StandIns,
     /// The objects of the build before, with the credentials that the user gave.
     Revealed,
@@ -83,7 +84,7 @@ enum Values {
 struct Sources<'a> {
     request: &'a Request,
     world: &'a mut World,
-    values: Values,
+    pass: Pass,
     /// What the charts' releases say beside their objects.
     release: Release,
     marks: Marks,
@@ -94,12 +95,12 @@ struct Sources<'a> {
 }
 
 impl<'a> Sources<'a> {
-    fn new(request: &'a Request, world: &'a mut World, values: Values) -> Self {
+    fn new(request: &'a Request, world: &'a mut World, pass: Pass) -> Self {
         let release = Release::new(&request.name, &request.namespace, Vec::new());
         Self {
             request,
             world,
-            values,
+            pass,
             release,
             marks: Marks::default(),
             rendered: VecDeque::new(),
@@ -220,12 +221,12 @@ impl Host for Sources<'_> {
             skip_tests: template.skip_tests,
             ..self.request_for(chart)?
         };
-        let mut objects = match self.values {
-            Values::Real => {
+        let mut objects = match self.pass {
+            Pass::Real => {
                 stream::parse(&chart::raw(&request, self.world)?.stream(), &request.source.to_string_lossy())?
             }
-            Values::Revealed => revealed(&self.rendered.pop_front().unwrap_or_default())?,
-            Values::StandIns => {
+            Pass::Revealed => revealed(&self.rendered.pop_front().unwrap_or_default())?,
+            Pass::StandIns => {
                 let release = chart::release(&request, self.world)?;
                 self.adopt(release)
             }

@@ -87,19 +87,22 @@ impl Request {
     fn kind(&self) -> Result<Kind> {
         let is_archive =
             [".tgz", ".tar.gz"].iter().any(|ending| self.source.to_string_lossy().ends_with(ending));
-        match () {
-            () if kustomization::folder_of(self).is_some() => Ok(Kind::Kustomization),
-            () if is_archive || self.is_remote() || self.source.join("Chart.yaml").exists() => {
-                Ok(Kind::Chart)
-            }
-            () if jinja::is_package(&self.source) => Ok(Kind::Jinja),
-            () if self.values.is_empty() && self.made.is_empty() => Ok(Kind::Stream),
-            () => Err(Error::new(format!(
-                "{} is neither a chart nor a Jinja package, so it takes no values",
-                self.source.display()
-            ))
-            .note("a chart has a Chart.yaml, and a package has templates/ and values/")),
+        if kustomization::folder_of(self).is_some() {
+            return Ok(Kind::Kustomization);
         }
+        if is_archive || self.is_remote() || self.source.join("Chart.yaml").exists() {
+            return Ok(Kind::Chart);
+        }
+        if jinja::is_package(&self.source) {
+            return Ok(Kind::Jinja);
+        }
+        if self.values.is_empty() && self.made.is_empty() {
+            return Ok(Kind::Stream);
+        }
+        let source = self.source.display();
+        let error =
+            Error::new(format!("{source} is neither a chart nor a Jinja package, so it takes no values"));
+        Err(error.note("a chart has a Chart.yaml, and a package has templates/ and values/"))
     }
 }
 

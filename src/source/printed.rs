@@ -51,7 +51,7 @@ impl Printed {
         Self { manner: Manner::Kustomize, ..Self::of(objects) }
     }
 
-    /// Helm cuts its own output up again for this, which trims each manifest but the last.
+    /// The output of `--show-only`. Helm cuts its own output up again for that, which trims each manifest but the last.
     pub fn only(&self, globs: &[String], helm: Helm) -> Result<String> {
         let (stream, mut out) = (self.stream(), String::new());
         let pieces = Vec::from_iter(cut(&stream, helm));
@@ -69,26 +69,24 @@ impl Printed {
                 .filter(is_wanted)
                 .flat_map(|piece| ["---\n", piece, "\n"])
                 .collect();
-            out += Some(&wanted).filter(|wanted| !wanted.is_empty()).ok_or_else(|| not_found(glob))?;
+            if wanted.is_empty() {
+                return Err(not_found(glob));
+            }
+            out += &wanted;
         }
         Ok(out)
     }
 
     pub fn stream(&self) -> String {
-        let texts = |of_hooks: bool| {
-            let chosen = self
-                .manifests
-                .iter()
-                .filter(move |manifest| (manifest.section == Section::Hooks) == of_hooks);
-            chosen.map(|manifest| manifest.text.as_str())
-        };
-        let mut stream: String = texts(false).collect();
+        let is_hook = |manifest: &&PrintedManifest| manifest.section == Section::Hooks;
+        let ordinary = self.manifests.iter().filter(|manifest| !is_hook(manifest));
+        let mut stream: String = ordinary.map(|manifest| manifest.text.as_str()).collect();
         if self.manner == Manner::Kustomize {
             stream.drain(..stream.len().min("---\n".len()));
             return stream;
         }
         stream.replace_range(stream.trim_end().len().., "\n");
-        stream.extend(texts(true));
+        stream.extend(self.manifests.iter().filter(is_hook).map(|manifest| manifest.text.as_str()));
         stream
     }
 }

@@ -46,14 +46,10 @@ fn readings(text: &str) -> impl Iterator<Item = String> {
 fn replace_spellings(error: &mut Error, values: &[Credential], is_public: &impl Fn(&str) -> bool) {
     let mut spellings = Vec::new();
     for value in values {
-        for text in readings(&value.text) {
+        for text in readings(&value.text).filter(|text| text.len() >= SHORTEST) {
             let lines = text.lines().map(|line| line.trim().to_owned());
             let all = plain_spellings(&text).into_iter().chain(base64_spellings(&text)).chain(lines);
-            spellings.extend(
-                all.filter(|_| text.len() >= SHORTEST)
-                    .filter(|text| text.len() >= SHORTEST)
-                    .map(|text| (text, &value.name)),
-            );
+            spellings.extend(all.filter(|text| text.len() >= SHORTEST).map(|text| (text, &value.name)));
         }
     }
     spellings.sort_by_key(|(text, _)| std::cmp::Reverse(text.len()));

@@ -72,7 +72,10 @@ impl Scanner<'_> {
                     index.ok_or(format!("an index must be a number from 0 to {LARGEST_INDEX}"))?,
                 ));
                 let (stray, next) = self.until(stops);
-                stop = stray.is_empty().then_some(next).ok_or("only `.`, `[` or `=` can follow an index")?;
+                if !stray.is_empty() {
+                    return Err("only `.`, `[` or `=` can follow an index".to_owned());
+                }
+                stop = next;
             }
             match stop {
                 Some('=') => return Ok(path),
@@ -114,12 +117,8 @@ impl Scanner<'_> {
         self.rest = self.rest.trim_start();
         if !self.rest.is_empty() && !self.rest.starts_with(',') {
             let mut values = serde_json::Deserializer::from_str(self.rest).into_iter::<Json>();
-            value = (&values
-                .next()
-                .transpose()
-                .map_err(|error| format!("invalid JSON: {error}"))?
-                .unwrap_or_default())
-                .into();
+            let json = values.next().transpose().map_err(|error| format!("invalid JSON: {error}"))?;
+            value = Value::from(&json.unwrap_or_default());
             self.rest = self.rest[values.byte_offset()..].trim_start();
         }
         self.rest = self.rest.strip_prefix(',').unwrap_or(self.rest);

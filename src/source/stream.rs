@@ -60,7 +60,9 @@ fn find_files(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()>
         let is_manifest = path.extension().is_some_and(|ending| {
             ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known))
         });
-        found.extend((depth == 0 || is_manifest).then(|| path.to_owned()));
+        if depth == 0 || is_manifest {
+            found.push(path.to_owned());
+        }
         return Ok(());
     }
     limits::CHART_DEPTH.check(depth, format_args!("the depth of {}", path.display()))?;

@@ -59,7 +59,7 @@ pub fn as_text<'a>(bytes: &'a [u8], file: &str) -> Result<&'a str> {
     })
 }
 
-/// The same for YAML, which may also be UTF-16 with a byte-order mark, as Windows PowerShell's `>` writes it.
+/// The text of a YAML file, which may also be UTF-16 with a byte-order mark, as Windows PowerShell's `>` writes it.
 pub fn decode<'a>(bytes: &'a [u8], file: &str) -> Result<Cow<'a, str>> {
     let (unit, rest): (fn([u8; 2]) -> u16, _) = match bytes {
         [0xff, 0xfe, rest @ ..] => (u16::from_le_bytes, rest),

@@ -50,46 +50,32 @@ pub struct World {
 
 impl World {
     pub fn notes(&self) -> Vec<String> {
-        let name = |[_, kind, namespace, name]: &Query| {
-            format!(
-                "{kind}/{}{}{namespace}",
-                if name.is_empty() { "*" } else { name },
-                if namespace.is_empty() { "" } else { " in " }
-            )
+        let (mut absent, mut found) = (Vec::new(), Vec::new());
+        for ([_, kind, namespace, name], answer) in &self.lookups {
+            let name = if name.is_empty() { "*" } else { name };
+            let within = if namespace.is_empty() { "" } else { " in " };
+            let list = if answer.is_some() { &mut found } else { &mut absent };
+            list.push(format!("{kind}/{name}{within}{namespace}"));
+        }
+        let absent_lead = match self.answers {
+            Some(_) => "lookup found no",
+            None => "without --lookup, lookup returned nothing for",
         };
-        let lookups = |found: bool| {
-            self.lookups
-                .iter()
-                .filter(move |(_, answer)| answer.is_some() == found)
-                .map(|(query, _)| name(query))
-                .collect()
-        };
-        let lists: [(&str, Vec<String>); 3] = [
-            (
-                if self.answers.is_some() {
-                    "lookup found no"
-                } else {
-                    "without --lookup, lookup returned nothing for"
-                },
-                lookups(false),
-            ),
-            ("lookup found", lookups(true)),
-            (
-                "the chart was told that the cluster lacks",
-                self.missing_capabilities.iter().cloned().collect(),
-            ),
-        ];
-        let lines = lists
-            .into_iter()
-            .filter(|(_, names)| !names.is_empty())
-            .map(|(lead, names)| format!("{lead} {}", names.join(", ")));
-        self.downloads
-            .notes
-            .iter()
-            .cloned()
-            .chain(lines)
-            .chain(self.was_asked_if_upgrade.then(|| UPGRADE_NOTE.to_owned()))
-            .collect()
+        let lacking = Vec::from_iter(self.missing_capabilities.iter().cloned());
+        let mut notes = Vec::from_iter(self.downloads.notes.iter().cloned());
+        for (lead, names) in [
+            (absent_lead, absent),
+            ("lookup found", found),
+            ("the chart was told that the cluster lacks", lacking),
+        ] {
+            if !names.is_empty() {
+                notes.push(format!("{lead} {}", names.join(", ")));
+            }
+        }
+        if self.was_asked_if_upgrade {
+            notes.push(UPGRADE_NOTE.to_owned());
+        }
+        notes
     }
 
     /// Whether a template has asked for this Secret, as those do that keep a live password.
@@ -162,7 +148,9 @@ fn alter(object: &mut Json, secrets: Secrets) {
 /// Changes every letter and digit, except in the lines that frame PEM.
 fn with_next_letters(content: &[u8]) -> Vec<u8> {
     let next = |byte: &u8| match byte {
-        b'9' | b'z' | b'Z' => byte - if *byte == b'9' { 9 } else { 25 },
+        b'9' => b'0',
+        b'z' => b'a',
+        b'Z' => b'A',
         _ => byte + u8::from(byte.is_ascii_alphanumeric()),
     };
     let lines = content.split_inclusive(|byte| *byte == b'\n');

@@ -28,20 +28,22 @@ pub fn sources_of(application: &Object) -> &[Json] {
     }
 }
 
-pub fn is_remote(source: &Json) -> bool {
+fn is_remote(source: &Json) -> bool {
     !source["chart"].text().is_empty() || source["repoURL"].text().starts_with("oci://")
+}
+
+/// The folder that a source takes from Git, unless it is a chart from elsewhere.
+pub fn git_path(source: &Json) -> Option<&str> {
+    if is_remote(source) { None } else { source["path"].as_str() }
 }
 
 /// The URL of each Git source, with a path that is asked of it.
 pub fn git_sources(application: &Object) -> Vec<(&str, &str)> {
     let (sources, mut found) = (sources_of(application), Vec::new());
     for source in sources {
-        found.extend(
-            source["path"]
-                .as_str()
-                .filter(|_| !is_remote(source))
-                .map(|path| (source["repoURL"].text(), path)),
-        );
+        if let Some(path) = git_path(source) {
+            found.push((source["repoURL"].text(), path));
+        }
         for (name, path) in
             source["helm"]["valueFiles"].items().iter().filter_map(|file| reference_in(file.text()))
         {
@@ -61,7 +63,7 @@ fn first_step(path: &str) -> &str {
     path.split('/').find(|step| !matches!(*step, "" | ".")).unwrap_or_default()
 }
 
-/// One for each source that gives manifests.
+/// A release for each source that gives manifests.
 pub fn releases(
     application: &Object,
     parents: &[Key],
@@ -113,6 +115,11 @@ enum Tool {
 impl Reader<'_> {
     fn tree(&self) -> &Tree {
         &self.context.repository.tree
+    }
+
+    /// Notes a file or a folder whose change is a change of the release.
+    fn add_input(&self, path: PathBuf) {
+        self.about.borrow_mut().inputs.paths.push(path);
     }
 
     fn release(&self, source: &Json) -> Result<Draft, Unresolved> {
@@ -174,7 +181,7 @@ impl Reader<'_> {
         let names = self.context.repository.names_in(folder);
         let own = own.iter().find_map(|name| names.get(name));
         for file in names.get(".argocd-source.yaml").into_iter().chain(own).map(|name| folder.join(name)) {
-            self.about.borrow_mut().inputs.paths.push(file.clone());
+            self.add_input(file.clone());
             match self.tree().json(&file)? {
                 Json::Null => {}
                 patch @ Json::Object(_) => json_patch::merge(&mut merged, &patch),
@@ -185,17 +192,17 @@ impl Reader<'_> {
                 }
             }
         }
-        ["chart", "path", "repoURL", "targetRevision"]
-            .iter()
-            .for_each(|field| merged[field] = source[field].clone());
+        // These files cannot move the source.
+        for field in ["chart", "path", "repoURL", "targetRevision"] {
+            merged[field] = source[field].clone();
+        }
         Ok(merged)
     }
 
     fn local(&self, source: &Json, folder: &Path, location: &Location) -> Result<Draft, Unresolved> {
         let names = self.context.repository.names_in(folder);
         let (tree, has) = (self.tree(), |name: &str| names.contains(name));
-        let tool = named_tool(source)
-            .inspect_err(|_| self.about.borrow_mut().inputs.paths.push(folder.to_owned()))?;
+        let tool = named_tool(source).inspect_err(|_| self.add_input(folder.to_owned()))?;
         let tool = match tool {
             Some(tool) => tool,
             None if KUSTOMIZATIONS.into_iter().any(has) => Tool::Kustomize,
@@ -206,7 +213,7 @@ impl Reader<'_> {
         if tool == Tool::Directory {
             return self.directory(source, folder);
         }
-        self.about.borrow_mut().inputs.paths.push(folder.to_owned());
+        self.add_input(folder.to_owned());
         match tool {
             Tool::Kustomize => Ok(self.kustomization(source, folder, location)?),
             _ => Ok(self.chart(source, tool, Some(location))?),
@@ -217,7 +224,7 @@ impl Reader<'_> {
         let files = directory::files(folder, &source["directory"], self.tree());
         self.about.borrow_mut().inputs.add(&files);
         if files.iter().any(|file| file.extension().is_some_and(|ending| ending == "jsonnet")) {
-            self.about.borrow_mut().inputs.paths.push(folder.to_owned());
+            self.add_input(folder.to_owned());
             let reason = Error::new("its folder holds Jsonnet, which trueup does not run");
             return Err(Unresolved::Skipped(reason.note(PIPE)));
         }
@@ -236,7 +243,7 @@ impl Reader<'_> {
             .ok_or_else(|| format!("{} has no kustomization", dotted(folder).display()))?;
         for component in block["components"].items() {
             let path = location.path(&format!("{}/{}", source["path"].text(), component.text()))?;
-            self.about.borrow_mut().inputs.paths.push(path);
+            self.add_input(path);
         }
         let body = kustomize_source::edited(tree.json(&file)?, block, folder, tree, &|name| {
             self.variable(source, name)
@@ -263,7 +270,9 @@ impl Reader<'_> {
                 (None, None) => return Ok(None),
             };
             let start = location.path(fixed_start(&path))?;
-            self.about.borrow_mut().inputs.paths.extend((fixed_start(&path) == path).then_some(start));
+            if fixed_start(&path) == path {
+                self.add_input(start);
+            }
             Ok(Some(clean(&location.root.join(path.trim_start_matches('/')))))
         };
         let helm =

@@ -53,10 +53,10 @@ impl Children<'_> {
         for object in &mut objects {
             object.origin.path =
                 repository.memory.name_of(object.origin.path.trim_start_matches("./")).into();
-            if let (Some(namespace), true) = (
-                &namespace,
-                object.body["metadata"]["namespace"].is_null() && object.body["metadata"].is_object(),
-            ) {
+            if let Some(namespace) = &namespace
+                && object.body["metadata"].is_object()
+                && object.body["metadata"]["namespace"].is_null()
+            {
                 object.body["metadata"]["namespace"] = namespace.as_str().into();
             }
         }

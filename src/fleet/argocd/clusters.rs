@@ -32,9 +32,13 @@ impl Cluster {
     fn read(object: &Object, secret: &Json) -> Result<Self> {
         let opened = sops::open_object(object)?.filter(|opened| opened.source.locked.is_none());
         let secret = opened.as_ref().and_then(|opened| opened.documents.first()).unwrap_or(secret);
-        let stored = |key: &str| match (secret["data"][key].as_str()?, object.is_secret()) {
-            (encoded, true) => String::from_utf8(decode_base64(encoded.as_bytes())?).ok(),
-            (text, false) => Some(text.to_owned()),
+        let stored = |key: &str| {
+            let text = secret["data"][key].as_str()?;
+            if object.is_secret() {
+                String::from_utf8(decode_base64(text.as_bytes())?).ok()
+            } else {
+                Some(text.to_owned())
+            }
         };
         let field = |key: &str| {
             let text = secret["stringData"][key].as_str().map(str::to_owned).or_else(|| stored(key));

@@ -48,10 +48,8 @@ pub fn discover(path: &Path, context: &Context<'_>) -> Result<Findings> {
     let may_have_some = !repository.tree.is_folder(path)
         || repository.tree.kustomization_in(path).is_some()
         || scan.files.iter().any(|file| has_applications(file));
-    let overlays = match may_have_some {
-        true => Overlays::below(path, repository, has_applications),
-        false => Overlays::default(),
-    };
+    let overlays =
+        if may_have_some { Overlays::below(path, repository, has_applications) } else { Overlays::default() };
     let candidates = candidates(&overlays, &scan.charts, &children);
     if candidates.is_empty() {
         return Ok(Findings::default());
@@ -138,9 +136,7 @@ impl Candidate {
                 .then(|| set::expand(object, repository, clusters).applications);
             let applications = generated.as_deref().unwrap_or(std::slice::from_ref(object));
             for source in applications.iter().flat_map(application::sources_of) {
-                let Some(path) = source["path"].as_str().filter(|_| !application::is_remote(source)) else {
-                    continue;
-                };
+                let Some(path) = application::git_path(source) else { continue };
                 // A revision other than the working tree's still has the same files in it, as a rule.
                 let location = repository.locate(source["repoURL"].text(), "", path);
                 let Some(folder) = location.ok().and_then(|location| location.path(path).ok()) else {
@@ -196,8 +192,11 @@ fn outermost<'a>(
     order.sort_by_key(|index| (is_led_to.contains(index), std::cmp::Reverse(edges[*index].len())));
     let (mut roots, mut reached) = (Vec::new(), HashSet::default());
     for root in order {
-        let mut open = Vec::from_iter(reached.insert(root).then_some(root));
-        roots.extend(&open);
+        if !reached.insert(root) {
+            continue;
+        }
+        roots.push(root);
+        let mut open = vec![root];
         while let Some(index) = open.pop() {
             open.extend(edges[index].iter().filter(|next| reached.insert(**next)));
         }
@@ -206,7 +205,7 @@ fn outermost<'a>(
     roots.into_iter().map(|index: usize| &candidates[index]).collect()
 }
 
-/// By name. Those of `--clusters` win over those of the repository.
+/// The clusters by name, and the cluster Secrets that cannot be read. `--clusters` wins over the repository.
 fn known_clusters(context: &Context<'_>) -> Result<(BTreeMap<String, Cluster>, Vec<Declared>)> {
     let (repository, mut clusters, mut unreadable) = (context.repository, BTreeMap::new(), Vec::new());
     let given = context.given.overrides.clusters.as_ref().or(context.defaults.overrides.clusters.as_ref());

@@ -114,7 +114,9 @@ impl HelmSource<'_> {
                 Some(file) => vec![Layer::File(file.clone())],
             };
             for layer in found {
-                layers.extend((!layers.contains(&layer)).then_some(layer));
+                if !layers.contains(&layer) {
+                    layers.push(layer);
+                }
             }
         }
         Ok(layers)

@@ -34,20 +34,17 @@ pub fn edited(
             replica["count"].scalar().parse().map_err(|_| "the count of a replica must be a number")?;
         replace(&mut kustomization, "replicas", json!({ "name": replica["name"], "count": count }));
     }
-    let pairs = |field: &str, is_filled: bool| {
-        let value = |value: &Json| {
-            if is_filled { variables::fill(&value.scalar(), value_of) } else { Ok(value.scalar()) }
-        };
-        block[field].entries().map(|(key, text)| Ok((key.clone(), value(text)?))).collect::<Result<Vec<_>>>()
-    };
-    let labels = pairs("commonLabels", true)?;
+    let labels = filled(pairs(&block["commonLabels"]), value_of)?;
     if block["labelWithoutSelector"] != true {
         add_pairs(&mut kustomization, "commonLabels", labels, &block["forceCommonLabels"])?;
     } else if !labels.is_empty() {
         let entry = json!({ "pairs": Json::from_iter(labels), "includeTemplates": block["labelIncludeTemplates"] == true });
         append(&mut kustomization, "labels", std::iter::once(entry));
     }
-    let annotations = pairs("commonAnnotations", block["commonAnnotationsEnvsubst"] == true)?;
+    let mut annotations = pairs(&block["commonAnnotations"]);
+    if block["commonAnnotationsEnvsubst"] == true {
+        annotations = filled(annotations, value_of)?;
+    }
     add_pairs(&mut kustomization, "commonAnnotations", annotations, &block["forceCommonAnnotations"])?;
     append(&mut kustomization, "patches", block["patches"].items().iter().cloned());
     let is_taken = |component: &&Json| {
@@ -66,6 +63,14 @@ pub fn components_of(request: &Request) -> Vec<PathBuf> {
     let patches = inline.body["patches"].items().iter().map(|patch| &patch["path"]);
     let paths = inline.body["components"].items().iter().chain(patches).filter_map(Json::as_str);
     paths.filter(|path| !path.contains("://")).map(|path| clean(&request.source.join(path))).collect()
+}
+
+fn pairs(map: &Json) -> Vec<(String, String)> {
+    map.entries().map(|(key, value)| (key.clone(), value.scalar())).collect()
+}
+
+fn filled(pairs: Vec<(String, String)>, value_of: &Variables<'_>) -> Result<Vec<(String, String)>> {
+    pairs.into_iter().map(|(key, text)| Ok((key, variables::fill(&text, value_of)?))).collect()
 }
 
 fn add_pairs(

@@ -27,13 +27,13 @@ pub fn repository_root() -> Result<PathBuf> {
     let path =
         crate::gotemplate::functions::clean_path(&variable("ARGOCD_APP_SOURCE_PATH").unwrap_or_default());
     let steps: PathBuf = Path::new(&path).components().filter(|step| *step != Component::CurDir).collect();
-    let root = match steps.is_relative() && here.ends_with(&steps) {
-        true => here.ancestors().nth(steps.components().count()),
+    let root = if steps.is_relative() && here.ends_with(&steps) {
+        here.ancestors().nth(steps.components().count())
+    } else {
         // With `manifest-generate-paths`, the sidecar unpacks only a part of the repository into its own folder.
-        false => here
-            .ancestors()
+        here.ancestors()
             .filter(|folder| folder.parent().is_some_and(|above| above.ends_with("_cmp_server")))
-            .last(),
+            .last()
     };
     Ok(root.unwrap_or(&here).to_owned())
 }

@@ -72,11 +72,10 @@ impl<'a> Schemas<'a> {
                 .iter()
                 .find(|version| version["name"] == object.version() && version["served"] != false)
             else {
-                return Vec::from_iter(
-                    only("/apiVersion", format!("has a version that {definition} does not serve"))
-                        .pop()
-                        .filter(|_| !versions.is_empty()),
-                );
+                if versions.is_empty() {
+                    return Vec::new();
+                }
+                return only("/apiVersion", format!("has a version that {definition} does not serve"));
             };
             // A mutating webhook may yet fill in or correct a value.
             let mut mutators = self
@@ -127,12 +126,13 @@ impl<'a> Walk<'a> {
     }
 
     fn required(&mut self, value: &Json, shape: Shape<'_>) {
+        if !self.checks_values {
+            return;
+        }
         for name in shape.lacking(value) {
-            if self.checks_values {
-                self.fault(|path| {
-                    format!("lacks the required field {}", format!("{path}.{name}").trim_start_matches('.'))
-                });
-            }
+            self.fault(|path| {
+                format!("lacks the required field {}", format!("{path}.{name}").trim_start_matches('.'))
+            });
         }
     }
 
@@ -159,7 +159,9 @@ impl<'a> Walk<'a> {
         if let Err(expected) = shape.admits(value) {
             return self.fault(|path| format!("needs {expected} at {path}"));
         }
-        if let Some(allowed) = shape.objection(value).filter(|_| self.checks_values) {
+        if self.checks_values
+            && let Some(allowed) = shape.objection(value)
+        {
             self.fault(|path| format!("needs {allowed} at {path}"));
         }
         for (index, item) in value.items().iter().enumerate() {

@@ -152,20 +152,18 @@ impl<'a> Shape<'a> {
     /// What a CRD allows, if this value is outside of it.
     pub fn objection(self, value: &Json) -> Option<String> {
         let Shape::Custom(schema) = self else { return None };
-        let (allowed, bound) =
-            (schema["enum"].items(), |name: &str| schema[name].as_f64().zip(value.as_f64()));
-        match () {
-            () if !allowed.is_empty() && !allowed.contains(value) => {
-                Some(format!("one of {}", schema["enum"]))
-            }
-            () if bound("minimum").is_some_and(|(least, number)| number < least) => {
-                Some(format!("at least {}", schema["minimum"]))
-            }
-            () if bound("maximum").is_some_and(|(most, number)| number > most) => {
-                Some(format!("at most {}", schema["maximum"]))
-            }
-            () => None,
+        let allowed = schema["enum"].items();
+        if !allowed.is_empty() && !allowed.contains(value) {
+            return Some(format!("one of {}", schema["enum"]));
         }
+        let number = value.as_f64()?;
+        if schema["minimum"].as_f64().is_some_and(|least| number < least) {
+            return Some(format!("at least {}", schema["minimum"]));
+        }
+        if schema["maximum"].as_f64().is_some_and(|most| number > most) {
+            return Some(format!("at most {}", schema["maximum"]));
+        }
+        None
     }
 }
 

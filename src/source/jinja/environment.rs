@@ -24,7 +24,7 @@ pub fn environment<'a>(
     environment.set_syntax(syntax?);
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
-    // Either would print the values.
+    // Debug errors and the function `debug` would both print the values.
     environment.set_debug(false);
     environment.remove_global("debug");
     holes.install(&mut environment);

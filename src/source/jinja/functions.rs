@@ -18,13 +18,19 @@ pub fn from_json(json: &Json) -> Value {
 
 /// An undefined value is an error wherever it stands, inside a list or a map too.
 pub fn to_json(value: &Value) -> Result<Json, Error> {
-    /// `size` counts the nodes and the bytes of text so far.
-    fn convert(value: &Value, depth: usize, size: &mut (usize, usize)) -> Result<Json, Error> {
+    /// How much has been converted so far.
+    #[derive(Default)]
+    struct Size {
+        nodes: usize,
+        text_bytes: usize,
+    }
+    fn convert(value: &Value, depth: usize, size: &mut Size) -> Result<Json, Error> {
         let text = value.as_str().map_or(0, str::len);
-        (size.0, size.1) = (size.0 + 1, size.1 + text);
+        size.nodes += 1;
+        size.text_bytes += text;
         limits::NESTING.check(depth, "the nesting of a value").map_err(failure)?;
-        limits::ITEMS.check(size.0, "a value").map_err(failure)?;
-        limits::TEXT_BYTES.check(size.1, "the text of a value").map_err(failure)?;
+        limits::ITEMS.check(size.nodes, "a value").map_err(failure)?;
+        limits::TEXT_BYTES.check(size.text_bytes, "the text of a value").map_err(failure)?;
         limits::spend(2 + text / 32).map_err(failure)?;
         match value.kind() {
             ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
@@ -38,7 +44,7 @@ pub fn to_json(value: &Value) -> Result<Json, Error> {
             _ => serde_json::to_value(value).map_err(|_| failure("this value cannot be written as YAML")),
         }
     }
-    convert(value, 0, &mut (0, 0))
+    convert(value, 0, &mut Size::default())
 }
 
 fn call(function: &'static str, name: Option<String>, arguments: Json) -> Result<Json, Error> {
@@ -111,16 +117,14 @@ fn certificate(name: &str, options: &Kwargs) -> Result<Json, Error> {
 /// A whole Secret, which is created once and then left to the operator.
 fn operator_secret(name: &str, options: &Kwargs) -> Result<Json, Error> {
     let kind = options.get::<Option<&str>>("type")?.unwrap_or("Opaque");
-    let required =
-        ["tls.crt", "tls.key"].into_iter().filter(|_| kind == "kubernetes.io/tls").map(str::to_owned);
-    let data: Json = required
-        .chain(options.get::<Option<Vec<String>>>("keys")?.unwrap_or_default())
-        .map(|key| (key, ""))
-        .collect();
+    let mut keys = options.get::<Option<Vec<String>>>("keys")?.unwrap_or_default();
+    if kind == "kubernetes.io/tls" {
+        keys.splice(..0, ["tls.crt", "tls.key"].map(str::to_owned));
+    }
+    let data: Json = keys.into_iter().map(|key| (key, "")).collect();
     let mut metadata = json!({ "name": name, "annotations": { FILLED_BY: "operator" } });
-    options
-        .get::<Option<&str>>("namespace")?
-        .into_iter()
-        .for_each(|namespace| metadata["namespace"] = namespace.into());
+    if let Some(namespace) = options.get::<Option<&str>>("namespace")? {
+        metadata["namespace"] = namespace.into();
+    }
     Ok(json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": kind, "data": data }))
 }

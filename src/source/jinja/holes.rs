@@ -96,7 +96,7 @@ impl Write for Sink<'_> {
     }
 }
 
-/// About the memory that it takes.
+/// Roughly the bytes of memory that a value takes.
 fn size_of_value(value: &Json) -> usize {
     let entries = value.entries().map(|(key, item)| key.len() + size_of_value(item));
     size_of::<Json>()
@@ -185,15 +185,19 @@ impl Filling {
     }
 
     fn fill_text(&self, text: &str) -> String {
-        let filled = |piece: &str| {
-            piece.split_once(CLOSE).and_then(|(number, rest)| Some(self.value(number)?.scalar() + rest))
-        };
         let mut pieces = text.split(OPEN);
-        pieces
-            .next()
-            .map(str::to_owned)
-            .into_iter()
-            .chain(pieces.map(|piece| filled(piece).unwrap_or_else(|| format!("{OPEN}{piece}"))))
-            .collect()
+        let mut filled = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            if let Some((number, rest)) = piece.split_once(CLOSE)
+                && let Some(value) = self.value(number)
+            {
+                filled += &value.scalar();
+                filled += rest;
+            } else {
+                filled.push(OPEN);
+                filled += piece;
+            }
+        }
+        filled
     }
 }

@@ -55,11 +55,12 @@ pub fn once<E>(
     call: HelperCall,
     helper: impl FnOnce() -> Result<minijinja::Value, E>,
 ) -> Result<minijinja::Value, E> {
-    let known = MAKER.with(|maker| maker.answers().get(&call).cloned());
-    known.map_or_else(
-        || helper().inspect(|made| drop(MAKER.with(|maker| maker.answers().insert(call, made.clone())))),
-        Ok,
-    )
+    if let Some(known) = MAKER.with(|maker| maker.answers().get(&call).cloned()) {
+        return Ok(known);
+    }
+    let made = helper()?;
+    MAKER.with(|maker| maker.answers().insert(call, made.clone()));
+    Ok(made)
 }
 
 pub fn end_file() {

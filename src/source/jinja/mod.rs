@@ -79,9 +79,9 @@ fn with_package<T>(
     given::plant_made(&given, &request.made)?;
     let request = &*request.allowing_for(&world.decrypted);
     let values = Map::default();
-    [&defaults, &given]
-        .into_iter()
-        .for_each(|layer| super::overlay::overlay(&values, &chart::copy_values(layer)));
+    for layer in [&defaults, &given] {
+        super::overlay::overlay(&values, &chart::copy_values(layer));
+    }
     if let Some(schema) = optional(SCHEMA)?.filter(|_| !request.skip_schema_validation) {
         chart::validate(&schema.into(), &text::display(&root.join(SCHEMA)), &values)?;
     }
@@ -95,7 +95,7 @@ fn with_package<T>(
         "release": { "name": request.name, "namespace": request.namespace, "is_upgrade": request.is_upgrade },
         "capabilities": { "kube_version": kube.normalized[1..], "api_versions": request.cluster.all_api_versions(request.helm) },
     });
-    // `json!` would copy them.
+    // The values are set apart from the rest, as `json!` would copy them.
     context["values"] = to_json_value(&values.clone().into())?;
     let printing: Vec<usize> = (0..templates.len()).filter(|index| prints(&templates[*index].name)).collect();
     if printing.is_empty() {

@@ -31,7 +31,7 @@ pub struct Generators<'a> {
     pub read: RefCell<Vec<PathBuf>>,
 }
 
-/// Its kind, and what it says under that key.
+/// A generator's kind, and what it says under that key.
 pub fn kind_of(generator: &Json) -> Result<(&str, &Json)> {
     let mut kinds = generator.entries().filter(|(key, value)| *key != "selector" && !value.is_null());
     match (kinds.next(), kinds.next()) {
@@ -101,7 +101,9 @@ impl Generators<'_> {
         };
         let values = spec["values"].entries().map(fill).collect::<Result<serde_json::Map<_, _>>>()?;
         if !self.syntax.is_go() {
-            values.into_iter().for_each(|(key, value)| parameters.fields[format!("values.{key}")] = value);
+            for (key, value) in values {
+                parameters.fields[format!("values.{key}")] = value;
+            }
         } else if !values.is_empty() {
             parameters.fields["values"] = values.into();
             parameters.text_maps.insert(&["values"]);
@@ -186,7 +188,7 @@ impl Generators<'_> {
         Ok(found)
     }
 
-    /// Those from `start` down that are not hidden, as deep as the pattern goes.
+    /// The folders from `start` down that are not hidden, as deep as the pattern goes.
     fn folders(&self, start: &Path, pattern: &str) -> Vec<PathBuf> {
         let tree = &self.repository.tree;
         let mut level = Vec::from_iter(tree.is_folder(start).then(|| start.to_owned()));
@@ -233,9 +235,9 @@ impl Generators<'_> {
             }
         } else {
             let name = if prefix.is_empty() { "path".to_owned() } else { format!("{prefix}.path") };
-            about
-                .entries()
-                .for_each(|(key, value)| parameters.fields[format!("{name}.{key}")] = value.clone());
+            for (key, value) in about.entries() {
+                parameters.fields[format!("{name}.{key}")] = value.clone();
+            }
             for (at, step) in folder.split('/').enumerate() {
                 parameters.fields[format!("{name}[{at}]")] = step.into();
             }
@@ -308,10 +310,10 @@ impl Generators<'_> {
         };
         let positions = |all: &[Parameters]| {
             let positions: HashMap<Json, usize> = all.iter().map(key_of).zip(0..).collect();
-            let is_unique = positions.len() == all.len();
-            is_unique
-                .then_some(positions)
-                .ok_or_else(|| Error::new("a generator of its merge repeats a value of the mergeKeys"))
+            if positions.len() < all.len() {
+                return Err(Error::new("a generator of its merge repeats a value of the mergeKeys"));
+            }
+            Ok(positions)
         };
         let mut found = self.run(base)?;
         let in_base = positions(&found)?;

@@ -77,6 +77,13 @@ fn complete(own: &mut Json, base: &Json) {
     }
 }
 
+fn check_complete(application: &Json) -> Result<()> {
+    if !application["metadata"]["name"].is_string() || !application["spec"].is_object() {
+        return Err(Error::new("its template gives an Application with no name or no spec"));
+    }
+    Ok(())
+}
+
 fn application(set: &Object, template: &Json, syntax: &Syntax, parameters: &Parameters) -> Result<Object> {
     let spec = &set.body["spec"];
     let has_parameters = parameters.fields.entries().next().is_some();
@@ -84,11 +91,7 @@ fn application(set: &Object, template: &Json, syntax: &Syntax, parameters: &Para
     let mut body = json!({
         "apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": filled["metadata"], "spec": filled["spec"],
     });
-    let check = |body: &Json| match body["metadata"]["name"].is_string() && body["spec"].is_object() {
-        true => Ok(()),
-        false => Err(Error::new("its template gives an Application with no name or no spec")),
-    };
-    check(&body)?;
+    check_complete(&body)?;
     if spec["syncPolicy"]["preserveResourcesOnDeletion"] != true
         && body["metadata"]["finalizers"].items().is_empty()
     {
@@ -102,7 +105,7 @@ fn application(set: &Object, template: &Json, syntax: &Syntax, parameters: &Para
         };
         let (project, finalizers) = (body["spec"]["project"].clone(), body["metadata"]["finalizers"].clone());
         json_patch::merge(&mut body, &patch);
-        check(&body)?;
+        check_complete(&body)?;
         // No patch moves an Application to another project, and only its finalizers are a list that merges.
         body["spec"]["project"] = project;
         if let Json::Array(added) = &patch["metadata"]["finalizers"] {

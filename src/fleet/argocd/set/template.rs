@@ -49,7 +49,8 @@ impl Parameters {
         for steps in &self.text_maps {
             let Some((last, above)) = steps.split_last() else { continue };
             let holder = above.iter().fold(value.as_map().cloned(), |map, step| map?.table(step));
-            if let Some((holder, map)) = holder.and_then(|holder| Some((holder.clone(), holder.table(last)?)))
+            if let Some(holder) = holder
+                && let Some(map) = holder.table(last)
             {
                 holder.insert(*last, Value::Map(map, &types::STRING_MAP));
             }
@@ -74,10 +75,10 @@ pub struct Syntax {
     parsed: RefCell<HashMap<String, Templates>>,
 }
 
-/// An Application that differs on each run never settles.
-struct NoChance;
+/// The host of a template. An Application that differs on each run would never settle.
+struct RefusesGenerators;
 
-impl Host for NoChance {
+impl Host for RefusesGenerators {
     fn generate(&mut self, call: &gotemplate::Call<'_>) -> Result<Option<Value>, String> {
         Err(format!("{} would give another Application on each run", call.function.name))
     }
@@ -158,7 +159,8 @@ impl Syntax {
             templates.add(&"template".into(), &Arc::new(file));
             parsed.insert(text.to_owned(), templates);
         }
-        let (mut host, mut journal, mut patterns) = (NoChance, Journal::default(), Patterns::default());
+        let (mut host, mut journal, mut patterns) =
+            (RefusesGenerators, Journal::default(), Patterns::default());
         let mut executor = Executor::new(&parsed[text], Context::new(&mut host, &mut journal, &mut patterns));
         executor.context.missing_key = missing_key;
         let output = executor.render(b"template", parameters.value()).map_err(fault)?;
