@@ -7,7 +7,7 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
 use super::release::ReleaseArguments;
 use crate::fleet::Shape;
-use crate::pipeline::{Words, home_namespace};
+use crate::pipeline::Words;
 use crate::settings::ReleaseSpec;
 use crate::source::text;
 
@@ -84,7 +84,7 @@ impl Words for ReleaseArguments {
             }
             // A command that connects would take the context's namespace.
             if flag.get_id() == "namespace" && spec.namespace.is_none() {
-                words.extend(["-n".to_owned(), home_namespace().unwrap_or("default".to_owned())]);
+                words.extend(["-n".to_owned(), spec.request.namespace.clone()]);
             }
         }
         words.dedup_by(|a, b| a == SETS && b == SETS);

@@ -91,7 +91,7 @@ fn missing_dependencies(tree: &Tree, chart: &Path) -> Vec<([String; 3], Need)> {
     let mut missing = Vec::new();
     for dependency in &dependencies {
         let name = dependency["name"].text();
-        if held.iter().any(|child| child.name == name || child.name.starts_with(&format!("{name}-"))) {
+        if held.iter().any(|child| is_copy_of(&child.name, name)) {
             continue;
         }
         let locked = lock["dependencies"].items().iter().find(|entry| entry["name"] == name);
@@ -102,4 +102,11 @@ fn missing_dependencies(tree: &Tree, chart: &Path) -> Vec<([String; 3], Need)> {
         ));
     }
     missing
+}
+
+/// Whether an entry of `charts/` is a dependency's folder, or its archive of some version.
+fn is_copy_of(entry: &str, dependency: &str) -> bool {
+    let version = entry.strip_prefix(dependency).and_then(|rest| rest.strip_prefix('-'));
+    entry == dependency
+        || version.is_some_and(|version| version.trim_start_matches('v').starts_with(char::is_numeric))
 }

@@ -67,3 +67,13 @@ fn no_error_shows_a_value() {
         assert_lacks(&folder.trueup(arguments).fails(2), "MARKER");
     }
 }
+
+#[test]
+fn a_fault_in_a_secret_shows_no_string_of_its_line() {
+    for string in [r#"`{"password":"hunter2"}`"#, r#""a\"hunter2""#, r#""}}hunter2""#] {
+        let template = secret("db", &format!("data:\n  a: {{{{ {string} | b64enc | nope }}}}"));
+        let error = Folder::chart(&template).trueup("render app").fails(2);
+        assert_has(&error, "b64enc");
+        assert_lacks(&error, "hunter2");
+    }
+}

@@ -136,3 +136,20 @@ fn the_example_package_renders_with_each_kind_of_certificate() {
         assert_snapshot!(values, Folder::new().trueup(&arguments).ok());
     }
 }
+
+#[test]
+fn a_template_may_be_named_like_a_chart() {
+    let folder = package(&config_map("first", "a: b"))
+        .with("app/templates/HelmChart.yaml", config_map("second", "a: b"))
+        .with("app/templates/HelmRelease.yaml", config_map("third", "a: b"));
+    assert_eq!(objects(&folder.trueup("render app").ok()).len(), 3);
+}
+
+#[test]
+fn a_fault_in_a_secret_shows_no_string_of_its_line() {
+    let error = package(&secret("db", "data:\n  a: {{ 'hunter2' | b64encode | nope }}"))
+        .trueup("render app")
+        .fails(2);
+    assert_has(&error, "b64encode");
+    assert_lacks(&error, "hunter2");
+}

@@ -113,7 +113,8 @@ fn a_generated_value_that_cannot_be_delivered_is_refused() {
 #[test]
 fn a_generated_password_is_followed_when_no_object_of_its_chart_is_left() {
     let folder = files(
-        "== base/charts/db/Chart.yaml
+        "
+== base/charts/db/Chart.yaml
 {apiVersion: v2, name: db, version: 1.0.0}
 == base/kustomization.yaml
 helmCharts: [{name: db, releaseName: a}]
@@ -126,6 +127,13 @@ secretGenerator: [{name: login, behavior: merge, literals: [user=a]}]",
         folder.with("base/charts/db/templates/login.yaml", login).with("base/charts/db/values.yaml", "");
     let printed = folder.trueup("render app --render-sensitive --bootstrap manual").ok();
     assert_lacks(&printed, "password:");
+}
+
+#[test]
+fn the_advised_command_names_the_namespace_of_the_kustomization() {
+    let folder = with("namespace: web\nhelmCharts: [{name: db, releaseName: a}]");
+    let done = folder.with("app/charts/db/templates/login.yaml", GENERATED).trueup("render app");
+    assert_has(&done.stderr, "trueup bootstrap app -n web");
 }
 
 const GIVEN: &str = "apiVersion: apps/v1
