@@ -7,6 +7,7 @@ pub mod cluster;
 pub mod diff;
 pub mod encoding;
 pub mod engine;
+mod environment;
 pub mod error;
 pub mod fetch;
 pub mod fleet;

@@ -134,14 +134,7 @@ fn run() -> Result<(), Failure> {
     {
         return as_helm::run(words.collect());
     }
-    let command = Command::try_parse().unwrap_or_else(|_| parse_whole());
-    // The other commands are too large to load along with this one.
-    if let Command::Render(arguments) = &command { render::run(arguments) } else { dispatch(&command) }
-}
-
-#[inline(never)]
-fn dispatch(command: &Command) -> Result<(), Failure> {
-    match command {
+    match &Command::try_parse().unwrap_or_else(|_| parse_whole()) {
         Command::Render(arguments) => render::run(arguments),
         Command::Diff(arguments) => diff::run(arguments),
         Command::Bootstrap(arguments) => bootstrap::run(arguments),

@@ -111,12 +111,18 @@ impl<'a> Request<'a> {
     }
 
     /// Creates an object that has no `resourceVersion`, and replaces one that has, unless it has changed since.
-    pub fn store(address: &Address, body: &'a Json, dry_run: bool) -> Self {
+    pub fn store(address: &Address, body: &'a Json) -> Self {
         let is_new = body["metadata"]["resourceVersion"].is_null();
         let (method, path) =
             if is_new { (Method::POST, address.collection().path()) } else { (Method::PUT, address.path()) };
-        let path = format!("{path}?fieldManager={MANAGER}{}", if dry_run { "&dryRun=All" } else { "" });
-        Self { method, body: Some(body), ..Self::get(path) }
+        Self { method, body: Some(body), ..Self::get(format!("{path}?fieldManager={MANAGER}")) }
+    }
+
+    /// Asks whether [`Request::store`] would succeed, and changes nothing.
+    pub fn try_store(address: &Address, body: &'a Json) -> Self {
+        let mut request = Self::store(address, body);
+        request.path += "&dryRun=All";
+        request
     }
 }
 
@@ -242,9 +248,18 @@ impl Api {
     }
 
     /// A whole collection, page by page, or `None` if it may not be read or the aggregated API that serves it is down.
-    pub fn list(&self, address: &Address, selector: &str, only_metadata: bool) -> Result<Option<Vec<Json>>> {
+    pub fn list(&self, address: &Address, selector: &str) -> Result<Option<Vec<Json>>> {
+        self.list_as(address, selector, "application/json")
+    }
+
+    /// The same as [`Api::list`], with only the metadata of each object.
+    pub fn list_metadata(&self, address: &Address, selector: &str) -> Result<Option<Vec<Json>>> {
         const METADATA: &str =
             "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+        self.list_as(address, selector, METADATA)
+    }
+
+    fn list_as(&self, address: &Address, selector: &str, accept: &'static str) -> Result<Option<Vec<Json>>> {
         let (mut items, mut token) = (Vec::new(), String::new());
         loop {
             let path = format!(
@@ -253,11 +268,7 @@ impl Api {
                 escape(selector),
                 escape(&token)
             );
-            let mut request = Request::get(path);
-            if only_metadata {
-                request.accept = METADATA;
-            }
-            let reply = self.send(&request)?;
+            let reply = self.send(&Request { accept, ..Request::get(path) })?;
             if matches!(reply.status, 403 | 404 | 405 | 503)
                 || reply.body["message"].text().contains("conversion webhook")
             {
@@ -276,7 +287,7 @@ impl Api {
 
     /// The stored object, or `None` if someone else created, changed or deleted it first.
     pub fn store(&self, address: &Address, body: &Json) -> Result<Option<Json>> {
-        let reply = self.send(&Request::store(address, body, false))?;
+        let reply = self.send(&Request::store(address, body))?;
         let is_gone = reply.status == 404 && !body["metadata"]["resourceVersion"].is_null();
         if reply.status == 409 || is_gone { Ok(None) } else { reply.or_error("write", address).map(Some) }
     }

@@ -10,6 +10,7 @@ use url::Url;
 use super::kubeconfig::{Context, Entry, Kubeconfig};
 use super::login::Login;
 use super::transport::Endpoint;
+use crate::environment::variable;
 use crate::error::{Doing, Error, Result};
 use crate::manifest::Fields;
 use crate::net::{Identity, Proxies, Tls, Trust};
@@ -64,10 +65,6 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 /// Helm hands its plugins each variable, empty where it is not set.
 fn given(setting: &Option<String>) -> Option<String> {
     setting.clone().filter(|text| !text.is_empty())
-}
-
-fn variable(name: &str) -> Option<String> {
-    given(&std::env::var(name).ok())
 }
 
 impl Connection {

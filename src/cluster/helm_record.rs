@@ -12,8 +12,7 @@ use crate::manifest::{self, Fields, Object, Origin, Section};
 
 /// The objects that Helm would compare an upgrade with, or `None` if the record may not be read.
 pub fn helm_record(api: &Api, namespace: &str, release: &str) -> Result<Option<Vec<Object>>> {
-    let Some(revisions) =
-        api.list(&Address::secret(namespace, ""), &format!("owner=helm,name={release}"), false)?
+    let Some(revisions) = api.list(&Address::secret(namespace, ""), &format!("owner=helm,name={release}"))?
     else {
         return Ok(None);
     };

@@ -21,8 +21,7 @@ pub fn lookup(api: &Api, [api_version, kind, namespace, name]: &[String; 4]) -> 
     if !name.is_empty() {
         return api.get(&address);
     }
-    let mut items =
-        api.list(&address, "", false)?.ok_or_else(|| Error::new(format!("cannot list {address}")))?;
+    let mut items = api.list(&address, "")?.ok_or_else(|| Error::new(format!("cannot list {address}")))?;
     // The items of a list come without these.
     for item in &mut items {
         item["apiVersion"] = json!(api_version);

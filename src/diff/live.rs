@@ -190,7 +190,7 @@ impl Comparer<'_> {
 
 fn is_on_record(api: &Api, rendered: &Rendered) -> Result<bool> {
     let records =
-        api.list(&Address::new("v1", "configmaps", "", ""), RECORD_LABEL, true)?.unwrap_or_default();
+        api.list_metadata(&Address::new("v1", "configmaps", "", ""), RECORD_LABEL)?.unwrap_or_default();
     let recipe = &rendered.recipe;
     Ok(records
         .iter()
@@ -301,7 +301,7 @@ fn add_context(api: &Api, comparison: &mut Comparison) -> Result<()> {
         ));
     }
     for (kind, address) in lists {
-        for live in api.list(&address, "", false)?.unwrap_or_default() {
+        for live in api.list(&address, "")?.unwrap_or_default() {
             let identity = address.identity(kind, &live);
             if comparison.pairs.iter().all(|pair| pair.identity != identity) {
                 comparison.pairs.push(Pair::new(

@@ -62,12 +62,12 @@ impl<'a> Predictor<'a> {
     /// A new object is shown as it is rendered, and the server is only asked whether it would take it.
     pub fn create(&self, address: &Address, wanted: Json) -> Result<Prediction> {
         let reply = match self.side(&wanted, Apply::Client) {
-            _ if address.name.is_empty() => self.api.send(&Request::store(address, &wanted, true))?,
+            _ if address.name.is_empty() => self.api.send(&Request::try_store(address, &wanted))?,
             Apply::Server => self.dry_run(address, Apply::Server, &wanted, &Json::Null)?,
             Apply::Client => {
                 let mut body = wanted.clone();
                 self.add_applied_copy(&mut body, &wanted);
-                self.api.send(&Request::store(address, &body, true))?
+                self.api.send(&Request::try_store(address, &body))?
             }
         };
         let is_refused = matches!(reply.status, 400 | 422) || reply.is_malformed_apply();

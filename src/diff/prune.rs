@@ -165,10 +165,9 @@ impl Tracking<'_> {
         let homes: BTreeSet<&String> = homes.filter(|namespace| !namespace.is_empty()).collect();
         let list = |resource: &crate::cluster::Resource| -> Result<Option<Vec<Json>>> {
             let list_in = |namespace: &str| {
-                self.api.list(
+                self.api.list_metadata(
                     &Address::new(&resource.api_version, &resource.plural, namespace, ""),
                     selector,
-                    true,
                 )
             };
             Ok(match list_in("")? {

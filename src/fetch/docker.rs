@@ -24,7 +24,8 @@ pub struct Login {
 
 /// Helm's login for a registry, or else Docker's.
 pub fn login(options: &RemoteOptions, host: &str) -> Result<Login> {
-    let docker = logins::variable("DOCKER_CONFIG").or_else(|| Some(std::env::home_dir()?.join(".docker")));
+    let docker = crate::environment::path_variable("DOCKER_CONFIG")
+        .or_else(|| Some(std::env::home_dir()?.join(".docker")));
     let files = [Some(options.registry_config()), docker.map(|folder| folder.join("config.json"))];
     let key = if DOCKER_HUB.contains(&host) { "https://index.docker.io/v1/" } else { host };
     for file in files.into_iter().flatten() {

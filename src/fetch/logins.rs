@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 
 use super::http::Access;
 use super::{RemoteOptions, is_url};
+use crate::environment::path_variable;
 use crate::error::{Doing, Error, Result};
 use crate::manifest::Fields;
 use crate::source::text;
@@ -44,14 +45,10 @@ pub const DATA: Home = Home {
     on_macos: "Library",
 };
 
-pub fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
-
 pub fn folder(home: Home) -> PathBuf {
     let system = || {
         if cfg!(windows) {
-            variable(home.windows_variable)
+            path_variable(home.windows_variable)
         } else {
             Some(std::env::home_dir()?.join(if cfg!(target_os = "macos") {
                 home.on_macos
@@ -60,12 +57,12 @@ pub fn folder(home: Home) -> PathBuf {
             }))
         }
     };
-    variable(home.helm_variable)
-        .unwrap_or_else(|| variable(home.xdg_variable).or_else(system).unwrap_or_default().join("helm"))
+    path_variable(home.helm_variable)
+        .unwrap_or_else(|| path_variable(home.xdg_variable).or_else(system).unwrap_or_default().join("helm"))
 }
 
 pub fn plugins() -> PathBuf {
-    variable("HELM_PLUGINS").unwrap_or_else(|| folder(DATA).join("plugins"))
+    path_variable("HELM_PLUGINS").unwrap_or_else(|| folder(DATA).join("plugins"))
 }
 
 impl RemoteOptions {

@@ -137,7 +137,7 @@ enum Logins {
 
 /// Which is asked first for a chart.
 #[derive(Clone, Copy, PartialEq)]
-enum Prefer {
+pub enum Prefer {
     Server,
     /// A lock file pins the version, so the archive that it led to last time will do.
     Cache,
@@ -215,14 +215,14 @@ impl RemoteOptions {
         repository: &str,
         name: &str,
         version: &str,
-        is_locked: bool,
+        prefer: Prefer,
         listener: &mut Listener,
     ) -> Result<Vec<u8>> {
         let repository =
             repository.strip_prefix('@').or(repository.strip_prefix("alias:")).unwrap_or(repository);
         let wanted =
             Wanted { saved_index: None, ..self.in_repository(repository, name, version, Logins::Stored)? };
-        self.fetch(&wanted, if is_locked { Prefer::Cache } else { Prefer::Server }, listener)
+        self.fetch(&wanted, prefer, listener)
     }
 
     /// A file of values.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::tree::Tree;
-use crate::fetch::{self, Listener, RemoteOptions};
+use crate::fetch::{self, Listener, Prefer, RemoteOptions};
 use crate::manifest::Fields;
 use crate::parallel;
 use crate::settings::{Input, ReleaseSpec};
@@ -58,13 +58,12 @@ impl Downloads {
                 let listener = &mut Listener::default();
                 let _ = match need {
                     Need::Chart => remote.chart(&name, listener),
-                    _ => remote.dependency(
-                        &repository,
-                        &name,
-                        &version,
-                        matches!(need, Need::LockedDependency),
-                        listener,
-                    ),
+                    Need::Dependency => {
+                        remote.dependency(&repository, &name, &version, Prefer::Server, listener)
+                    }
+                    Need::LockedDependency => {
+                        remote.dependency(&repository, &name, &version, Prefer::Cache, listener)
+                    }
                 };
                 finished(name.rsplit('/').next().unwrap_or_default());
             },

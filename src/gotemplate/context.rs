@@ -62,7 +62,6 @@ pub struct Call<'a> {
     pub stack: &'a [Str],
 }
 
-/// One evaluation, with a budget of its own.
 /// Go's option `missingkey`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum MissingKey {
@@ -73,6 +72,7 @@ pub enum MissingKey {
     Error,
 }
 
+/// One evaluation, with a budget of its own.
 pub struct Context<'a> {
     pub missing_key: MissingKey,
     pub host: &'a mut dyn Host,

@@ -192,7 +192,7 @@ impl<'a> Executor<'a> {
             Value::Record(record) if let Some(show) = record.of.in_action => {
                 self.out.text.extend(show(record).bytes())
             }
-            other => self.out.text.extend(format::sprint(std::slice::from_ref(other), false)?),
+            other => self.out.text.extend(format::sprint(std::slice::from_ref(other))?),
         }
         self.count_printed(self.out.text.len() - start)
     }

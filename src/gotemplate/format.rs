@@ -43,12 +43,22 @@ pub fn text_of(value: &Value) -> Result<Str, String> {
     Ok(out.into())
 }
 
-/// `fmt.Sprint`, which puts a space between two operands where neither is a string, or always.
-pub fn sprint(values: &[Value], always_spaced: bool) -> Result<Vec<u8>, String> {
+/// `fmt.Sprint`, which puts a space between two operands where neither is a string.
+pub fn sprint(values: &[Value]) -> Result<Vec<u8>, String> {
+    print_all(values, |first, second| first.as_str().is_none() && second.as_str().is_none())
+}
+
+/// `fmt.Sprintln`, which puts a space between any two operands.
+pub fn sprintln(values: &[Value]) -> Result<Vec<u8>, String> {
+    let mut out = print_all(values, |_, _| true)?;
+    out.push(b'\n');
+    Ok(out)
+}
+
+fn print_all(values: &[Value], is_spaced: fn(&Value, &Value) -> bool) -> Result<Vec<u8>, String> {
     let mut out = Vec::new();
     for (index, value) in values.iter().enumerate() {
-        if index > 0 && (always_spaced || (value.as_str().is_none() && values[index - 1].as_str().is_none()))
-        {
+        if index > 0 && is_spaced(&values[index - 1], value) {
             out.push(b' ');
         }
         print(&mut out, value)?;

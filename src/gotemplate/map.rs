@@ -44,7 +44,7 @@ pub(super) fn saw_tainted() -> bool {
 }
 
 impl Birth {
-    /// That of the next map.
+    /// The place in that order that the next map will get.
     pub fn next() -> Self {
         Self(MADE.get())
     }

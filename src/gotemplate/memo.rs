@@ -39,7 +39,7 @@ struct Kept {
 #[derive(Default)]
 pub struct Memo {
     texts: HashMap<Rc<[u8]>, Str>,
-    /// The same in the order of their making.
+    /// The keys of the texts, in the order of their making.
     kept: Vec<Kept>,
     /// How much of the journal has been taken into account.
     seen: usize,

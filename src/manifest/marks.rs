@@ -18,7 +18,7 @@ pub struct GivenField {
     pub public: Json,
     /// Where the credential is from, such as `the value auth.password`, as far as that can be told.
     pub source: Option<String>,
-    /// Whether the credential only went into a hash.
+    /// Whether the credential only went into a hash. `rewrite` clears it where a program needs the real hash.
     pub is_hashed: bool,
 }
 

@@ -163,7 +163,7 @@ impl Inputs {
 }
 
 pub fn home_namespace() -> Option<String> {
-    std::env::var("HELM_NAMESPACE").ok().filter(|namespace| !namespace.is_empty())
+    crate::environment::variable("HELM_NAMESPACE")
 }
 
 fn source_date() -> Result<Option<Timestamp>> {

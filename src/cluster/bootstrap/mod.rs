@@ -122,7 +122,7 @@ fn rehearse(api: &Api, write: &Write) -> Result<()> {
     if write.manner == Manner::Roll {
         return Ok(());
     }
-    let request = Request::store(&write.address, &write.body, true);
+    let request = Request::try_store(&write.address, &write.body);
     let reply = api.send(&request)?;
     // Its namespace is not there yet, or a race has begun.
     if !matches!(reply.status, 404 | 409) {
@@ -189,7 +189,7 @@ fn roll(api: &Api, write: &Write) -> Result<()> {
 pub fn own_namespace(api: &Api) -> Result<String> {
     let address = Address::new("authentication.k8s.io/v1", "selfsubjectreviews", "", "");
     let review = json!({ "apiVersion": address.api_version, "kind": "SelfSubjectReview" });
-    let reply = api.send(&Request::store(&address, &review, false))?;
+    let reply = api.send(&Request::store(&address, &review))?;
     let account = reply.body["status"]["userInfo"]["username"].text().strip_prefix("system:serviceaccount:");
     match account.and_then(|account| account.split_once(':')) {
         Some((namespace, _)) => Ok(namespace.to_owned()),

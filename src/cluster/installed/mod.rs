@@ -68,7 +68,7 @@ impl Installed {
     /// The name and namespace of each release that has a state in a namespace, or with an empty one in any.
     pub fn names(api: &Api, namespace: &str) -> Result<Vec<(String, String)>> {
         let all = Address::secret(namespace, "");
-        let listed = api.list(&all, &format!("{}=trueup", marks::MANAGED_BY), false)?;
+        let listed = api.list(&all, &format!("{}=trueup", marks::MANAGED_BY))?;
         let mut names = Vec::new();
         for secret in listed.ok_or("you may not list the Secrets; name a release and its namespace")? {
             let metadata = &secret["metadata"];

@@ -145,8 +145,9 @@ impl Installed {
         let mut remaining = Vec::new();
         for namespace in namespaces {
             let all = Address::new("v1", "persistentvolumeclaims", namespace, "");
-            let listed =
-                api.list(&all, "", true)?.ok_or_else(|| format!("cannot list the claims in {namespace}"))?;
+            let listed = api
+                .list_metadata(&all, "")?
+                .ok_or_else(|| format!("cannot list the claims in {namespace}"))?;
             for claim in listed {
                 let (name, labels) = (claim["metadata"]["name"].text(), &claim["metadata"]["labels"]);
                 let stem = name.trim_end_matches(|character: char| character.is_ascii_digit());

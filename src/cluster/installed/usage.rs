@@ -47,7 +47,7 @@ impl Usage {
                 ));
             }
         }
-        let lists = parallel::requests(kinds.iter().collect(), |(.., address)| api.list(address, "", false));
+        let lists = parallel::requests(kinds.iter().collect(), |(.., address)| api.list(address, ""));
         let mut usage = Self { objects: Vec::new(), unread: Vec::new() };
         for ((kind, is_custom, address), list) in kinds.into_iter().zip(lists) {
             match list? {

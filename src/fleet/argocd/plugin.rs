@@ -4,15 +4,12 @@ use std::path::{Component, Path, PathBuf};
 
 use super::{HelmSource, plugin_options};
 use crate::engine::Target;
+use crate::environment::variable;
 use crate::error::{Doing, Result};
 use crate::fetch::RemoteOptions;
 use crate::fleet::tree::Tree;
 use crate::fleet::{Fleet, Reading, Search};
 use crate::settings::{Draft, Merge, Overrides, Settings};
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
 
 /// Only Argo CD's build environment is the tenant's to see.
 fn tenant_variable(name: &str) -> Option<String> {

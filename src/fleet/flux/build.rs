@@ -175,7 +175,6 @@ fn run(
         } else {
             SecretNames::Blind
         },
-        ..kustomize::Options::default()
     };
     let request = Request {
         source: dotted(folder),

@@ -129,8 +129,11 @@ impl Reader<'_> {
         let mut folder = source.location.path(name)?;
         self.about.inputs.paths.push(folder.clone());
         // An artifact may hold its chart in a folder, as an archive does.
-        if let ([only], true) = (&tree.children(&folder)[..], reference["kind"] == "ExternalArtifact") {
-            folder.extend(tree.exists(&folder.join(&only.name).join("Chart.yaml")).then_some(&only.name));
+        if reference["kind"] == "ExternalArtifact"
+            && let [only] = &tree.children(&folder)[..]
+            && tree.exists(&folder.join(&only.name).join("Chart.yaml"))
+        {
+            folder.push(&only.name);
         }
         if !tree.exists(&folder) {
             return Err(Error::new(format!("its chart {name} is not in {}", source.name)).into());

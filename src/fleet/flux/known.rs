@@ -9,12 +9,12 @@ use serde_json::{Value as Json, json};
 
 use super::applied::{Applied, is_kustomization, label};
 use super::build;
+use super::sources::folder_of;
 use super::variables::Variables;
 use crate::error::{Error, Result};
 use crate::fleet::memory::Table;
 use crate::fleet::repository::{self, Mark};
 use crate::fleet::search::Context;
-use crate::fleet::tree::clean;
 use crate::manifest::{Fields, Object};
 
 /// The cluster, kind, namespace and name.
@@ -114,9 +114,10 @@ impl<'a> Loose<'a> {
             // A file that is not YAML is someone's template.
             for file in others.into_iter().chain(kustomizations.iter().map(|(file, _)| *file)) {
                 let marks = repository.marks(file);
-                let objects = (marks.has(Mark::Flux) || marks.has(Mark::Values))
-                    .then(|| repository.objects_in(file).ok());
-                for object in objects.flatten().unwrap_or_default().iter() {
+                if !marks.has(Mark::Flux) && !marks.has(Mark::Values) {
+                    continue;
+                }
+                for object in repository.objects_in(file).unwrap_or_default().iter() {
                     files.add(file, object, &repository.root);
                 }
             }
@@ -219,8 +220,7 @@ impl Files {
                 Holder::Object(Box::new(object.clone())),
             );
         } else if is_kustomization(object) && spec["postBuild"].is_object() {
-            self.substituting
-                .insert(clean(&root.join(spec["path"].text().trim_start_matches('/'))), object.clone());
+            self.substituting.insert(folder_of(&object.body, root), object.clone());
         }
     }
 

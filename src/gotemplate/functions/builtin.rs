@@ -6,7 +6,7 @@ use std::fmt::Write;
 use bstr::ByteSlice;
 
 use super::super::exec::zero_element;
-use super::super::format::{is_printable, sprint, sprintf};
+use super::super::format::{is_printable, sprint, sprintf, sprintln};
 use super::urls::escape_query;
 use super::{Action, Args, Function, Outcome, Pace, moves, reads, special};
 use crate::gotemplate::{IntType, Value, Walk};
@@ -29,8 +29,8 @@ pub const TABLE: &[Function] = &[
     reads("le", "aa", |_, a| Ok(order(a)?.is_le().into())),
     reads("gt", "aa", |_, a| Ok(order(a)?.is_gt().into())),
     reads("ge", "aa", |_, a| Ok(order(a)?.is_ge().into())),
-    reads("print", "a*", |_, a| Ok(sprint(a.0, false)?.into())),
-    reads("println", "a*", |_, a| Ok([sprint(a.0, true)?, vec![b'\n']].concat().into())),
+    reads("print", "a*", |_, a| Ok(sprint(a.0)?.into())),
+    reads("println", "a*", |_, a| Ok(sprintln(a.0)?.into())),
     reads("printf", "sa*", |_, a| Ok(sprintf(a.str(0), a.from(1))?.into())).at(Pace::ByByte),
     reads("html", "a*", |_, a| Ok(escape(&printed(a)?, html).into())).at(Pace::Parsing),
     reads("js", "a*", |_, a| Ok(escape(&printed(a)?, javascript).into())).at(Pace::Parsing),
@@ -106,7 +106,7 @@ fn order(a: Args<'_>) -> Result<Ordering, String> {
 fn printed(a: Args<'_>) -> Result<Vec<u8>, String> {
     let values: Vec<Value> =
         a.0.iter().map(|value| if value.is_nil() { "<no value>".into() } else { value.clone() }).collect();
-    sprint(&values, false)
+    sprint(&values)
 }
 
 fn escape(text: &[u8], write: fn(char, &mut String)) -> String {

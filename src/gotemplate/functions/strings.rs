@@ -68,9 +68,9 @@ pub const TABLE: &[Function] = &[
     .at(Pace::ByCharacter),
     reads("quote", "a*", |_, a| each_given(a, |value| Ok(quote(&text_of(value)?)))).at(Pace::ByByte),
     reads("squote", "a*", |_, a| {
-        each_given(a, |value| Ok([b"'", &sprint(std::slice::from_ref(value), false)?[..], b"'"].concat()))
+        each_given(a, |value| Ok([b"'", &sprint(std::slice::from_ref(value))?[..], b"'"].concat()))
     }),
-    reads("cat", "a*", |_, a| each_given(a, |value| sprint(std::slice::from_ref(value), false))),
+    reads("cat", "a*", |_, a| each_given(a, |value| sprint(std::slice::from_ref(value)))),
     reads("indent", "is", |_, a| indent(b"", a)),
     reads("nindent", "is", |_, a| indent(b"\n", a)),
     reads("replace", "sss", |_, a| replace(a)),

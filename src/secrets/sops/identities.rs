@@ -9,6 +9,7 @@ use age::armor::ArmoredReader;
 use serde_json::Value as Json;
 
 use super::value::DataKey;
+use crate::environment::variable;
 use crate::fetch::confine::is_confined;
 use crate::manifest::Fields;
 
@@ -25,10 +26,6 @@ pub struct Identities {
     /// Whether there are some that only the `sops` program can use: those of a plugin, or under a passphrase.
     pub has_others: bool,
     problems: Vec<String>,
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// The texts of the files with this ending that the administrator has bound to the app's project.

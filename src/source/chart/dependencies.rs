@@ -92,7 +92,8 @@ fn import_values(chart: &mut Chart) -> Result<()> {
     for dependency in dependencies {
         for (child, parent) in &dependency.imports {
             if let Some(Value::Map(table, _)) = at(&values, &format!("{}.{child}", dependency.name)) {
-                let steps = parent.rsplit('.').filter(|_| parent != ".").take(limits::NESTING.get());
+                let depth = if parent == "." { 0 } else { limits::NESTING.get() };
+                let steps = parent.rsplit('.').take(depth);
                 let placed = steps.fold(coalesce::copy(&table, Nulls::Keep), |inner, key| {
                     Map::from_iter([(key, inner.into())])
                 });

@@ -128,8 +128,10 @@ impl Metadata {
             fields: fields.clone(),
             weight: 32 * (chart_yaml.len() + requirements.map_or(0, <[u8]>::len)),
         };
-        metadata.fault().map_or(Ok(()), |(key, message)| Err(fault(key, message)))?;
-        Ok(metadata)
+        match metadata.fault() {
+            Some((key, message)) => Err(fault(key, message)),
+            None => Ok(metadata),
+        }
     }
 
     fn fault(&self) -> Option<(&'static str, String)> {

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::load::{self, Chart};
 use super::metadata::{Dependency, string};
 use crate::error::{Error, Result};
+use crate::fetch::Prefer;
 use crate::gotemplate::Bytes;
 use crate::limits;
 use crate::manifest::Fields;
@@ -108,7 +109,7 @@ fn download(chart: &Chart, dependency: &Dependency, request: &Request, world: &m
         &repository,
         &dependency.name,
         &version,
-        locked.is_some(),
+        if locked.is_some() { Prefer::Cache } else { Prefer::Server },
         &mut world.downloads,
     )?;
     load::from_archive(&format!("{}/charts/{}", chart.path, dependency.name), &archive[..], request.helm)

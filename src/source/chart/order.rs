@@ -77,19 +77,19 @@ pub fn read(piece: &str, origin: &Origin) -> Result<Option<Document>> {
 fn check_head(object: &Object) -> Result<()> {
     let (body, is_scalar) = (&object.body, |value: &Json| !value.is_array() && !value.is_object());
     let is_map = |value: &Json| value.is_object() || value.is_null();
-    let (pointer, expected) = match () {
-        () if !is_map(body) => ("", "a document must be a map of keys to values"),
-        () if !is_scalar(&body["kind"]) || !is_scalar(&body["apiVersion"]) => {
-            ("/kind", "`apiVersion` and `kind` must be strings")
-        }
-        () if !is_map(&body["metadata"]) => ("/metadata", "`metadata` must be a map"),
-        () if !is_scalar(&body["metadata"]["name"]) => ("/metadata/name", "`name` must be a string"),
-        () if !is_map(object.annotations())
-            || !object.annotations().entries().all(|(_, value)| is_scalar(value)) =>
-        {
-            ("/metadata/annotations", "`annotations` must be a map of strings")
-        }
-        () => return Ok(()),
+    let annotations = object.annotations();
+    let (pointer, expected) = if !is_map(body) {
+        ("", "a document must be a map of keys to values")
+    } else if !is_scalar(&body["kind"]) || !is_scalar(&body["apiVersion"]) {
+        ("/kind", "`apiVersion` and `kind` must be strings")
+    } else if !is_map(&body["metadata"]) {
+        ("/metadata", "`metadata` must be a map")
+    } else if !is_scalar(&body["metadata"]["name"]) {
+        ("/metadata/name", "`name` must be a string")
+    } else if !is_map(annotations) || !annotations.entries().all(|(_, value)| is_scalar(value)) {
+        ("/metadata/annotations", "`annotations` must be a map of strings")
+    } else {
+        return Ok(());
     };
     Err(Error::new(expected).at(&object.origin.path, object.line(pointer)))
 }
@@ -111,10 +111,12 @@ fn arrange<T>(mut placed: Vec<(Place, T)>, request: &Request) -> Vec<(Place, T)>
     placed.retain(|(place, _)| {
         !(request.no_hooks && place.section == Section::Hooks || request.skip_tests && place.is_test)
     });
-    let is_unknown = |place: &&mut Place| {
-        request.helm.sorts_webhooks_as_unknown && place.kind.ends_with("WebhookConfiguration")
-    };
-    placed.iter_mut().map(|(place, _)| place).filter(is_unknown).for_each(|place| place.rank = usize::MAX);
+    if request.helm.sorts_webhooks_as_unknown {
+        for (place, _) in placed.iter_mut().filter(|(place, _)| place.kind.ends_with("WebhookConfiguration"))
+        {
+            place.rank = usize::MAX;
+        }
+    }
     placed.sort_by(|(a, _), (b, _)| {
         (a.section, a.rank, &a.kind, &a.file).cmp(&(b.section, b.rank, &b.kind, &b.file))
     });
