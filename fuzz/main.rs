@@ -93,8 +93,8 @@ fn recipe(text: &str) {
 
 fn state(text: &str) {
     let ledger = data_encoding::BASE64.encode(text.as_bytes());
-    let secret =
-        serde_json::json!({ "data": { "ledger.json": ledger, "value-1": "YQ==", "value-2": "Yg==" } });
+    let mut secret = serde_json::json!({ "data": { "ledger.json": ledger } });
+    (1..=4).for_each(|number| secret["data"][format!("value-{number}")] = "YQ==".into());
     if let Ok(mut state) = State::parse(&secret) {
         state.make_fit();
     }

@@ -615,9 +615,13 @@ fn a_password_inside_a_given_file_is_a_credential() {
     ] {
         assert_eq!(render(&form.replace("TEXT", PASSWORD)), render(&form.replace("TEXT", "other-Passw0rd")));
     }
-    for harmless in
-        ["password: ${DB_PASSWORD}", "password_file: /run/db", "token: {{ .token }}", "max_token: 100"]
-    {
+    for harmless in [
+        "password: ${DB_PASSWORD}",
+        "password_file: /run/db",
+        "token: {{ .token }}",
+        "max_token: 100",
+        "PASSWORD = os.environ['DB']",
+    ] {
         assert_eq!(find(&render(harmless), "ConfigMap/settings")["data"]["app.conf"], harmless);
     }
 }

@@ -10,6 +10,7 @@ use crate::gotemplate::{Map, Value, text_of};
 use crate::manifest::{Object, secret_contents};
 use crate::secrets::credential::{self, Credential, Declared, SHORTEST_SEARCHED};
 
+/// A shorter setting in a configuration file is a count or a switch.
 const SHORTEST_SETTING: usize = 6;
 
 /// The values of a release, before they are merged.
@@ -245,10 +246,17 @@ impl Origins {
 /// The credentials that a configuration file or a command line among the values sets by their names.
 fn credential_settings(text: &str) -> Vec<Range<usize>> {
     let mut places = credential::assigned_credentials(text);
-    // A template or a nested block says where the credential is, and a short text is a count or a switch.
+    places.retain(|place| place.len() >= SHORTEST_SETTING && !is_code(&text[place.clone()]));
     places
-        .retain(|place| place.len() >= SHORTEST_SETTING && !text[place.clone()].starts_with(['{', '[', '$']));
-    places
+}
+
+/// Whether it is a template, a variable, or a call such as `os.getenv("NAME")`, which only says where a credential is.
+fn is_code(setting: &str) -> bool {
+    let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_.".contains(&byte));
+    let is_call = setting.split_once(['(', '[']).is_some_and(|(name, rest)| {
+        is_name(name) && (rest.starts_with(['"', '\'']) || rest.starts_with(')'))
+    });
+    is_call || setting.starts_with(['{', '[', '$'])
 }
 
 fn is_above(above: &[String], path: &[String]) -> bool {

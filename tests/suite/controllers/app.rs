@@ -119,7 +119,7 @@ impl<'a> App<'a> {
     }
 
     pub fn commit(&self) {
-        self.run("git", "add -A").ok();
+        self.run("git", "add -A --force").ok();
         self.run("git", "-c user.name=test -c user.email=test@example.com commit -q --allow-empty -m test")
             .ok();
     }

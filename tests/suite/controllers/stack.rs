@@ -244,6 +244,8 @@ metadata: {name: argocd-cm, namespace: argocd, labels: {app.kubernetes.io/part-o
 data:
   resource.customizations.ignoreDifferences.apiextensions.k8s.io_CustomResourceDefinition: |
     jsonPointers: [/spec/preserveUnknownFields]
+  # No operator runs here, and Argo CD would wait for this one's report.
+  resource.customizations.health.monitoring.coreos.com_Prometheus: return {status = 'Healthy'}
   resource.exclusions: |
     - {apiGroups: ['', discovery.k8s.io, coordination.k8s.io, events.k8s.io], kinds: [Endpoints, EndpointSlice, Lease, Event]}
 ---
