@@ -135,23 +135,21 @@ fn conversion(pair: &Pair, pairs: &[Pair]) -> Vec<String> {
     else {
         return Vec::new();
     };
-    let nearby = || pairs.iter().filter(|other| service["namespace"] == *other.identity.namespace);
-    let Some(route) = nearby().find(|other| other.is("Service") && service["name"] == *other.identity.name)
-    else {
+    let (namespace, name) = (service["namespace"].text(), service["name"].text());
+    let nearby = || pairs.iter().filter(|other| other.identity.namespace == namespace);
+    let Some(route) = nearby().find(|other| other.identity.name == name && other.is("Service")) else {
         return Vec::new();
     };
     let serves = |workload: &Option<Json>, service: &Option<Json>| {
-        let selector = service
-            .as_ref()
-            .map(|service| &service["spec"]["selector"])
-            .filter(|selector| selector.is_object());
-        workload.as_ref().zip(selector).is_some_and(|(workload, selector)| {
-            has_all(&workload["spec"]["template"]["metadata"]["labels"], selector)
-        })
+        let (Some(workload), Some(service)) = (workload, service) else { return false };
+        let selector = &service["spec"]["selector"];
+        selector.is_object() && has_all(&workload["spec"]["template"]["metadata"]["labels"], selector)
     };
+    // The backend is mostly named as its Service is, which spares a look into every object.
+    let namesakes = nearby().filter(|other| other.identity.name == name);
     let going = if route.after.is_none() {
         Some(route)
-    } else if nearby().any(|other| serves(&other.after, &route.after)) {
+    } else if namesakes.chain(nearby()).any(|other| serves(&other.after, &route.after)) {
         None
     } else {
         nearby().find(|other| serves(&other.before, &route.before))

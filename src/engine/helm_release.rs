@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashSet;
 use json_patch::{PatchOperation, TestOperation};
 use serde_json::{Value as Json, json};
 
@@ -58,14 +59,18 @@ impl PostRender {
         let placed = Arrangement::new(subject, &findings, Target::Helm, None)?.apply(copy, &findings)?;
         let mended: BTreeMap<usize, &Object> =
             placed.iter().filter_map(|placed| Some((placed.index?, &placed.object))).collect();
+        let names: HashSet<_> =
+            release.objects.iter().map(|object| (object.kind(), object.name(), object.is_hook())).collect();
         for (index, mut ids) in rules {
+            let object = &release.objects[index];
+            let mut target = Selector::of(&object.body);
+            // A hook and an ordinary object may share their name.
+            if names.contains(&(object.kind(), object.name(), !object.is_hook())) {
+                target.annotation_selector =
+                    format!("{}{HELM_HOOK}", if object.is_hook() { "" } else { "!" });
+            }
             ids.dedup();
-            result.add_patches(
-                release,
-                &release.objects[index],
-                mended.get(&index).copied(),
-                &ids.join(", "),
-            )?;
+            result.add_patches(&target, object, mended.get(&index).copied(), &ids.join(", "))?;
         }
         for (_, workload, _) in
             release.autoscaled().filter(|(_, workload, _)| workload.body["spec"]["replicas"].is_number())
@@ -128,18 +133,11 @@ impl PostRender {
     /// Adds the patches that turn an object into its mended form, or delete it where it has none.
     fn add_patches(
         &mut self,
-        release: &Release,
+        target: &Selector,
         object: &Object,
         mended: Option<&Object>,
         rules: &str,
     ) -> Result<()> {
-        let mut target = Selector::of(&object.body);
-        if release
-            .named(object.name())
-            .any(|(_, other)| other.kind() == object.kind() && other.is_hook() != object.is_hook())
-        {
-            target.annotation_selector = format!("{}{HELM_HOOK}", if object.is_hook() { "" } else { "!" });
-        }
         let mut patch = |body: Json| {
             self.patches.push(
                 json!({ "target": target, "patch": format!("{OUR_PATCH}: {rules}\n{}", write_json(&body)) }),

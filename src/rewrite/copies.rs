@@ -26,7 +26,8 @@ pub fn complete_credentials(release: &mut Release, policy: &Policy) {
                 continue;
             }
             let Ok(text) = str::from_utf8(&key.content) else { continue };
-            let is_name = || keys.iter().any(|key| key.name == text) || release.named(text).next().is_some();
+            let is_key = || keys.binary_search_by_key(&text, |key| key.name).is_ok();
+            let is_name = || is_key() || release.named(text).next().is_some();
             let is_credential = credential::is_credential(key.name, text)
                 || (credential::names_credential(key.name)
                     && !credential::is_placeholder(text)
@@ -48,13 +49,15 @@ pub fn complete_credentials(release: &mut Release, policy: &Policy) {
 
 /// Puts a stand-in in each place where a credential or a private key stands, and marks the field.
 pub fn mark(release: &mut Release, policy: &Policy) -> Result<()> {
-    let weak = weak_passwords(release);
-    let unused: HashSet<&String> = weak.iter().filter(|text| !is_in_use(release, text)).collect();
-    release.credentials.retain(|credential| !unused.contains(&credential.text));
-    // A password that is also the app's name cannot be hidden, and is refused as a whole.
-    let strong =
-        Vec::from_iter(release.credentials.iter().filter(|known| !weak.contains(&known.text)).cloned());
-    let search = Search::new(&strong);
+    let mut search = Search::new(&release.credentials);
+    let weak = search.as_ref().map_or_default(|search| weak_passwords(release, search));
+    if !weak.is_empty() {
+        let unused: HashSet<&String> = weak.iter().filter(|text| !is_in_use(release, text)).collect();
+        release.credentials.retain(|credential| !unused.contains(&credential.text));
+        // A password that is also the app's name cannot be hidden, and is refused as a whole.
+        let strong = release.credentials.iter().filter(|known| !weak.contains(&known.text));
+        search = Search::new(&Vec::from_iter(strong.cloned()));
+    }
     for at in 0..release.objects.len() {
         let object = &release.objects[at];
         if object.is_encrypted() || policy.drops(object) {
@@ -69,9 +72,8 @@ pub fn mark(release: &mut Release, policy: &Policy) -> Result<()> {
 }
 
 /// The credentials whose text is also in an object's name, file name, label or image.
-fn weak_passwords(release: &Release) -> HashSet<String> {
+fn weak_passwords(release: &Release, search: &Search) -> HashSet<String> {
     let mut weak = HashSet::default();
-    let Some(search) = Search::new(&release.credentials) else { return weak };
     for object in &release.objects {
         let images = object
             .pod()
