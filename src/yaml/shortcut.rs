@@ -306,7 +306,8 @@ impl<'a> Shortcut<'a> {
                 b'\n' => break,
                 b':' if self.is_blank(at + 1) => break,
                 b'#' if self.byte(at - 1) == b' ' => break,
-                b':' if !b",[]{}".contains(&self.byte(at + 1)) => at += 1,
+                // As in Helm, and unlike in YAML 1.2, not even a bracket or a comma makes a colon end the text.
+                b':' => at += 1,
                 _ if context == Context::Flow => break,
                 _ => at += 1,
             }
