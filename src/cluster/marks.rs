@@ -28,6 +28,13 @@ pub fn protect(secret: &mut Json) {
     }
 }
 
+pub fn is_protected(secret: &Json) -> bool {
+    let annotations = &secret["metadata"]["annotations"];
+    annotations[HELM_POLICY] == "keep"
+        && annotations[FLUX_PRUNE] == "disabled"
+        && annotations[ARGO_SYNC].text().contains("Prune=false")
+}
+
 /// Puts an option at the end of a list of Argo CD's, in place of any with the same name.
 fn set_option(list: &mut Json, option: &str) {
     fn name(option: &str) -> &str {

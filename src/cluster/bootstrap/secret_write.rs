@@ -80,9 +80,10 @@ pub fn secret_write(keys: &mut Keys<'_>, secret: &SecretRecipe, remarks: &mut Ve
     }
     marks::protect(&mut body);
     ownership::release(&mut body);
-    if changes.is_empty() && live.is_some() {
-        changes
-            .push(if shell.is_some() { "labels and annotations" } else { "mark against pruning" }.to_owned());
+    if let Some(live) = live.filter(|_| changes.is_empty()) {
+        let change =
+            if marks::is_protected(live) { "labels and annotations" } else { "mark against pruning" };
+        changes.push(change.to_owned());
     }
     let address = Address::secret(&secret.namespace, &secret.name);
     (Some(&body) != live).then(|| Write::new(address, body, Manner::Shared, &changes.join(", ")))
