@@ -361,6 +361,16 @@ impl<'a> App<'a> {
         assert!(lost.is_empty(), "{} lost or changed {lost:?}", self.name);
     }
 
+    /// Flux would go on applying it twice a minute, which starves the releases that come later.
+    pub fn suspend(&self) {
+        for kustomization in self.kustomizations().iter().rev().filter(|found| found.is_object()) {
+            api::patch(
+                &format!("{KUSTOMIZATIONS}/{}", name(kustomization)),
+                &json!({"spec": {"suspend": true}}),
+            );
+        }
+    }
+
     pub fn uninstall(&mut self) {
         if self.way == Way::Stages || self.way == Way::Patches {
             self.flags += " --flux-deletion-policy delete";

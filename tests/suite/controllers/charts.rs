@@ -57,4 +57,7 @@ fn install_and_upgrade(mut app: App<'_>, chart: &std::path::Path) {
     assert!(api::get(&core(&app.name, "configmaps/next")).is_object());
     app.assert_holds(&held);
     app.assert_stays();
+    if !app.is_argocd() {
+        app.suspend();
+    }
 }
