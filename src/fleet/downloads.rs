@@ -21,8 +21,7 @@ struct Download {
 /// Why a chart is downloaded.
 enum Need {
     Chart,
-    Dependency,
-    LockedDependency,
+    Dependency(Prefer),
 }
 
 impl Downloads {
@@ -36,9 +35,12 @@ impl Downloads {
                 let name = source.to_string_lossy().into_owned();
                 downloads.0.insert([repository, name, version], Download { remote, need: Need::Chart });
             } else if !spec.request.leaves_dependencies && folders.insert(source) {
-                for (wanted, need) in missing_dependencies(&Tree::Now, source) {
-                    if remote.dependency_update || matches!(need, Need::LockedDependency) {
-                        downloads.0.insert(wanted, Download { remote: remote.clone(), need });
+                for (wanted, prefer) in missing_dependencies(&Tree::Now, source) {
+                    if remote.dependency_update || prefer == Prefer::Cache {
+                        downloads.0.insert(
+                            wanted,
+                            Download { remote: remote.clone(), need: Need::Dependency(prefer) },
+                        );
                     }
                 }
             }
@@ -58,11 +60,8 @@ impl Downloads {
                 let listener = &mut Listener::default();
                 let _ = match need {
                     Need::Chart => remote.chart(&name, listener),
-                    Need::Dependency => {
-                        remote.dependency(&repository, &name, &version, Prefer::Server, listener)
-                    }
-                    Need::LockedDependency => {
-                        remote.dependency(&repository, &name, &version, Prefer::Cache, listener)
+                    Need::Dependency(prefer) => {
+                        remote.dependency(&repository, &name, &version, prefer, listener)
                     }
                 };
                 finished(name.rsplit('/').next().unwrap_or_default());
@@ -76,7 +75,7 @@ pub(super) fn has_missing_dependencies(tree: &Tree, chart: &Path) -> bool {
 }
 
 /// What a chart's folder needs from a repository, and does not hold in `charts/`.
-fn missing_dependencies(tree: &Tree, chart: &Path) -> Vec<([String; 3], Need)> {
+fn missing_dependencies(tree: &Tree, chart: &Path) -> Vec<([String; 3], Prefer)> {
     let mut dependencies = tree.dependencies(chart);
     dependencies.retain(|dependency| {
         let repository = dependency["repository"].text();
@@ -94,10 +93,10 @@ fn missing_dependencies(tree: &Tree, chart: &Path) -> Vec<([String; 3], Need)> {
             continue;
         }
         let locked = lock["dependencies"].items().iter().find(|entry| entry["name"] == name);
-        let need = if locked.is_some() { Need::LockedDependency } else { Need::Dependency };
+        let prefer = if locked.is_some() { Prefer::Cache } else { Prefer::Server };
         missing.push((
             ["repository", "name", "version"].map(|field| locked.unwrap_or(dependency)[field].scalar()),
-            need,
+            prefer,
         ));
     }
     missing

@@ -1,6 +1,7 @@
 use super::{Finding, Fix, Level, Mark, Role, Rule, Subject};
 use crate::engine::Target;
 use crate::manifest::{Fields, Object};
+use crate::yaml::after_spaces;
 
 pub const RULE: Rule = Rule {
     id: "large-object",
@@ -63,17 +64,11 @@ pub fn is_too_large(object: &Object) -> bool {
     let text = object.text.as_bytes();
     let (mut start, mut length) = (0, 0);
     for end in memchr::memchr_iter(b'\n', text) {
-        length += end - start - indentation(&text[start..end]) + 4;
+        length += end - after_spaces(text, start) + 4;
         start = end + 1;
         if length > LIMIT {
             return true;
         }
     }
     false
-}
-
-/// Half of a CRD is indentation, so it is skipped eight bytes at a time.
-fn indentation(line: &[u8]) -> usize {
-    let words = line.as_chunks::<8>().0.iter().take_while(|word| **word == [b' '; 8]).count();
-    8 * words + line[8 * words..].iter().take_while(|byte| **byte == b' ').count()
 }

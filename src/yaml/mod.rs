@@ -12,5 +12,5 @@ pub use edit::patch_text;
 pub use node::{Entry, Node, Spelling};
 pub use read::{Document, Error, Reader, read_first};
 pub use scalar::{format_float, is_timestamp, parse_go_int, resolve};
-pub use split::{Chunk, block_length, split_documents};
+pub use split::{Chunk, after_spaces, block_length, split_documents};
 pub use write::{Layout, sort_keys, write, write_json};

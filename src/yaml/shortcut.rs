@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use memchr::{memchr, memchr3};
 
 use super::read::{Document, Reading, key_text};
-use super::{Entry, Node};
+use super::{Entry, Node, after_spaces};
 
 const DEEPEST: usize = 100;
 /// YAML allows 1,024 characters.
@@ -87,17 +87,8 @@ impl<'a> Shortcut<'a> {
         matches!(self.byte(at), b' ' | b'\n' | b'\t')
     }
 
-    fn after_spaces(&self, mut at: usize) -> usize {
-        let bytes = self.text.as_bytes();
-        while let Some(eight) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
-            let spaces =
-                (u64::from_le_bytes(*eight) ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() as usize / 8;
-            at += spaces;
-            if spaces < 8 {
-                return at;
-            }
-        }
-        at + bytes.iter().skip(at).take_while(|byte| **byte == b' ').count()
+    fn after_spaces(&self, at: usize) -> usize {
+        after_spaces(self.text.as_bytes(), at)
     }
 
     fn line_end(&self, at: usize) -> usize {

@@ -41,3 +41,17 @@ pub fn block_length(text: &str, indent: usize) -> usize {
     };
     starts.find(ends_block).unwrap_or(text.len())
 }
+
+/// Where the spaces from `at` on end. Much of YAML is indentation, so they are skipped eight at a time.
+#[inline]
+pub fn after_spaces(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(eight) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        let spaces =
+            (u64::from_le_bytes(*eight) ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() as usize / 8;
+        at += spaces;
+        if spaces < 8 {
+            return at;
+        }
+    }
+    at + bytes.iter().skip(at).take_while(|byte| **byte == b' ').count()
+}
