@@ -1,4 +1,4 @@
-//! What the first release wrote to a cluster opens whole. `tests/formats/v1/cluster` holds it, without its keys.
+//! What a release wrote to a cluster opens whole. `tests/formats` holds each version, without private keys.
 
 use data_encoding::BASE64;
 use serde_json::Value as Json;
@@ -11,6 +11,22 @@ use super::memory::*;
 use crate::support::assert_has;
 
 const KEYS: [&str; 6] = ["db/password", "db/url", "db/token", "db/app.ini", "tls/tls.crt", "tls/tls.key"];
+
+/// A cluster with these Secrets, and each mark in them replaced.
+fn holding(secrets: &str, made: &[(&str, String)]) -> Memory {
+    let mut memory = Memory::default();
+    for mut secret in serde_json::from_str::<Vec<Json>>(secrets).unwrap() {
+        for (key, text) in secret.as_object_mut().unwrap().remove("stringData").unwrap().as_object().unwrap()
+        {
+            let text = made
+                .iter()
+                .fold(text.as_str().unwrap().to_owned(), |text, (mark, value)| text.replace(mark, value));
+            secret["data"][key] = BASE64.encode(text.as_bytes()).into();
+        }
+        memory.0.secrets.insert(("apps".into(), secret["metadata"]["name"].as_str().unwrap().into()), secret);
+    }
+    memory
+}
 
 fn stored() -> (Memory, Recipe, pki::Pair) {
     let issue =
@@ -30,19 +46,7 @@ fn stored() -> (Memory, Recipe, pki::Pair) {
         ("<tls.crt>", leaf.certificate),
         ("<tls.key>", leaf.key),
     ];
-    let secrets: Vec<Json> =
-        serde_json::from_str(include_str!("../../formats/v1/cluster/secrets.json")).unwrap();
-    let mut memory = Memory::default();
-    for mut secret in secrets {
-        for (key, text) in secret.as_object_mut().unwrap().remove("stringData").unwrap().as_object().unwrap()
-        {
-            let text = made
-                .iter()
-                .fold(text.as_str().unwrap().to_owned(), |text, (mark, value)| text.replace(mark, value));
-            secret["data"][key] = BASE64.encode(text.as_bytes()).into();
-        }
-        memory.0.secrets.insert(("apps".into(), secret["metadata"]["name"].as_str().unwrap().into()), secret);
-    }
+    let memory = holding(include_str!("../../formats/v1/cluster/secrets.json"), &made);
     (
         memory,
         Recipe::parse(include_bytes!("../../formats/v1/cluster/recipe.json")).unwrap(),
@@ -86,4 +90,15 @@ fn a_chart_that_changes_along_with_the_version_loses_nothing() {
     assert_eq!(memory.get(KEYS[1]), before[1].replace("@db", "@new"));
     assert!(memory.get(KEYS[3]).lines().eq(before[3].lines().rev()));
     assert_eq!([memory.get(KEYS[0]), memory.get(KEYS[2])], [&*before[0], &before[2]]);
+}
+
+#[test]
+fn the_state_of_version_2_keeps_its_values_and_their_copies() {
+    let mut memory = holding(include_str!("../../formats/v2/secrets.json"), &[]);
+    assert_eq!(memory.follow(&memory.stored_recipe(), &Aim::Job), "");
+    memory.delete("db/password");
+    memory.follow(&memory.stored_recipe(), &Aim::Job);
+    assert_eq!(memory.get("db/password"), "J2vSkyubg8zr4Qgw");
+    memory.restore("db/password", 1);
+    assert_eq!(memory.get("db/url"), "db://app:thV1oDmZXkbS8nxf@db/app");
 }
