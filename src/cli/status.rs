@@ -3,6 +3,7 @@
 use super::installed::{Reached, Whereabouts};
 use super::{Failure, note, print};
 use crate::cluster::installed::Installed;
+use crate::parallel;
 use crate::report::{self, StatusFormat};
 
 pub const EXAMPLES: &str = "Examples:
@@ -33,8 +34,10 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     };
     releases.retain(|(found, _)| arguments.name.is_none() || *found == name);
     let (mut statuses, mut failures) = (Vec::new(), Vec::new());
-    for (name, namespace) in &releases {
-        match Installed::open(&api, name, namespace).and_then(|installed| installed.status(&api)) {
+    let status_of =
+        |(name, namespace): &(String, String)| Installed::open(&api, name, namespace)?.status(&api);
+    for status in parallel::requests(Vec::from_iter(&releases), status_of) {
+        match status {
             Ok(status) => statuses.push(status),
             Err(error) => failures.push(error.into()),
         }

@@ -1,5 +1,9 @@
 //! Cuts a text into what all runs share and the pieces whose making is known.
 
+use std::hash::{BuildHasher, Hasher};
+
+use foldhash::fast::FixedState;
+
 use super::Runs;
 use crate::gotemplate::Str;
 use crate::secrets::recipe::Expr;
@@ -19,18 +23,21 @@ struct Piece {
     made: Explained,
 }
 
-/// By the bytes that each run has from the first place where any of them differ.
+/// By a hash of the bytes that each run has from the first place where any of them differ.
 #[derive(Default)]
-pub struct Pieces(foldhash::HashMap<Vec<u8>, Vec<Piece>>);
+pub struct Pieces(foldhash::HashMap<u64, Vec<Piece>>);
 
 /// How many of those bytes a piece is found by. The wider is for all that are long enough, so that few share a key.
 const WIDTHS: [usize; 2] = [1, 6];
 
-fn key<T: std::ops::Deref<Target = [u8]>>(texts: &[T], shared: usize, width: usize) -> Vec<u8> {
-    texts
-        .iter()
-        .flat_map(|text| (shared..shared + width).map(|at| text.get(at).copied().unwrap_or(0)))
-        .collect()
+fn key<T: std::ops::Deref<Target = [u8]>>(texts: &[T], shared: usize, width: usize) -> u64 {
+    let mut hasher = FixedState::default().build_hasher();
+    hasher.write_usize(width);
+    for text in texts {
+        let bytes = text.iter().skip(shared).take(width);
+        hasher.write_u64(bytes.enumerate().fold(0, |word, (at, byte)| word | u64::from(*byte) << (8 * at)));
+    }
+    hasher.finish()
 }
 
 impl From<Expr> for Explained {
