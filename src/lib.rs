@@ -20,6 +20,7 @@ pub mod net;
 mod once;
 pub mod output;
 mod parallel;
+mod paths;
 pub mod pipeline;
 pub mod pki;
 pub mod publisher;

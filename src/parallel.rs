@@ -1,30 +1,41 @@
 //! Spreads releases and requests over threads. One release has too little work to pay for starting any.
 
-use rayon::ThreadPoolBuilder;
+use std::sync::LazyLock;
+
 use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 const REQUESTS_AT_ONCE: usize = 16;
 
 /// The results in order, for whole releases.
-pub fn releases<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
-    map_on(ThreadPoolBuilder::new(), items.iter().collect(), work)
+pub fn releases<T: Send, R: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> R + Sync + Send,
+) -> Vec<R> {
+    static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| start(ThreadPoolBuilder::new()));
+    let items = Vec::from_iter(items);
+    map_on(if items.len() > 1 { POOL.as_ref() } else { None }, items, work)
 }
 
 /// The results in order, for work that waits for the network.
 pub fn requests<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync + Send) -> Vec<R> {
-    map_on(ThreadPoolBuilder::new().num_threads(items.len().min(REQUESTS_AT_ONCE)), items, work)
+    let threads = items.len().min(REQUESTS_AT_ONCE);
+    let pool = if threads > 1 { start(ThreadPoolBuilder::new().num_threads(threads)) } else { None };
+    map_on(pool.as_ref(), items, work)
 }
 
-/// Where no thread can start, this one does all the work.
+/// Where no thread can start, the caller's does all the work.
+fn start(pool: ThreadPoolBuilder) -> Option<ThreadPool> {
+    pool.stack_size(crate::limits::stack_bytes()).build().ok()
+}
+
 fn map_on<T: Send, R: Send>(
-    pool: ThreadPoolBuilder,
+    pool: Option<&ThreadPool>,
     items: Vec<T>,
     work: impl Fn(T) -> R + Sync + Send,
 ) -> Vec<R> {
-    if items.len() > 1
-        && let Ok(pool) = pool.stack_size(crate::limits::stack_bytes()).build()
-    {
-        return pool.install(|| items.into_par_iter().with_max_len(1).map(work).collect());
+    match pool {
+        Some(pool) => pool.install(|| items.into_par_iter().with_max_len(1).map(work).collect()),
+        None => items.into_iter().map(work).collect(),
     }
-    items.into_iter().map(work).collect()
 }

@@ -180,7 +180,7 @@ fn unfollowed(plan: &Plan, member: &Member) -> Option<String> {
 fn stored(spec: &ReleaseSpec, root: &Path, invocation: &Invocation<'_>) -> Result<Rendered, Failure> {
     let (path, mut old) = (invocation.shape.folder(root, &spec.id), spec.absent());
     if invocation.shape == Shape::Single || path.exists() {
-        old.input = Input::Manifests(source::read_rendered(&path)?);
+        old.input = Input::of(source::read_rendered(&path)?);
         old.request.patches.clear();
     }
     Ok(pipeline::plan(old, invocation, Purpose::AsPrinted)?.into())

@@ -202,10 +202,14 @@ fn print_objects(placed: &[Placed]) -> Result<()> {
 
 fn print_coloured(text: &str, when: clap::ColorChoice) -> Result<()> {
     let choice = match when {
-        clap::ColorChoice::Auto => anstream::ColorChoice::Auto,
+        clap::ColorChoice::Auto => anstream::AutoStream::choice(&std::io::stdout()),
         clap::ColorChoice::Always => anstream::ColorChoice::Always,
         clap::ColorChoice::Never => anstream::ColorChoice::Never,
     };
+    // The stream would strip the colours too, but with a system call for each line.
+    if choice == anstream::ColorChoice::Never {
+        return print(&anstream::adapter::strip_str(text).to_string());
+    }
     let mut out = anstream::AutoStream::new(std::io::stdout().lock(), choice);
     out.write_all(text.as_bytes()).and_then(|()| out.flush()).doing("cannot write the output")
 }

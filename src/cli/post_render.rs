@@ -61,7 +61,7 @@ fn needs_namespace(placed: &Placed) -> bool {
 fn filter(arguments: &ReleaseArguments, handover: Handover) -> Result<(), Failure> {
     let draft = draft(arguments, &handover)?;
     let name = draft.overrides.name.clone();
-    let mut spec = ReleaseSpec { input: Input::Manifests(handover.objects), ..draft.into() };
+    let mut spec = ReleaseSpec { input: Input::of(handover.objects), ..draft.into() };
     if handover.sender == Sender::Helm3 {
         spec = spec.post_rendered_by_helm_3();
     }

@@ -107,7 +107,7 @@ impl ReleaseArguments {
             let skipped = fleet.all().map(Member::skip_note);
             return Err(skipped.fold(Error::new("there is no release that trueup can render"), Error::note));
         }
-        self.download(fleet.members.iter().flat_map(|member| &member.spec));
+        self.download(fleet.members.iter().flat_map(|member| member.spec.as_deref()));
         Ok(fleet)
     }
 
@@ -125,9 +125,10 @@ impl ReleaseArguments {
         let search = Search::new(reading, &self.remote);
         let comparison =
             Comparison::with_revision(revision, &search, &self.settings()?, &self.flags()?, self.choice())?;
-        let sides =
-            comparison.releases.iter().flat_map(|versions| versions.old.iter().chain([&versions.new.spec]));
-        self.download(sides.flatten());
+        let old = comparison.releases.iter().flat_map(|versions| versions.old.iter().flatten());
+        self.download(
+            comparison.releases.iter().flat_map(|versions| versions.new.spec.as_deref()).chain(old),
+        );
         Ok(comparison)
     }
 

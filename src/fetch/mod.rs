@@ -2,15 +2,18 @@
 
 mod base;
 mod cache;
+mod changes;
 pub mod confine;
 mod docker;
 pub mod git;
 mod http;
+mod local_git;
 mod logins;
 mod plugin;
 mod registry;
 mod repository;
 mod revision;
+mod ways;
 
 use std::io::Read;
 use std::path::PathBuf;
@@ -21,7 +24,8 @@ use cache::Cache;
 pub use http::shown;
 use http::{Access, Client, Failure};
 
-pub use revision::{Checkout, Entry, parting, reference, remotes};
+pub use local_git::{parting, reference, remotes};
+pub use revision::{Checkout, Entry};
 
 use crate::error::{Error, Result};
 use crate::once::OncePerKey;

@@ -4,12 +4,13 @@
 //! that Git ignores, or that is outside the repository, is the same at every revision.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
 use std::ops::Bound;
 use std::path::{Component, Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
+use super::changes::{self, Stored};
+use super::local_git::{answer, git};
+use super::ways::{Way, Ways};
 use crate::error::{Doing, Error, Result};
 
 /// As many as Linux follows in one path.
@@ -26,6 +27,7 @@ pub struct Checkout {
     old: BTreeSet<String>,
     changed: BTreeSet<String>,
     links: BTreeMap<String, PathBuf>,
+    ways: Ways,
     /// The submodules that were at another commit.
     moved_modules: BTreeSet<String>,
     filled: Mutex<BTreeSet<String>>,
@@ -53,61 +55,10 @@ struct Resolved {
     is_changed: bool,
 }
 
-fn git(folder: &Path) -> Command {
-    let mut command = Command::new("git");
-    command.current_dir(Path::new(".").join(folder)).arg("--no-optional-locks");
-    command
-}
-
-fn answer(command: &mut Command) -> Result<String> {
-    answer_to(command, "")
-}
-
-fn answer_to(command: &mut Command, input: &str) -> Result<String> {
-    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = piped.spawn().doing("cannot run git")?;
-    let stdin = child.stdin.take();
-    let done = std::thread::scope(|scope| {
-        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
-        child.wait_with_output().doing("cannot run git")
-    })?;
-    if !done.status.success() {
-        return Err(Error::new(format!("git: {}", String::from_utf8_lossy(&done.stderr).trim())));
-    }
-    Ok(String::from_utf8_lossy(&done.stdout).trim_end_matches('\n').to_owned())
-}
-
-/// The URLs of a repository's remotes.
-pub fn remotes(folder: &Path) -> Vec<String> {
-    let listed = answer(git(folder).args(["config", "--local", "--get-regexp", r"^remote\..*\.url$"]));
-    listed.unwrap_or_default().lines().filter_map(|line| Some(line.split_once(' ')?.1.to_owned())).collect()
-}
-
-/// The full name of a branch or a tag, the empty text for a commit, and `None` for what the repository lacks.
-pub fn reference(folder: &Path, revision: &str) -> Option<String> {
-    let full = ["rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", revision];
-    answer(git(folder).args(full)).ok()
-}
-
-/// Where `HEAD` left a branch, if both have gone on since. A merge brings only what changed after that commit.
-pub fn parting(branch: &str) -> Option<String> {
-    let here = Path::new("");
-    reference(here, branch)
-        .filter(|name| name.starts_with("refs/heads/") || name.starts_with("refs/remotes/"))?;
-    let base = answer(git(here).args(["merge-base", "HEAD", branch])).ok()?;
-    let tips = answer(git(here).args(["rev-parse", "HEAD", branch])).ok()?;
-    tips.lines().all(|tip| tip != base).then_some(base)
-}
-
 fn below<'a>(names: &'a BTreeSet<String>, folder: &str) -> impl Iterator<Item = &'a str> + use<'a> {
     let start = if folder.is_empty() { String::new() } else { format!("{folder}/") };
     let from = names.range::<str, _>((Bound::Included(start.as_str()), Bound::Unbounded));
     from.map(String::as_str).take_while(move |name| name.starts_with(&start))
-}
-
-/// Fetched dependencies are seldom committed, so the old chart gets those that are there now.
-fn is_fetched_dependency(name: &str) -> bool {
-    name.ends_with(".tgz") && Path::new(name).parent().is_some_and(|folder| folder.ends_with("charts"))
 }
 
 impl Checkout {
@@ -119,75 +70,31 @@ impl Checkout {
         let tree = temporary.path().canonicalize().doing("cannot make a temporary folder")?.join("tree");
         // The empty `.git` marks where paths from the repository's root start.
         std::fs::create_dir_all(tree.join(".git")).doing("cannot make a temporary folder")?;
-        // An index of its own leaves the user's alone.
-        let private = |arguments: &[&str], input: &str| {
-            let mut command = git(&top);
-            command.env("GIT_INDEX_FILE", temporary.path().join("index")).arg("--work-tree").arg(&tree);
-            answer_to(command.args(arguments), input)
+        let (files, changed) = changes::read(&top, revision)?;
+        changes::write_out(&top, &files, |name, stored| stored.is_link() || changed.contains(name), &tree)?;
+        let names = |is_meant: fn(&Stored) -> bool| {
+            files.iter().filter(move |(_, stored)| is_meant(stored)).map(|(name, _)| name.clone())
         };
-        private(&["read-tree", "--no-sparse-checkout", "--end-of-options", revision], "")?;
-        let differing = ["diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=dirty"];
-        let tracked = answer(git(&top).args(differing).args(["--end-of-options", revision, "--"]))?;
-        let untracked = answer(git(&top).args(["ls-files", "--others", "--exclude-standard", "-z"]))?;
-        let untracked = untracked.split_terminator('\0').filter(|name| !is_fetched_dependency(name));
-        let changed: BTreeSet<String> = tracked
-            .split_terminator('\0')
-            .chain(untracked)
-            .map(|name| name.trim_end_matches('/').to_owned())
-            .collect();
-
-        let listing = private(&["ls-files", "--stage", "-z"], "")?;
-        let (mut old, mut links, mut moved_modules) = (Vec::new(), Vec::new(), BTreeSet::new());
-        let mut wanted = String::new();
-        for (about, name) in listing.split_terminator('\0').filter_map(|line| line.split_once('\t')) {
-            let (is_link, is_changed) = (about.starts_with("120000"), changed.contains(name));
-            if about.starts_with("160000") && is_changed {
-                moved_modules.insert(name.to_owned());
-            }
-            if (is_link || is_changed) && !name.contains(char::REPLACEMENT_CHARACTER) {
-                wanted.extend([name, "\0"]);
-            }
-            if is_link {
-                links.push(name);
-            }
-            old.push(name.to_owned());
-        }
-        if !wanted.is_empty() {
-            private(&["checkout-index", "--stdin", "-z"], &wanted)?;
-        }
-        let target = |name: &str| Some((name.to_owned(), std::fs::read_link(tree.join(name)).ok()?));
+        let target = |name: String| std::fs::read_link(tree.join(&name)).ok().map(|target| (name, target));
+        let links: BTreeMap<String, PathBuf> = names(Stored::is_link).filter_map(target).collect();
+        let here = Path::new(".").canonicalize().doing("cannot find the current folder")?;
         Ok(Self {
-            links: links.into_iter().filter_map(target).collect(),
-            here: Path::new(".").canonicalize().doing("cannot find the current folder")?,
-            old: old.into_iter().collect(),
+            ways: Ways::to(&changed, links.keys(), &top, &here),
+            moved_modules: names(Stored::is_submodule).filter(|name| changed.contains(name)).collect(),
+            old: files.into_keys().collect(),
             filled: Mutex::default(),
             _folder: temporary,
             top,
             top_as_given,
+            here,
             tree,
             changed,
-            moved_modules,
+            links,
         })
     }
 
     fn resolve(&self, path: &Path) -> Option<Resolved> {
-        let whole = self.here.join(path);
-        self.direct(&whole).or_else(|| self.follow(whole)).or_else(|| self.follow(path.canonicalize().ok()?))
-    }
-
-    /// Far quicker than [`Checkout::follow`], for a path that stays in the repository and meets no link.
-    fn direct(&self, whole: &Path) -> Option<Resolved> {
-        let within =
-            whole.to_str()?.strip_prefix(self.top.to_str()?)?.strip_prefix('/').filter(|_| cfg!(unix))?;
-        let (mut name, mut is_changed) = (String::with_capacity(within.len()), false);
-        for step in within.split('/').filter(|step| !matches!(*step, "" | ".")) {
-            name.extend([if name.is_empty() { "" } else { "/" }, step]);
-            if step == ".." || self.links.contains_key(&name) {
-                return None;
-            }
-            is_changed |= self.changed.contains(&name);
-        }
-        Some(Resolved { name, is_changed })
+        self.follow(self.here.join(path)).or_else(|| self.follow(path.canonicalize().ok()?))
     }
 
     /// Whether files were only edited, so that each folder holds the same names as in the working tree.
@@ -230,8 +137,13 @@ impl Checkout {
 
     /// Whether a file, or anything below a folder, differs from the working tree.
     pub fn differs(&self, path: &Path) -> bool {
-        self.resolve(path)
-            .is_some_and(|path| path.is_changed || below(&self.changed, &path.name).next().is_some())
+        match self.ways.at(path, &self.here) {
+            Way::Aside | Way::AboveLink => false,
+            Way::AboveChange => true,
+            Way::Unknown => self
+                .resolve(path)
+                .is_some_and(|path| path.is_changed || below(&self.changed, &path.name).next().is_some()),
+        }
     }
 
     pub fn entry(&self, path: &Path) -> Option<Entry> {
@@ -274,6 +186,9 @@ impl Checkout {
     }
 
     pub fn links_below(&self, folder: &Path) -> Vec<PathBuf> {
+        if self.links.is_empty() || self.ways.at(folder, &self.here) == Way::Aside {
+            return Vec::new();
+        }
         let Some(Resolved { name, .. }) = self.resolve(folder) else { return Vec::new() };
         let start = if name.is_empty() { name } else { name + "/" };
         let links = self.links.range(start.clone()..).take_while(|(link, _)| link.starts_with(&start));

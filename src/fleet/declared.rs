@@ -4,9 +4,9 @@ use std::hash::{BuildHasher, Hash, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use super::tree::dotted;
 use crate::error::Error;
 use crate::manifest::{Fields, Object};
+use crate::paths::dotted;
 use crate::settings::{Draft, id_of_path};
 
 /// The object, or the entry of the settings, that asks for a release.
@@ -44,14 +44,6 @@ impl Line {
     /// In an error, it stands for the line of the release's declaration.
     pub const UNKNOWN: usize = 0;
 
-    fn of(object: &Object) -> Self {
-        Line::OfSpec(Arc::new(Object::new(
-            object.text.clone(),
-            serde_json::Value::Null,
-            object.origin.clone(),
-        )))
-    }
-
     pub fn number(&self) -> usize {
         match self {
             Line::Known(number) => *number,
@@ -62,23 +54,29 @@ impl Line {
 
 /// What makes a release the same one at two revisions.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Key(String);
+pub struct Key(Arc<str>, usize);
+
+impl Key {
+    pub fn new(cluster: Option<&str>, [kind, namespace, name]: [&str; 3], part: usize) -> Self {
+        Self([cluster.unwrap_or_default(), kind, namespace, name].join("\n").into(), part)
+    }
+}
 
 impl Declaration {
-    pub fn of(object: &Object) -> Self {
+    pub fn of(object: &Arc<Object>) -> Self {
         Self {
             kind: object.kind().to_owned(),
             name: object.name().to_owned(),
             namespace: object.body["metadata"]["namespace"].scalar(),
             file: object.origin.path.to_string(),
-            line: Line::of(object),
+            line: Line::OfSpec(object.clone()),
             ..Self::default()
         }
     }
 
     pub fn key(&self) -> Key {
         let Self { kind, name, namespace, part, cluster, .. } = self;
-        Key(format!("{}\n{kind}\n{namespace}\n{name}\n{part}", cluster.as_deref().unwrap_or_default()))
+        Key::new(cluster.as_deref(), [kind, namespace, name], *part)
     }
 }
 
@@ -136,7 +134,7 @@ pub struct About {
 }
 
 impl About {
-    pub fn of(object: &Object) -> Self {
+    pub fn of(object: &Arc<Object>) -> Self {
         Self { declaration: Declaration::of(object), inputs: Inputs::of(&object.body), ..Self::default() }
     }
 
@@ -160,7 +158,7 @@ pub struct Declared {
     /// The id that it gets unless another release wants the same.
     pub id: String,
     pub about: About,
-    pub draft: Result<Draft, Unresolved>,
+    pub draft: Result<Box<Draft>, Unresolved>,
 }
 
 /// What following some entry points came to.

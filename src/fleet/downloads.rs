@@ -35,7 +35,7 @@ impl Downloads {
                 let name = source.to_string_lossy().into_owned();
                 downloads.0.insert([repository, name, version], Download { remote, need: Need::Chart });
             } else if !spec.request.leaves_dependencies && folders.insert(source) {
-                for (wanted, prefer) in missing_dependencies(&Tree::Now, source) {
+                for (wanted, prefer) in missing_dependencies(&Tree::default(), source) {
                     if remote.dependency_update || prefer == Prefer::Cache {
                         downloads.0.insert(
                             wanted,

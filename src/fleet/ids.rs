@@ -50,14 +50,20 @@ pub fn make_unique(members: &mut [&mut Member]) -> Result<()> {
 
 /// Where releases share an id and differ in something, puts that before it.
 fn prefix_shared(members: &mut [&mut Member], prefix_of: fn(&Member) -> String) {
-    let mut prefixes: HashMap<String, HashSet<String>> = HashMap::default();
-    for member in members.iter() {
-        prefixes.entry(member.id.to_lowercase()).or_default().insert(prefix_of(member));
+    let mut holders: HashMap<String, Vec<usize>> = HashMap::default();
+    for (place, member) in members.iter().enumerate() {
+        holders.entry(member.id.to_lowercase()).or_default().push(place);
     }
-    for member in members.iter_mut().filter(|member| member.is_declared()) {
-        let prefix = folder_name(prefix_of(member).trim_start_matches(['.', '/']));
-        if prefixes[&member.id.to_lowercase()].len() > 1 && !prefix.is_empty() {
-            member.id = format!("{prefix}-{}", member.id);
+    for places in holders.into_values().filter(|places| places.len() > 1) {
+        let prefixes = Vec::from_iter(places.iter().map(|place| prefix_of(members[*place])));
+        if prefixes.iter().all(|prefix| *prefix == prefixes[0]) {
+            continue;
+        }
+        for (place, prefix) in places.into_iter().zip(prefixes) {
+            let (member, prefix) = (&mut members[place], folder_name(prefix.trim_start_matches(['.', '/'])));
+            if member.is_declared() && !prefix.is_empty() {
+                member.id = format!("{prefix}-{}", member.id);
+            }
         }
     }
 }

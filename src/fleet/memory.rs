@@ -1,5 +1,9 @@
 //! What the searches of two revisions share, so that the second reads only what differs.
 
+use std::borrow::Borrow;
+use std::ffi::OsString;
+use std::hash::Hash;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -10,23 +14,36 @@ use crate::error::{Error, Result};
 use crate::fetch::Checkout;
 use crate::manifest::Object;
 
+/// The objects of one file.
+pub type Documents = Arc<[Arc<Object>]>;
+
 /// The objects of a Flux Kustomization, and each path that its build looked at.
 pub struct Built {
-    pub objects: Result<Vec<Object>>,
+    pub objects: Result<Vec<Arc<Object>>>,
     pub looked_at: Vec<PathBuf>,
 }
 
 /// The folder, the root that the build must stay in, and the text of a kustomization that is not the folder's own.
 type BuildKey = (PathBuf, Option<PathBuf>, Option<String>);
 
+/// A build, and what else was read to make the kustomization that Flux builds.
+pub struct Prepared {
+    pub built: Arc<Built>,
+    pub also_read: Vec<PathBuf>,
+}
+
+/// A Flux Kustomization's text, and the root and the `ignore` of its source.
+type KustomizationKey = (String, PathBuf, String);
+
 /// It also owns the temporary folders that releases point into.
 #[derive(Default)]
 pub struct Memory {
-    /// These four are of the working tree.
+    /// These five are of the working tree. Freeing the objects would take a tenth of a search, just before the end.
     pub(super) scans: Table<PathBuf, Arc<Scan>>,
-    pub(super) marks: Table<PathBuf, Marks>,
-    pub(super) objects: Table<PathBuf, Result<Arc<[Object]>>>,
-    pub(super) builds: Table<BuildKey, Arc<Built>>,
+    pub(super) marks: Table<OsString, Marks>,
+    pub(super) objects: ManuallyDrop<Table<OsString, Result<Documents>>>,
+    pub(super) builds: ManuallyDrop<Table<BuildKey, Arc<Built>>>,
+    pub(super) kustomizations: ManuallyDrop<Table<KustomizationKey, Arc<Prepared>>>,
     /// The revisions that sources are pinned to, by repository and name.
     pub(super) pinned: Table<(PathBuf, String), Pin>,
     folders: Mutex<Vec<Arc<Checkout>>>,
@@ -54,8 +71,11 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }
 
-impl<K: std::hash::Hash + Eq, V: Clone> Table<K, V> {
-    pub fn get(&self, key: &K) -> Option<V> {
+impl<K: Hash + Eq, V: Clone> Table<K, V> {
+    pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+    {
         locked(&self.0).get(key).cloned()
     }
 
@@ -64,10 +84,13 @@ impl<K: std::hash::Hash + Eq, V: Clone> Table<K, V> {
     }
 
     /// Two threads may both make it, and then the first one's counts.
-    pub fn get_or(&self, key: K, make: impl FnOnce() -> V) -> V {
-        self.get(&key).unwrap_or_else(|| {
+    pub fn get_or<Q: Hash + Eq + ToOwned<Owned = K> + ?Sized>(&self, key: &Q, make: impl FnOnce() -> V) -> V
+    where
+        K: Borrow<Q>,
+    {
+        self.get(key).unwrap_or_else(|| {
             let value = make();
-            locked(&self.0).entry(key).or_insert(value).clone()
+            locked(&self.0).entry(key.to_owned()).or_insert(value).clone()
         })
     }
 }
@@ -89,7 +112,7 @@ impl Memory {
         if !path.is_absolute() {
             return file.to_owned();
         }
-        let path = self.originals.get(&path.to_owned()).unwrap_or_else(|| path.to_owned());
+        let path = self.originals.get(path).unwrap_or_else(|| path.to_owned());
         let own = locked(&self.folders).iter().find_map(|checkout| checkout.name_of(&path));
         own.unwrap_or(path).display().to_string()
     }

@@ -15,6 +15,7 @@ mod search;
 mod snapshot_cases;
 mod tree;
 mod versions;
+mod working_tree;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -56,7 +57,7 @@ pub enum Shape {
 pub struct Member {
     pub id: String,
     /// An error is told in its turn, so that it hides no other release.
-    pub spec: Result<ReleaseSpec>,
+    pub spec: Result<Box<ReleaseSpec>>,
     pub about: About,
 }
 
@@ -79,7 +80,7 @@ impl Member {
 
     /// Its spec under its final id.
     pub fn release(&self) -> Result<ReleaseSpec> {
-        Ok(ReleaseSpec { id: self.id.clone(), ..self.spec.clone()? })
+        Ok(ReleaseSpec { id: self.id.clone(), ..*self.spec.clone()? })
     }
 
     /// One line on why it is skipped.

@@ -1,18 +1,20 @@
 //! The Git repository that holds a fleet: which URLs mean it, and which of its files hold what.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use aho_corasick::AhoCorasick;
 
 use super::declared::Unresolved;
-use super::memory::{Memory, Pin, Table, locked};
-use super::tree::{KUSTOMIZATIONS, Tree, clean, is_yaml};
+use super::memory::{Documents, Memory, Pin, Table, locked};
+use super::tree::{KUSTOMIZATIONS, Tree, is_yaml};
 use crate::error::{Error, Result};
 use crate::fetch::{self, Checkout, Entry, confine, shown};
 use crate::manifest::{self, Object, Origin, Section};
 use crate::parallel;
+use crate::paths::{clean, join};
 use crate::source::text;
 
 pub struct Repository<'a> {
@@ -25,8 +27,7 @@ pub struct Repository<'a> {
     remotes: OnceLock<Vec<String>>,
     scans: Table<PathBuf, Arc<Scan>>,
     /// Many releases share a folder.
-    names: Table<PathBuf, Arc<BTreeSet<String>>>,
-    ignores: Table<PathBuf, String>,
+    names: Table<OsString, Arc<BTreeSet<String>>>,
 }
 
 /// Where a Git source is on this machine.
@@ -115,7 +116,7 @@ fn normal(url: &str) -> String {
 pub fn root_around(folder: &Path) -> PathBuf {
     let depth = std::path::absolute(folder.join(".")).map_or(0, |path| path.components().count());
     let mut above = std::iter::successors(Some(folder.to_owned()), |path| Some(path.join(".."))).take(depth);
-    clean(&above.find(|path| path.join(".git").exists()).unwrap_or_else(|| folder.to_owned()))
+    clean(above.find(|path| path.join(".git").exists()).unwrap_or_else(|| folder.to_owned()))
 }
 
 /// A path from the root of a repository.
@@ -131,11 +132,15 @@ impl Location {
 
     /// A path of the source, with all that it leads to ready to be read.
     pub fn path(&self, path: &str) -> Result<PathBuf> {
-        let path = clean(&self.root.join(path.trim_start_matches('/')));
+        let path = clean(join(&self.root, path.trim_start_matches('/')));
         if let Some((checkout, own)) =
             self.pinned.as_ref().and_then(|pinned| Some((pinned, pinned.name_of(&path)?)))
         {
-            Tree::Past(checkout.clone()).reach([own]).iter().try_for_each(|path| checkout.fill(path))?;
+            Tree::default()
+                .at(checkout.clone())
+                .reach([own])
+                .iter()
+                .try_for_each(|path| checkout.fill(path))?;
         }
         Ok(path)
     }
@@ -150,12 +155,11 @@ impl<'a> Repository<'a> {
     ) -> Self {
         Self {
             root: root_around(folder),
-            folders: folders.iter().map(|(url, path)| (normal(url), clean(&folder.join(path)))).collect(),
+            folders: folders.iter().map(|(url, path)| (normal(url), clean(folder.join(path)))).collect(),
             own: Mutex::default(),
             remotes: OnceLock::new(),
             scans: Table::default(),
             names: Table::default(),
-            ignores: Table::default(),
             tree,
             memory,
         }
@@ -163,7 +167,7 @@ impl<'a> Repository<'a> {
 
     /// A path that the user gave, spelled as those that the repository's objects lead to.
     pub fn spelled(&self, path: &Path) -> PathBuf {
-        from_root(&self.root, path).map_or_else(|| clean(path), |within| clean(&self.root.join(within)))
+        from_root(&self.root, path).map_or_else(|| clean(path), |within| clean(self.root.join(within)))
     }
 
     fn remotes(&self) -> &[String] {
@@ -251,7 +255,8 @@ impl<'a> Repository<'a> {
         {
             return Ok(location);
         }
-        match self.memory.pinned.get_or((root.to_owned(), revision.to_owned()), || self.pin(root, revision)) {
+        match self.memory.pinned.get_or(&(root.to_owned(), revision.to_owned()), || self.pin(root, revision))
+        {
             Pin::Commit(checkout) => {
                 location.root = checkout.moved(root).unwrap_or(location.root);
                 location.pinned = Some(checkout);
@@ -302,35 +307,29 @@ impl<'a> Repository<'a> {
                 let files = children.iter().filter(|child| child.entry == Entry::File);
                 let read = files
                     .filter(|child| is_yaml(&child.name) || KUSTOMIZATIONS.contains(&child.name.as_str()));
-                scan.files.extend(read.map(|child| folder.join(&child.name)));
+                scan.files.extend(read.map(|child| join(folder, &child.name)));
             });
             scan.files.sort();
             Arc::new(scan)
         };
-        self.scans.get_or(path.to_owned(), || match &self.tree {
-            Tree::Past(checkout) if !checkout.has_same_names() => scan(),
-            _ => self.memory.scans.get_or(path.to_owned(), scan),
+        self.scans.get_or(path, || match self.tree.revision() {
+            Some(checkout) if !checkout.has_same_names() => scan(),
+            _ => self.memory.scans.get_or(path, scan),
         })
     }
 
     pub fn names_in(&self, folder: &Path) -> Arc<BTreeSet<String>> {
         let list = || Arc::new(self.tree.children(folder).into_iter().map(|child| child.name).collect());
-        self.names.get_or(folder.to_owned(), list)
-    }
-
-    /// The patterns of a folder's `.sourceignore`.
-    pub fn source_ignore(&self, folder: &Path) -> String {
-        self.ignores
-            .get_or(folder.to_owned(), || self.tree.text(&folder.join(".sourceignore")).unwrap_or_default())
+        self.names.get_or(folder.as_os_str(), list)
     }
 
     /// Reads the marks of all files below a folder side by side, for a search that will ask for each.
     pub fn read_marks(&self, folder: &Path) {
         const FILES_AT_ONCE: usize = 128;
-        if matches!(self.tree, Tree::Now) {
+        if self.tree.revision().is_none() {
             let scan = self.scan(folder);
-            parallel::releases(&Vec::from_iter(scan.files.chunks(FILES_AT_ONCE)), |files| {
-                for file in *files {
+            parallel::releases(scan.files.chunks(FILES_AT_ONCE), |files| {
+                for file in files {
                     self.marks(file);
                 }
             });
@@ -343,17 +342,21 @@ impl<'a> Repository<'a> {
             let bytes = self.tree.read(file).unwrap_or_default();
             Marks::of(text::decode(&bytes, "").as_deref().map_or(&bytes, str::as_bytes))
         };
-        if self.tree.differs(file) { find() } else { self.memory.marks.get_or(file.to_owned(), find) }
+        if self.tree.differs(file) { find() } else { self.memory.marks.get_or(file.as_os_str(), find) }
     }
 
     /// The documents of a file as it stands, with no kustomization applied.
-    pub fn objects_in(&self, file: &Path) -> Result<Arc<[Object]>> {
+    pub fn objects_in(&self, file: &Path) -> Result<Documents> {
         let read = || {
             let (name, text) = (self.memory.name_of(&file.to_string_lossy()), self.tree.text(file)?);
             let origin = Origin::verbatim(&name, &name, Section::Manifests, text.as_str().into());
-            Ok(manifest::documents(&text, "", &origin)?.into_iter().flat_map(Object::flatten).collect())
+            Ok(manifest::documents(&text, "", &origin)?
+                .into_iter()
+                .flat_map(Object::flatten)
+                .map(Arc::new)
+                .collect())
         };
-        if self.tree.differs(file) { read() } else { self.memory.objects.get_or(file.to_owned(), read) }
+        if self.tree.differs(file) { read() } else { self.memory.objects.get_or(file.as_os_str(), read) }
     }
 }
 

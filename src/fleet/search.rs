@@ -12,10 +12,10 @@ use super::{Fleet, Member, Shape, argocd, flux, ids};
 use crate::error::{Error, Result};
 use crate::fetch::RemoteOptions;
 use crate::kustomize::SecretNames;
-use crate::limits;
 use crate::secrets::credential::Credential;
 use crate::settings::{Draft, Merge, ReleaseSpec, Settings};
 use crate::source::Layer;
+use crate::{limits, parallel};
 
 /// What the releases are wanted for.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,8 +57,14 @@ pub(super) struct Context<'a> {
 }
 
 impl Context<'_> {
-    pub fn spec(&self, declared: Draft) -> ReleaseSpec {
-        let mut spec = ReleaseSpec::from(self.given.clone().over(declared).over(self.defaults.clone()));
+    pub fn spec(&self, mut draft: Draft) -> ReleaseSpec {
+        if !self.given.says_nothing() {
+            draft = self.given.clone().over(draft);
+        }
+        if !self.defaults.says_nothing() {
+            draft = draft.over(self.defaults.clone());
+        }
+        let mut spec = ReleaseSpec::from(draft);
         if self.reading == Reading::Exact {
             spec.request.kustomize.secret_names = SecretNames::Hashed;
         }
@@ -78,7 +84,7 @@ impl Context<'_> {
 
 impl<'a> Search<'a> {
     pub fn new(reading: Reading, remote: &'a RemoteOptions) -> Self {
-        Self { reading, remote, tree: Tree::Now, memory: Arc::default() }
+        Self { reading, remote, tree: Tree::remembering(), memory: Arc::default() }
     }
 
     /// The releases that the flags name, or else those of the settings, or else those of the repository.
@@ -136,7 +142,7 @@ fn described(spec: ReleaseSpec, mut about: About) -> Member {
     declaration.name.clone_from(&spec.request.name);
     declaration.namespace = spec.namespace.clone().unwrap_or_default();
     declaration.source = super::source_of(&spec);
-    Member { id: spec.id.clone(), spec: Ok(spec), about }
+    Member { id: spec.id.clone(), spec: Ok(Box::new(spec)), about }
 }
 
 fn follow(context: &Context<'_>, folder: &Path, about: &About) -> Result<Findings> {
@@ -166,7 +172,7 @@ fn follow(context: &Context<'_>, folder: &Path, about: &About) -> Result<Finding
             read(path, context)
         }
         // What a change adds had no releases before.
-        false if matches!(context.repository.tree, Tree::Past(_)) => Ok(Findings::default()),
+        false if context.repository.tree.revision().is_some() => Ok(Findings::default()),
         false => Err(Error::new(format!("there is no file or folder {}", path.display()))),
     };
     Ok(found.unwrap_or_else(|error| {
@@ -177,12 +183,19 @@ fn follow(context: &Context<'_>, folder: &Path, about: &About) -> Result<Finding
     }))
 }
 
+/// One of the lists of a [`Fleet`].
+enum List {
+    Members,
+    Skipped,
+    Idle,
+}
+
 impl Fleet {
     fn add(&mut self, findings: Findings, context: &Context<'_>, facts: u64) {
         let is_release = |declared: &&Declared| matches!(declared.draft, Ok(_) | Err(Unresolved::Failed(_)));
         let count = findings.declared.iter().filter(is_release).count();
         self.covered.extend(findings.covered);
-        for declared in findings.declared {
+        let member = |declared: Declared| {
             let id = match &context.given.overrides.id {
                 Some(own) if count == 1 && is_release(&&declared) => own.clone(),
                 Some(prefix) => format!("{prefix}-{}", declared.id),
@@ -198,12 +211,19 @@ impl Fleet {
                 (None, file) => Err(error.at(file, about.declaration.line.number())),
             };
             let (list, spec) = match declared.draft {
-                Ok(draft) => (&mut self.members, Ok(context.spec(draft))),
-                Err(Unresolved::Failed(error)) => (&mut self.members, placed(error)),
-                Err(Unresolved::Skipped(reason)) => (&mut self.skipped, placed(reason)),
-                Err(Unresolved::Idle(reason)) => (&mut self.idle, placed(reason)),
+                Ok(draft) => (List::Members, Ok(Box::new(context.spec(*draft)))),
+                Err(Unresolved::Failed(error)) => (List::Members, placed(error)),
+                Err(Unresolved::Skipped(reason)) => (List::Skipped, placed(reason)),
+                Err(Unresolved::Idle(reason)) => (List::Idle, placed(reason)),
             };
-            list.push(Member { id, spec, about });
+            (list, Member { id, spec, about })
+        };
+        for (list, member) in parallel::releases(findings.declared, member) {
+            match list {
+                List::Members => self.members.push(member),
+                List::Skipped => self.skipped.push(member),
+                List::Idle => self.idle.push(member),
+            }
         }
     }
 }

@@ -22,8 +22,11 @@ impl Fleet {
                 variants = ci_variants(spec);
             }
             members.push(Member { id, spec, about });
-            let variant =
-                |spec: ReleaseSpec| Member { id: spec.id.clone(), spec: Ok(spec), about: About::default() };
+            let variant = |spec: ReleaseSpec| Member {
+                id: spec.id.clone(),
+                spec: Ok(Box::new(spec)),
+                about: About::default(),
+            };
             members.extend(variants.into_iter().map(variant));
         }
         Self { shape: if members.len() > count { Shape::List } else { self.shape }, members, ..self }

@@ -1,46 +1,30 @@
 //! The files that a fleet is read from: the working tree's, or those of a Git revision.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path, PathBuf};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value as Json;
 
+use super::memory::Table;
+pub use super::working_tree::Child;
+use super::working_tree::WorkingTree;
 use crate::error::{Error, Result};
-use crate::fetch::{Checkout, Entry, confine};
+use crate::fetch::{Checkout, Entry};
 pub use crate::kustomize::FILE_NAMES as KUSTOMIZATIONS;
 use crate::manifest::Fields;
+use crate::paths::{clean, join};
 use crate::source::text;
 use crate::yaml;
 
-#[derive(Clone)]
-pub enum Tree {
-    Now,
-    Past(Arc<Checkout>),
-}
-
-pub struct Child {
-    pub name: String,
-    pub entry: Entry,
-    pub is_link: bool,
-}
-
-/// Without `.`, and with each `..` taken off where it can be. The current folder is the empty path.
-pub fn clean(path: &Path) -> PathBuf {
-    let mut cleaned = PathBuf::new();
-    for step in path.components() {
-        match step {
-            Component::CurDir => {}
-            Component::ParentDir if cleaned.file_name().is_some() => drop(cleaned.pop()),
-            _ => cleaned.push(step),
-        }
-    }
-    cleaned
-}
-
-/// A local path, in the spelling that cannot be taken for `REPOSITORY/CHART`.
-pub fn dotted(path: &Path) -> PathBuf {
-    Path::new(".").join(path).components().collect()
+/// The default is the working tree, with nothing remembered.
+#[derive(Clone, Default)]
+pub struct Tree {
+    now: Arc<WorkingTree>,
+    past: Option<Arc<Checkout>>,
+    /// The answers of [`Tree::differs_itself`], which each build asks of the folders above a change.
+    replaced: Arc<Table<OsString, bool>>,
 }
 
 pub fn is_yaml(name: &str) -> bool {
@@ -48,11 +32,29 @@ pub fn is_yaml(name: &str) -> bool {
 }
 
 impl Tree {
+    /// The working tree, for as long as nothing writes to it.
+    pub fn remembering() -> Self {
+        Self { now: Arc::new(WorkingTree::remembering()), ..Self::default() }
+    }
+
+    pub fn at(&self, revision: Arc<Checkout>) -> Self {
+        Self { now: self.now.clone(), past: Some(revision), replaced: Arc::default() }
+    }
+
+    /// `None` for the working tree.
+    pub fn revision(&self) -> Option<&Checkout> {
+        self.past.as_deref()
+    }
+
+    /// The revision, where the working tree cannot answer for a path.
+    fn changed(&self, path: &Path) -> Option<&Checkout> {
+        self.revision().filter(|checkout| checkout.differs(path))
+    }
+
     pub fn entry(&self, path: &Path) -> Option<Entry> {
-        confine::check_path(&dotted(path)).ok()?;
-        match self {
-            Tree::Now => Entry::on_disk(path),
-            Tree::Past(checkout) => checkout.entry(path),
+        match self.changed(path) {
+            Some(checkout) => checkout.entry(path),
+            None => self.now.entry(path),
         }
     }
 
@@ -66,28 +68,35 @@ impl Tree {
 
     /// Whether a file, or anything below a folder, is not as in the working tree.
     pub fn differs(&self, path: &Path) -> bool {
-        matches!(self, Tree::Past(checkout) if checkout.differs(path))
+        self.changed(path).is_some()
+    }
+
+    /// Whether a folder differs, or anything that a link below it leads to.
+    pub fn differs_with_links(&self, folder: &Path) -> bool {
+        self.revision().is_some_and(|checkout| {
+            checkout.differs(folder) || checkout.links_below(folder).iter().any(|link| checkout.differs(link))
+        })
     }
 
     /// Whether a file is not as in the working tree, or a folder is only in one of the two.
     pub fn differs_itself(&self, path: &Path) -> bool {
-        self.differs(path)
-            && !(self.is_folder(path) && Tree::Now.is_folder(path) && self.real(path) == Tree::Now.real(path))
+        let is_replaced = || !self.is_folder(path) || self.find(path) != self.now.find(path);
+        self.differs(path) && self.replaced.get_or(path.as_os_str(), is_replaced)
     }
 
-    /// The whole path, with its links followed.
-    pub fn real(&self, path: &Path) -> Option<PathBuf> {
-        let in_past = if let Tree::Past(checkout) = self { checkout.real(path) } else { None };
-        in_past.or_else(|| dotted(path).canonicalize().ok())
+    /// The whole path of a file or a folder, with its links followed.
+    pub fn find(&self, path: &Path) -> Option<(PathBuf, Entry)> {
+        match self.changed(path) {
+            Some(checkout) => checkout.real(path).zip(checkout.entry(path)),
+            None => self.now.find(path),
+        }
     }
 
     pub fn read(&self, path: &Path) -> Result<Vec<u8>> {
-        match self {
-            Tree::Now => text::read_bytes(path),
-            Tree::Past(_) if !self.exists(path) => {
-                Err(Error::new(format!("there was no file {}", path.display())))
-            }
-            Tree::Past(checkout) => text::read_bytes(&checkout.content_at(path)),
+        match self.changed(path) {
+            None => self.now.read(path),
+            Some(_) if !self.exists(path) => Err(Error::new(format!("there was no file {}", path.display()))),
+            Some(checkout) => text::read_bytes(&checkout.content_at(path)),
         }
     }
 
@@ -107,28 +116,14 @@ impl Tree {
 
     /// Sorted by name. A folder that cannot be read has none.
     pub fn children(&self, folder: &Path) -> Vec<Child> {
-        if let Tree::Past(checkout) = self
-            && checkout.differs(folder)
-        {
-            let child = |name: String| {
-                let path = folder.join(&name);
-                Some(Child { entry: checkout.entry(&path)?, is_link: checkout.is_link(&path), name })
-            };
-            return checkout.names_in(folder).into_iter().filter_map(child).collect();
-        }
-        let child = |found: std::fs::DirEntry| {
-            let (name, kind) = (found.file_name().into_string().ok()?, found.file_type().ok()?);
-            let entry = match kind {
-                _ if kind.is_symlink() => self.entry(&found.path())?,
-                _ if kind.is_dir() => Entry::Folder,
-                _ => kind.is_file().then_some(Entry::File)?,
-            };
-            Some(Child { name, entry, is_link: kind.is_symlink() })
+        let Some(checkout) = self.revision().filter(|_| self.differs_with_links(folder)) else {
+            return self.now.children(folder);
         };
-        let found = confine::check_path(&dotted(folder)).ok().and_then(|()| dotted(folder).read_dir().ok());
-        let mut children: Vec<Child> = found.into_iter().flatten().flatten().filter_map(child).collect();
-        children.sort_by(|a, b| a.name.cmp(&b.name));
-        children
+        let child = |name: String| {
+            let path = join(folder, &name);
+            Some(Child { entry: self.entry(&path)?, is_link: checkout.is_link(&path), name })
+        };
+        checkout.names_in(folder).into_iter().filter_map(child).collect()
     }
 
     /// Calls `visit` with each folder from this one down, but none behind a link. It removes the children that are not
@@ -140,7 +135,7 @@ impl Tree {
             children.retain(|child| child.name != ".git");
             visit(&folder, &mut children);
             let inner = children.iter().rev().filter(|child| child.entry == Entry::Folder && !child.is_link);
-            open.extend(inner.map(|child| folder.join(&child.name)));
+            open.extend(inner.map(|child| join(&folder, &child.name)));
         }
     }
 
@@ -151,7 +146,7 @@ impl Tree {
             Some(Entry::File) => files.push(path.to_owned()),
             Some(Entry::Folder) => self.walk(path, &mut |folder, children| {
                 let own = children.iter().filter(|child| child.entry == Entry::File);
-                files.extend(own.map(|child| folder.join(&child.name)));
+                files.extend(own.map(|child| join(folder, &child.name)));
             }),
             None => {}
         }
@@ -160,7 +155,10 @@ impl Tree {
     }
 
     pub fn kustomization_in(&self, folder: &Path) -> Option<PathBuf> {
-        KUSTOMIZATIONS.iter().map(|name| folder.join(name)).find(|file| self.entry(file) == Some(Entry::File))
+        KUSTOMIZATIONS
+            .iter()
+            .map(|name| join(folder, name))
+            .find(|file| self.entry(file) == Some(Entry::File))
     }
 
     /// The files and folders that a kustomization names, in any field.
@@ -174,7 +172,7 @@ impl Tree {
                 add_paths(value, &mut texts);
             }
         }
-        let paths = texts.into_iter().map(|text| clean(&folder.join(text)));
+        let paths = texts.into_iter().map(|text| clean(join(folder, text)));
         paths.filter(|path| self.exists(path)).collect()
     }
 
@@ -183,15 +181,15 @@ impl Tree {
     pub fn reach(&self, paths: impl IntoIterator<Item = PathBuf>) -> BTreeSet<PathBuf> {
         let (mut reached, mut open) = (BTreeSet::new(), Vec::from_iter(paths));
         while let Some(path) = open.pop() {
-            let path = clean(&path);
+            let path = clean(path);
             if !reached.insert(path.clone()) || !self.is_folder(&path) {
                 continue;
             }
-            if let Tree::Past(checkout) = self {
+            if let Some(checkout) = self.revision() {
                 open.extend(checkout.links_below(&path));
             }
             // `..` starts from where a link leads, and not from the link.
-            let folder = self.real(&path).unwrap_or(path);
+            let folder = self.find(&path).map_or(path, |(real, _)| real);
             for dependency in self.dependencies(&folder) {
                 open.extend(
                     dependency["repository"].text().strip_prefix("file://").map(|own| folder.join(own)),
@@ -217,7 +215,7 @@ impl Tree {
 
     /// Where a source is for code that reads the disk, together with other paths that it needs beside it.
     pub fn on_disk(&self, path: &Path, beside: &[PathBuf]) -> Result<PathBuf> {
-        let Tree::Past(checkout) = self else { return Ok(path.to_owned()) };
+        let Some(checkout) = self.revision() else { return Ok(path.to_owned()) };
         let reached = self.reach(beside.iter().cloned().chain([path.to_owned()]));
         match checkout.moved(path) {
             Some(moved) if reached.iter().any(|path| checkout.differs(path)) => {

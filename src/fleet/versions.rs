@@ -1,6 +1,6 @@
 //! The releases as they are now and as they were at a Git revision, and which of them differ.
 
-use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -94,7 +94,7 @@ impl Comparison {
             (search.run(settings, flags), checkout.join().unwrap_or_else(|_| Err("cannot run git".into())))
         });
         let ((checkout, parting), new) = (checkout?, new?);
-        let past = Search { tree: Tree::Past(search.memory.keep(checkout)), ..search.clone() };
+        let past = Search { tree: search.tree.at(search.memory.keep(checkout)), ..search.clone() };
         let old =
             past_fleet(&past, settings, flags).map_err(|error| error.note("that is in the old version"))?;
         choice.check(new.all().chain(old.all()))?;
@@ -128,7 +128,7 @@ impl Comparison {
                 _ => false,
             };
             match (old, new) {
-                (_, Some(new)) if is_same => comparison.pass_over(new),
+                (Some(old), Some(new)) if is_same => comparison.pass_over(old, new),
                 (_, Some(new)) if new.is_skipped => comparison.unchecked.push(new.member),
                 // What leads to it cannot be read now, so nothing says that it is gone.
                 (Some(old), None) if new_gaps.hide(&old.member) => {}
@@ -137,7 +137,7 @@ impl Comparison {
                 }
                 (Some(Item { member, .. }), None) => {
                     let old = Some(member.release().and_then(|spec| on_disk(spec, tree)));
-                    let new = Member { spec: member.spec.map(|spec| spec.absent()), ..member };
+                    let new = Member { spec: member.spec.map(|spec| Box::new(spec.absent())), ..member };
                     comparison.releases.push(Versions { new, old, side: Side::Removed });
                 }
                 (Some(old), Some(new)) => {
@@ -158,16 +158,17 @@ impl Comparison {
         comparison
     }
 
-    fn pass_over(&mut self, item: Item) {
-        match &item.member.spec {
-            _ if item.is_skipped => self.skipped.push(item.member),
-            Ok(_) => self.unchanged += 1,
+    fn pass_over(&mut self, old: Item, new: Item) {
+        match &new.member.spec {
+            _ if new.is_skipped => self.skipped.push(new.member),
+            Ok(_) => {
+                self.unchanged += 1;
+                // Freeing each would take as long as comparing it.
+                std::mem::forget((old, new));
+            }
             Err(error) => {
-                self.notes.push(format!(
-                    "{} has not changed, and still fails: {}",
-                    item.member.id,
-                    error.in_one_line()
-                ));
+                let id = &new.member.id;
+                self.notes.push(format!("{id} has not changed, and still fails: {}", error.in_one_line()));
             }
         }
     }
@@ -260,7 +261,7 @@ fn match_by<K: Hash + Eq>(
 struct Changes<'a> {
     tree: &'a Tree,
     /// Whether anything that a path leads to differs. Many releases share a chart.
-    known: HashMap<PathBuf, bool>,
+    known: HashMap<OsString, bool>,
 }
 
 impl Changes<'_> {
@@ -270,17 +271,16 @@ impl Changes<'_> {
         if before.facts != after.facts || error_of(&*old) != error_of(&*new) {
             return true;
         }
-        let mut paths = BTreeSet::from_iter(before.paths.iter().chain(&after.paths).cloned());
+        let mut paths = [&before.paths[..], &after.paths].concat();
         [old, new]
             .into_iter()
             .flat_map(|member| &mut member.spec)
             .for_each(|spec| paths.extend(paths_of(spec)));
         paths.into_iter().any(|path| {
             let tree = self.tree;
-            *self
-                .known
-                .entry(path)
-                .or_insert_with_key(|path| tree.reach([path.clone()]).iter().any(|path| tree.differs(path)))
+            let leads_to_change =
+                |path: &OsString| tree.reach([path.into()]).iter().any(|path| tree.differs(path));
+            *self.known.entry(path.into_os_string()).or_insert_with_key(leads_to_change)
         })
     }
 }
@@ -289,7 +289,7 @@ impl Changes<'_> {
 fn past_fleet(past: &Search<'_>, now: &Settings, flags: &Draft) -> Result<Fleet> {
     let (tree, mut flags) = (&past.tree, flags.clone());
     let is_new = |path: &Path| tree.differs(path) && !tree.exists(path);
-    if let (Some(source), Tree::Past(checkout)) = (&flags.overrides.source, tree) {
+    if let (Some(source), Some(checkout)) = (&flags.overrides.source, tree.revision()) {
         let paths = paths_of(&mut flags.clone().into());
         let is_held = |path: &PathBuf| checkout.holds(path) && path.exists();
         if source == Path::new("-") || !paths.iter().chain([&now.file]).any(is_held) {

@@ -1,6 +1,6 @@
 //! A kustomization's folder, and what it may read.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use serde_json::Value as Json;
@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::fetch;
 use crate::limits;
 use crate::manifest::{Origin, Section};
+use crate::paths::{self, below, join};
 use crate::source::text::{as_text, decode, read_bytes};
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -48,15 +49,8 @@ impl Files for Disk {
 }
 
 /// Resolves `.` and `..` in the text of a path, as Go does before it asks the file system.
-pub fn clean(path: &Path) -> PathBuf {
-    let mut cleaned = PathBuf::new();
-    for step in path.components() {
-        match (step, cleaned.components().next_back()) {
-            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => drop(cleaned.pop()),
-            _ => cleaned.push(step),
-        }
-    }
+pub fn clean(path: impl Into<PathBuf>) -> PathBuf {
+    let cleaned = paths::clean(path);
     if cleaned.as_os_str().is_empty() { ".".into() } else { cleaned }
 }
 
@@ -141,7 +135,7 @@ impl<'a> Folder<'a> {
     }
 
     pub fn shown(&self, path: &str) -> String {
-        clean(&self.shown.join(path)).display().to_string()
+        clean(join(&self.shown, path)).to_string_lossy().into_owned()
     }
 
     /// The path that a chart is loaded from, and by which its findings name it.
@@ -159,10 +153,10 @@ impl<'a> Folder<'a> {
         let bounds = self.checkout.as_deref().or(build.root.as_deref());
         let found = self
             .files(build)
-            .find(&clean(&self.real.join(path)))
+            .find(&clean(join(&self.real, path)))
             .filter(|_| !self.shown.as_os_str().is_empty())?;
         let (Found::File(real) | Found::Folder(real)) = &found;
-        bounds.is_none_or(|bounds| real.starts_with(bounds)).then_some(found)
+        bounds.is_none_or(|bounds| below(real, bounds).is_some()).then_some(found)
     }
 
     pub fn missing(&self, entry: &Spotted, what: &str) -> Error {
@@ -189,7 +183,9 @@ impl<'a> Folder<'a> {
 
     pub fn read(&self, path: &str, real: &Path, build: &Build<'_>) -> Result<File> {
         let (name, is_fetched) = (self.shown(path), self.checkout.is_some());
-        if !real.starts_with(&self.real) && (is_fetched || build.options.restrictor == Restrictor::RootOnly) {
+        if (is_fetched || build.options.restrictor == Restrictor::RootOnly)
+            && below(real, &self.real).is_none()
+        {
             let error =
                 Error::new(format!("{name} is outside {}, the kustomization's folder", self.shown("")));
             return Err(if is_fetched {
@@ -236,7 +232,7 @@ impl<'a> Folder<'a> {
             }
             let top: Rc<Path> = build.online()?.checkout(&base.repository)?.into();
             folder.shown = Path::new(&base.repository.shown()).join(&base.path);
-            folder.real = match Disk.find(&clean(&top.join(&base.path))) {
+            folder.real = match Disk.find(&clean(top.join(&base.path))) {
                 Some(Found::Folder(real)) if real.starts_with(&top) => real,
                 _ => {
                     return Err(Error::new(format!(
@@ -255,7 +251,7 @@ impl<'a> Folder<'a> {
         let Some(Found::Folder(real)) = self.find(&entry.text, build) else {
             return Err(self.missing(entry, "folder"));
         };
-        if let Some(inner) = above().find(|folder| folder.real.starts_with(&real)) {
+        if let Some(inner) = above().find(|folder| below(&folder.real, &real).is_some()) {
             let how = if inner.real == real { "is" } else { "holds" };
             return Err(Error::new(format!(
                 "this is a cycle: {} {how} {}, which is being built",

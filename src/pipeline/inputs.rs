@@ -138,7 +138,8 @@ impl Inputs {
             Input::Source => source::load(request, &mut self.world)
                 .map_err(|error| self.world.decrypted.note().into_iter().fold(error, Error::note))?,
             Input::Manifests(objects) => {
-                Release::new(&request.name, &request.namespace, std::mem::take(objects))
+                let objects = objects.drain(..).map(std::sync::Arc::unwrap_or_clone).collect();
+                Release::new(&request.name, &request.namespace, objects)
             }
             Input::Files(files) => Release::new(&request.name, &request.namespace, directory::read(files)?),
             Input::Absent => return Ok(Release::new(&request.name, &request.namespace, Vec::new())),

@@ -158,7 +158,7 @@ pub fn raw(mut spec: ReleaseSpec, invocation: &Invocation<'_>) -> Result<Raw> {
     let mut inputs = Inputs::gather(&mut spec, invocation, Purpose::AsPrinted)?;
     inputs.world.decrypted.without_key = WithoutKey::Stop;
     let printed = match &spec.input {
-        Input::Manifests(objects) => Printed::of(objects),
+        Input::Manifests(objects) => Printed::of(objects.iter().map(|object| &**object)),
         Input::Files(files) => Printed::of(&directory::read(files)?),
         Input::Source | Input::Absent => source::raw(&spec.request, &mut inputs.world)?,
     };

@@ -5,11 +5,17 @@ use std::collections::BTreeMap;
 pub trait Merge {
     /// This where it says anything, and else the base. Lists add up.
     fn over(self, base: Self) -> Self;
+
+    fn says_nothing(&self) -> bool;
 }
 
 impl<T> Merge for Option<T> {
     fn over(self, base: Self) -> Self {
         self.or(base)
+    }
+
+    fn says_nothing(&self) -> bool {
+        self.is_none()
     }
 }
 
@@ -18,12 +24,20 @@ impl<T> Merge for Vec<T> {
         base.extend(self);
         base
     }
+
+    fn says_nothing(&self) -> bool {
+        self.is_empty()
+    }
 }
 
 impl<K: Ord, V> Merge for BTreeMap<K, V> {
     fn over(self, mut base: Self) -> Self {
         base.extend(self);
         base
+    }
+
+    fn says_nothing(&self) -> bool {
+        self.is_empty()
     }
 }
 
@@ -38,6 +52,10 @@ macro_rules! mergeable {
         impl $crate::settings::Merge for $name {
             fn over(self, base: Self) -> Self {
                 Self { $($field: $crate::settings::Merge::over(self.$field, base.$field),)* }
+            }
+
+            fn says_nothing(&self) -> bool {
+                $($crate::settings::Merge::says_nothing(&self.$field))&&*
             }
         }
     };

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde_json::Value as Json;
 
@@ -51,12 +52,18 @@ pub struct ReleaseSpec {
 pub enum Input {
     /// The request's source.
     Source,
-    /// What Helm or Kustomize handed over.
-    Manifests(Vec<Object>),
+    /// What Helm or Kustomize handed over, or what a fleet has built.
+    Manifests(Vec<Arc<Object>>),
     /// The files of an Argo CD directory source.
     Files(Vec<PathBuf>),
     /// The release does not exist on this side of a comparison.
     Absent,
+}
+
+impl Input {
+    pub fn of(objects: Vec<Object>) -> Self {
+        Input::Manifests(objects.into_iter().map(Arc::new).collect())
+    }
 }
 
 #[derive(Clone)]

@@ -35,7 +35,7 @@ pub fn not_found(glob: &str) -> Error {
 }
 
 impl Printed {
-    pub fn of(objects: &[Object]) -> Self {
+    pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let print = |object: &Object| {
             let steps = std::path::Path::new(&*object.origin.name)
                 .components()
@@ -44,7 +44,7 @@ impl Printed {
                 steps.collect::<std::path::PathBuf>().to_string_lossy().replace("<stdin>", "stdin.yaml");
             PrintedManifest { file, section: Section::Manifests, text: format!("---\n{}", object.text) }
         };
-        Self { manifests: objects.iter().map(print).collect(), manner: Manner::Helm }
+        Self { manifests: objects.into_iter().map(print).collect(), manner: Manner::Helm }
     }
 
     pub fn as_kustomize(objects: &[Object]) -> Self {

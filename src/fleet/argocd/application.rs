@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
@@ -14,9 +15,10 @@ use crate::fleet::pattern::fixed_start;
 use crate::fleet::repository::{Location, shown_url};
 use crate::fleet::search::Context;
 use crate::fleet::source_of;
-use crate::fleet::tree::{KUSTOMIZATIONS, Tree, clean, dotted};
+use crate::fleet::tree::{KUSTOMIZATIONS, Tree};
 use crate::kustomize::{Inline, Restrictor};
 use crate::manifest::{Fields, Object};
+use crate::paths::{clean, dotted};
 use crate::settings::{Draft, Input, Merge, Overrides};
 
 pub fn sources_of(application: &Object) -> &[Json] {
@@ -65,7 +67,7 @@ fn first_step(path: &str) -> &str {
 
 /// A release for each source that gives manifests.
 pub fn releases(
-    application: &Object,
+    application: &Arc<Object>,
     parents: &[Key],
     clusters: &[Cluster],
     context: &Context<'_>,
@@ -84,6 +86,7 @@ pub fn releases(
         let reader = Reader { application, context, about: RefCell::new(about), skipped: RefCell::default() };
         let draft = reader
             .release(source)
+            .map(Box::new)
             .map_err(|problem| reader.skipped.take().map_or(problem, Unresolved::Skipped));
         let id = if rendered.len() > 1 {
             format!("{}-{}", application.name(), part + 1)
@@ -273,7 +276,7 @@ impl Reader<'_> {
             if fixed_start(&path) == path {
                 self.add_input(start);
             }
-            Ok(Some(clean(&location.root.join(path.trim_start_matches('/')))))
+            Ok(Some(clean(location.root.join(path.trim_start_matches('/')))))
         };
         let helm =
             HelmSource { locate: &locate, variable: &|name| self.variable(source, name), tree: self.tree() };

@@ -4,6 +4,7 @@
 //! show a sign of one.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
@@ -15,9 +16,10 @@ use crate::fleet::downloads::has_missing_dependencies;
 use crate::fleet::memory::Table;
 use crate::fleet::repository::{Mark, Marks, is_kustomization};
 use crate::fleet::search::{Context, Reading};
-use crate::fleet::tree::{clean, lay_over};
+use crate::fleet::tree::lay_over;
 use crate::fleet::versions::on_disk;
 use crate::manifest::{Fields, Object};
+use crate::paths::clean;
 use crate::secrets::sops::WithoutKey;
 use crate::settings::{Input, ReleaseSpec};
 use crate::source::{self, Layer, World};
@@ -38,7 +40,7 @@ fn leads_on(marks: Marks) -> bool {
 }
 
 impl Children<'_> {
-    pub fn of(&self, spec: ReleaseSpec) -> Result<Vec<Object>, Unresolved> {
+    pub fn of(&self, spec: ReleaseSpec) -> Result<Vec<Arc<Object>>, Unresolved> {
         let (repository, namespace) = (self.context.repository, spec.namespace.clone());
         let mut objects = match &spec.input {
             Input::Files(files) => {
@@ -60,7 +62,7 @@ impl Children<'_> {
                 object.body["metadata"]["namespace"] = namespace.as_str().into();
             }
         }
-        Ok(objects)
+        Ok(objects.into_iter().map(Arc::new).collect())
     }
 
     fn of_source(&self, spec: ReleaseSpec) -> Result<Vec<Object>, Unresolved> {
@@ -121,7 +123,7 @@ impl Children<'_> {
     }
 
     pub fn marks_of_source(&self, folder: &Path) -> Marks {
-        self.marks.get_or(folder.to_owned(), || {
+        self.marks.get_or(folder, || {
             let each =
                 self.files_of_source(folder).into_iter().map(|file| self.context.repository.marks(&file));
             each.fold(Marks::default(), Marks::with)
@@ -139,7 +141,7 @@ impl Children<'_> {
     /// objects' own `spec`. Reading those needs no download.
     pub fn in_values(&self, spec: &ReleaseSpec) -> Vec<Object> {
         let repository = self.context.repository;
-        let defaults = Layer::File(clean(&spec.request.source.join("values.yaml")));
+        let defaults = Layer::File(clean(spec.request.source.join("values.yaml")));
         let (mut values, mut holder) = (json!({}), None);
         for layer in [&defaults].into_iter().chain(&spec.request.values) {
             let (text, file) = match layer {

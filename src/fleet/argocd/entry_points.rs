@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
@@ -18,18 +19,19 @@ use crate::fleet::memory::Table;
 use crate::fleet::overlays::Overlays;
 use crate::fleet::repository::Mark;
 use crate::fleet::search::Context;
-use crate::fleet::tree::{KUSTOMIZATIONS, dotted};
+use crate::fleet::tree::KUSTOMIZATIONS;
 use crate::kustomize::Restrictor;
 use crate::manifest::{Fields, Object};
+use crate::paths::dotted;
 use crate::settings::{Draft, Overrides, ReleaseSpec};
-use crate::source;
+use crate::{parallel, source};
 
 /// A cluster's Secret may come out of an Application, which may come out of a cluster generator in turn.
 const ROUNDS: usize = 4;
 
 struct Candidate {
     path: PathBuf,
-    objects: Result<Vec<Object>, Unresolved>,
+    objects: Result<Vec<Arc<Object>>, Unresolved>,
 }
 
 /// The Applications of a file or a folder, and all that they lead to.
@@ -99,8 +101,7 @@ fn candidates(overlays: &Overlays, charts: &[PathBuf], children: &Children<'_>) 
             ..Overrides::default()
         }))
     };
-    let mut found = Vec::new();
-    for file in &overlays.loose {
+    let mut found = parallel::releases(&overlays.loose, |file| {
         let objects = repository.objects_in(file).map(|objects| objects.to_vec());
         // A file that is not YAML and has actions in it is someone's template.
         let is_template =
@@ -108,8 +109,8 @@ fn candidates(overlays: &Overlays, charts: &[PathBuf], children: &Children<'_>) 
         let is_named = context.given.overrides.application.is_some();
         let objects = objects
             .map_err(|error| if is_template && !is_named { Unresolved::Idle(error) } else { error.into() });
-        found.push(Candidate { path: file.clone(), objects });
-    }
+        Candidate { path: file.clone(), objects }
+    });
     for folder in overlays.outermost.iter().chain(charts) {
         let marks = children.marks_of_source(folder);
         if marks.has_applications() || marks.has(Mark::ApplicationValues) {
@@ -117,7 +118,7 @@ fn candidates(overlays: &Overlays, charts: &[PathBuf], children: &Children<'_>) 
         }
     }
     found.retain(|candidate| {
-        candidate.objects.as_ref().map_or(true, |objects| objects.iter().any(is_application))
+        candidate.objects.as_ref().map_or(true, |objects| objects.iter().any(|object| is_application(object)))
     });
     found.sort_by(|a, b| a.path.cmp(&b.path));
     found
@@ -162,7 +163,7 @@ fn outermost<'a>(
 ) -> Vec<&'a Candidate> {
     let repository = children.context.repository;
     let objects = candidates.iter().flat_map(|candidate| candidate.objects.iter().flatten());
-    repository.recognise(&Vec::from_iter(objects.flat_map(application::git_sources)));
+    repository.recognise(&Vec::from_iter(objects.flat_map(|object| application::git_sources(object))));
     if let [only] = candidates {
         return vec![only];
     }

@@ -7,8 +7,9 @@ use serde_json::{Value as Json, json};
 use super::variables::{self, Variables};
 use crate::error::{Error, Result};
 use crate::fleet::flux::build::append;
-use crate::fleet::tree::{Tree, clean};
+use crate::fleet::tree::Tree;
 use crate::manifest::Fields;
+use crate::paths::clean;
 use crate::source::Request;
 
 pub fn edited(
@@ -49,7 +50,7 @@ pub fn edited(
     append(&mut kustomization, "patches", block["patches"].items().iter().cloned());
     let is_taken = |component: &&Json| {
         let is_there =
-            block["ignoreMissingComponents"] != true || tree.exists(&clean(&folder.join(component.text())));
+            block["ignoreMissingComponents"] != true || tree.exists(&clean(folder.join(component.text())));
         is_there && !kustomization["components"].items().contains(component)
     };
     let components = Vec::from_iter(block["components"].items().iter().filter(is_taken).cloned());
@@ -62,7 +63,7 @@ pub fn components_of(request: &Request) -> Vec<PathBuf> {
     let Some(inline) = &request.kustomize.kustomization else { return Vec::new() };
     let patches = inline.body["patches"].items().iter().map(|patch| &patch["path"]);
     let paths = inline.body["components"].items().iter().chain(patches).filter_map(Json::as_str);
-    paths.filter(|path| !path.contains("://")).map(|path| clean(&request.source.join(path))).collect()
+    paths.filter(|path| !path.contains("://")).map(|path| clean(request.source.join(path))).collect()
 }
 
 fn pairs(map: &Json) -> Vec<(String, String)> {

@@ -46,7 +46,7 @@ pub fn app(root: &Path) -> Result<Draft> {
     };
     let given = plugin_options(
         &parameters,
-        &HelmSource { locate: &locate, variable: &tenant_variable, tree: &Tree::Now },
+        &HelmSource { locate: &locate, variable: &tenant_variable, tree: &Tree::default() },
     )?;
     let mut app = Overrides {
         // An Application outside Argo CD's own namespace is called NAMESPACE_NAME.

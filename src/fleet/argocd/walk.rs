@@ -1,6 +1,7 @@
 //! Follows Applications and ApplicationSets down to those that they declare.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::HashSet;
 
@@ -10,6 +11,7 @@ use super::{application, set};
 use crate::error::Error;
 use crate::fleet::declared::{About, Declared, Inputs, Key, Unresolved};
 use crate::manifest::Object;
+use crate::settings::Draft;
 use crate::{limits, parallel};
 
 pub struct Walk<'a> {
@@ -23,7 +25,7 @@ pub struct Walk<'a> {
 }
 
 struct Open {
-    object: Object,
+    object: Arc<Object>,
     parents: Vec<Key>,
     entry: PathBuf,
 }
@@ -40,7 +42,7 @@ impl<'a> Walk<'a> {
     }
 
     /// From these objects, each with the entry point that holds it.
-    pub fn follow<'p>(&mut self, objects: impl Iterator<Item = (&'p Path, Object)>) {
+    pub fn follow<'p>(&mut self, objects: impl Iterator<Item = (&'p Path, Arc<Object>)>) {
         let mut level = Vec::from_iter(objects.map(|(entry, object)| Open {
             object,
             parents: Vec::new(),
@@ -100,7 +102,8 @@ impl<'a> Walk<'a> {
             about.declaration.part = if about.has_children_found { part + 1 } else { 0 };
             self.declared.push(open.unresolved(about, problem));
         }
-        let below = |object| Open { object, parents: parents.clone(), entry: open.entry.clone() };
+        let below =
+            |object| Open { object: Arc::new(object), parents: parents.clone(), entry: open.entry.clone() };
         expansion.applications.into_iter().map(below).collect()
     }
 
@@ -110,11 +113,11 @@ impl<'a> Walk<'a> {
         for mut declared in application::releases(&open.object, &open.parents, self.clusters, context) {
             declared.about.declaration.entry.clone_from(&open.entry);
             let found =
-                declared.draft.as_ref().ok().map(|draft| self.children.of(context.spec(draft.clone())));
+                declared.draft.as_ref().ok().map(|draft| self.children.of(context.spec(Draft::clone(draft))));
             match found {
                 Some(Ok(objects)) => below.extend(objects.into_iter().map(|mut object| {
                     if &*object.origin.path == "trueup" {
-                        object.origin = open.object.origin.pinned(0);
+                        Arc::make_mut(&mut object).origin = open.object.origin.pinned(0);
                     }
                     Open { object, parents: declared.about.lineage(), entry: open.entry.clone() }
                 })),

@@ -1,12 +1,13 @@
 //! An object as Flux puts it into a cluster.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::Value as Json;
 
 use crate::encoding::decode_base64;
 use crate::error::{Error, Result};
-use crate::fleet::declared::{About, Declaration, Key};
+use crate::fleet::declared::{About, Declaration, Inputs, Key};
 use crate::fleet::search::{Context, Reading};
 use crate::manifest::{Fields, Object};
 use crate::secrets::credential::SHORTEST_SEARCHED;
@@ -15,7 +16,7 @@ use crate::settings::Draft;
 use crate::source::Layer;
 
 pub struct Applied {
-    pub object: Object,
+    pub object: Arc<Object>,
     /// Its own, or else the one that it is taken to be in. Empty where nothing tells.
     pub namespace: String,
     pub cluster: Option<String>,
@@ -116,7 +117,7 @@ impl Taint {
 }
 
 pub fn label(reference: &Json) -> String {
-    format!("{}/{}", reference["kind"].text(), reference["name"].text())
+    [reference.field("kind").text(), reference.field("name").text()].join("/")
 }
 
 pub fn is_kustomization(object: &Object) -> bool {
@@ -129,23 +130,24 @@ pub fn is_helm_release(object: &Object) -> bool {
 
 impl Applied {
     pub fn spec(&self) -> &Json {
-        &self.object.body["spec"]
+        self.object.body.field("spec")
     }
 
     pub fn key(&self) -> Key {
-        let (kind, name) = (self.object.kind().to_owned(), self.object.name().to_owned());
-        Declaration {
-            kind,
-            name,
-            namespace: self.namespace.clone(),
-            cluster: self.cluster.clone(),
-            ..Default::default()
+        Key::new(self.cluster.as_deref(), [self.object.kind(), &self.namespace, self.object.name()], 0)
+    }
+
+    /// Fails if a variable without a value is in any of these fields.
+    pub fn check_known(&self, fields: &[&Json]) -> Result<()> {
+        if self.taints.is_empty() {
+            return Ok(());
         }
-        .key()
+        Taint::check(&Taint::within(&serde_json::json!(fields).to_string(), &self.taints))
     }
 
     pub fn about(&self) -> About {
-        let mut about = About { parents: self.parents.clone(), ..About::of(&self.object) };
+        let (declaration, inputs) = (Declaration::of(&self.object), Inputs::of(&self.object.text));
+        let mut about = About { declaration, inputs, parents: self.parents.clone(), ..About::default() };
         about.declaration.namespace.clone_from(&self.namespace);
         about.declaration.cluster = self.target_cluster();
         about

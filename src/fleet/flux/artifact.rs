@@ -12,8 +12,9 @@ use crate::error::{Doing, Error, Result};
 use crate::fetch::Entry;
 use crate::fleet::declared::{About, Unresolved};
 use crate::fleet::pattern::{fixed_start, is_glob, matches_by_folder};
-use crate::fleet::tree::{Tree, clean};
+use crate::fleet::tree::Tree;
 use crate::manifest::Fields;
+use crate::paths::clean;
 use crate::yaml;
 
 #[derive(Clone)]
@@ -132,7 +133,7 @@ impl Maker<'_> {
             ))
             .into());
         }
-        let mut ignore = Ignore::new(self.references.context.repository, root, &source.ignore);
+        let mut ignore = Ignore::new(self.tree, root, &source.ignore);
         let base = if is_glob(pattern) || start == *root { &start } else { start.parent().unwrap_or(&start) };
         let is_into_folder =
             to.ends_with('/') || content.keys().any(|path| path.starts_with(&target) && *path != target);

@@ -3,41 +3,61 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use foldhash::HashSet;
 use serde_json::{Value as Json, json};
 
 use super::applied::Applied;
 use super::ignore::Ignore;
 use super::sources::Source;
 use crate::error::{Error, Result};
-use crate::fetch::{Entry, confine};
+use crate::fetch::Entry;
 use crate::fleet::declared::Line;
-use crate::fleet::memory::{Built, locked};
+use crate::fleet::memory::{Built, Prepared, locked};
 use crate::fleet::repository::from_root;
 use crate::fleet::search::{Context, Reading};
-use crate::fleet::tree::{KUSTOMIZATIONS, Tree, clean, dotted, is_yaml};
+use crate::fleet::tree::{KUSTOMIZATIONS, Tree, is_yaml};
 use crate::kustomize::{self, Files, Found, Inline, Restrictor, SecretNames};
-use crate::manifest::Fields;
+use crate::manifest::{Fields, Object};
+use crate::paths::{below, clean, dotted, join};
 use crate::source::{self, Request, World};
 
-/// The objects of a Flux Kustomization, before its variables are filled in.
+/// The objects of a Flux Kustomization, before its variables are filled in. A revision takes over the working tree's, if
+/// nothing that they come from differs.
 pub fn kustomization(applied: &Applied, source: &Source, context: &Context<'_>) -> Result<Arc<Built>> {
+    let (tree, known) = (&context.repository.tree, &context.repository.memory.kustomizations);
+    let folder = source.location.path(applied.spec()["path"].text())?;
+    let key = (applied.object.text.clone(), source.location.root.clone(), source.ignore.clone());
+    if let Some(now) = known.get(&key)
+        && !tree.differs_with_links(&folder)
+        && !now.built.looked_at.iter().chain(&now.also_read).any(|path| tree.differs_itself(path))
+    {
+        return Ok(now.built.clone());
+    }
+    let prepared = prepare(applied, source, &folder, context)?;
+    let built = prepared.built.clone();
+    if tree.revision().is_none() {
+        known.insert(key, Arc::new(prepared));
+    }
+    Ok(built)
+}
+
+fn prepare(applied: &Applied, source: &Source, folder: &Path, context: &Context<'_>) -> Result<Prepared> {
     let (spec, tree) = (applied.spec(), &context.repository.tree);
     let path = spec["path"].text();
-    let folder = source.location.path(path)?;
     if !folder.starts_with(&source.location.root)
         || clean(Path::new(path)).starts_with("..")
-        || !tree.is_folder(&folder)
+        || !tree.is_folder(folder)
     {
         return Err(Error::new(format!("its path {path} is no folder of {}", source.name)));
     }
-    let mut components = Vec::new();
+    let (mut components, mut also_read) = (Vec::new(), Vec::new());
     for component in spec["components"].items() {
-        let is_there = tree.exists(&source.location.path(&format!("{path}/{}", component.text()))?);
-        components.extend((is_there || spec["ignoreMissingComponents"] != true).then_some(component));
+        let place = source.location.path(&format!("{path}/{}", component.text()))?;
+        components
+            .extend((tree.exists(&place) || spec["ignoreMissingComponents"] != true).then_some(component));
+        also_read.push(place);
     }
-    let mut ignore = Ignore::new(context.repository, &source.location.root, &source.ignore);
-    let mut body = own_or_generated(&folder, &mut ignore, tree)?;
+    let mut ignore = Ignore::new(tree, &source.location.root, &source.ignore);
+    let mut body = own_or_generated(folder, &mut ignore, tree)?;
     for (field, own) in [
         ("targetNamespace", "namespace"),
         ("namePrefix", "namePrefix"),
@@ -59,9 +79,10 @@ pub fn kustomization(applied: &Applied, source: &Source, context: &Context<'_>) 
     append(&mut body, "patchesJson6902", spec["patchesJson6902"].items().iter().map(as_text));
     spec["images"].items().iter().for_each(|image| set_image(&mut body, image));
     let inline = Inline { body, file: applied.object.origin.path.to_string(), line: Line::UNKNOWN };
-    let built = run(&folder, Some(inline), Some(&source.location.root), context);
+    let built = run(folder, Some(inline), Some(&source.location.root), context);
     check_not_ignored(&built, &source.location.root, &mut ignore, tree)?;
-    Ok(built)
+    also_read.append(&mut ignore.looked_at);
+    Ok(Prepared { built, also_read })
 }
 
 /// A folder or a file that Flux starts from.
@@ -71,7 +92,7 @@ pub fn entry(path: &Path, context: &Context<'_>) -> Result<Arc<Built>> {
         let objects = repository.objects_in(path)?.to_vec();
         return Ok(Arc::new(Built { objects: Ok(objects), looked_at: vec![path.to_owned()] }));
     }
-    let mut ignore = Ignore::new(repository, &repository.root, "");
+    let mut ignore = Ignore::new(&repository.tree, &repository.root, "");
     let body = own_or_generated(path, &mut ignore, &repository.tree)?;
     let inline = Inline { body, file: dotted(path).display().to_string(), line: 1 };
     // With the same root, the Kustomization that applies this folder takes the build over.
@@ -117,29 +138,29 @@ fn own_or_generated(folder: &Path, ignore: &mut Ignore<'_>, tree: &Tree) -> Resu
     }
     let mut resources = Vec::new();
     tree.walk(folder, &mut |inner, children| {
-        children.retain(|child| child.entry == Entry::Folder || !ignore.leaves_out(&inner.join(&child.name)));
+        children
+            .retain(|child| child.entry == Entry::Folder || !ignore.leaves_out(&join(inner, &child.name)));
         let files =
             || children.iter().filter(|child| child.entry == Entry::File).map(|child| child.name.as_str());
         if files().any(|name| KUSTOMIZATIONS.contains(&name)) {
             resources.push(inner.to_owned());
             children.clear();
         } else {
-            resources.extend(files().filter(|name| is_yaml(name)).map(|name| inner.join(name)));
+            resources.extend(files().filter(|name| is_yaml(name)).map(|name| join(inner, name)));
         }
     });
     resources.sort();
-    let name = |path: &PathBuf| {
-        dotted(path.strip_prefix(folder).unwrap_or(path)).to_string_lossy().replace('\\', "/")
-    };
+    let name =
+        |path: &PathBuf| dotted(below(path, folder).unwrap_or(path)).to_string_lossy().replace('\\', "/");
     Ok(json!({ "resources": Vec::from_iter(resources.iter().map(name)) }))
 }
 
 fn check_not_ignored(built: &Built, root: &Path, ignore: &mut Ignore<'_>, tree: &Tree) -> Result<()> {
-    let Some(real_root) = tree.real(root) else { return Ok(()) };
-    for path in built.looked_at.iter().filter_map(|path| Some(root.join(path.strip_prefix(&real_root).ok()?)))
-    {
-        if ignore.leaves_out(&path) && tree.entry(&path) == Some(Entry::File) {
-            let error = Error::new(format!("it needs {}, which its source leaves out", path.display()));
+    let Some((real_root, _)) = tree.find(root) else { return Ok(()) };
+    for name in built.looked_at.iter().filter_map(|path| below(path, &real_root)?.to_str()) {
+        if ignore.leaves_out_name(name) && tree.entry(&root.join(name)) == Some(Entry::File) {
+            let error =
+                Error::new(format!("it needs {}, which its source leaves out", root.join(name).display()));
             return Err(error.note("see .sourceignore, and `ignore` in the source"));
         }
     }
@@ -160,11 +181,7 @@ fn run(
     if let Some(built) = memory.builds.get(&key).filter(is_valid) {
         return built;
     }
-    let files = Arc::new(Recorder {
-        tree: tree.clone(),
-        looked_at: Mutex::default(),
-        real_folders: Mutex::default(),
-    });
+    let files = Arc::new(Recorder { tree: tree.clone(), looked_at: Mutex::default() });
     let options = kustomize::Options {
         restrictor: Restrictor::None,
         root: root.map(dotted),
@@ -182,14 +199,15 @@ fn run(
         remote: context.remote.clone(),
         ..Request::default()
     };
-    let objects = source::kustomization::build(&request, &mut World::default()).map(|mut release| {
-        for object in &mut release.objects {
+    let objects = source::kustomization::build(&request, &mut World::default()).map(|release| {
+        let named = |mut object: Object| {
             object.origin.path = memory.name_of(object.origin.path.trim_start_matches("./")).into();
-        }
-        release.objects
+            Arc::new(object)
+        };
+        release.objects.into_iter().map(named).collect()
     });
     let built = Arc::new(Built { objects, looked_at: std::mem::take(&mut locked(&files.looked_at)) });
-    if matches!(tree, Tree::Now) {
+    if tree.revision().is_none() {
         memory.builds.insert(key, built.clone());
     }
     built
@@ -198,26 +216,6 @@ fn run(
 struct Recorder {
     tree: Tree,
     looked_at: Mutex<Vec<PathBuf>>,
-    /// The folders that are known to have no link in their paths.
-    real_folders: Mutex<HashSet<PathBuf>>,
-}
-
-impl Recorder {
-    /// Resolving a whole path takes a system call for each of its steps, and a name in a known folder takes one.
-    fn look_up(&self, path: &Path) -> Option<(PathBuf, Entry)> {
-        let is_direct = matches!(self.tree, Tree::Now)
-            && !confine::is_confined()
-            && path.file_name().is_some()
-            && path.parent().is_some_and(|folder| locked(&self.real_folders).contains(folder));
-        if is_direct {
-            let about = path.symlink_metadata().ok()?;
-            if about.is_dir() || about.is_file() {
-                return Some((path.to_owned(), if about.is_dir() { Entry::Folder } else { Entry::File }));
-            }
-        }
-        let real = self.tree.real(path)?;
-        self.tree.entry(&real).map(|entry| (real, entry))
-    }
 }
 
 impl Files for Recorder {
@@ -227,14 +225,10 @@ impl Files for Recorder {
 
     fn find(&self, path: &Path) -> Option<Found> {
         locked(&self.looked_at).push(path.to_owned());
-        let (real, entry) = self.look_up(path)?;
-        if real != path {
+        let (real, entry) = self.tree.find(path)?;
+        if real.as_os_str() != path.as_os_str() {
             locked(&self.looked_at).push(real.clone());
         }
-        if entry == Entry::File {
-            return Some(Found::File(real));
-        }
-        locked(&self.real_folders).insert(real.clone());
-        Some(Found::Folder(real))
+        Some(if entry == Entry::File { Found::File(real) } else { Found::Folder(real) })
     }
 }

@@ -9,8 +9,8 @@ use super::applied::is_kustomization;
 use super::sources::{BOOTSTRAP, folder_of};
 use super::walk::EntryPoint;
 use crate::fleet::repository::{Mark, Repository};
-use crate::fleet::tree::clean;
 use crate::manifest::Fields;
+use crate::paths::clean;
 
 /// Names of folders that say nothing of which cluster they are for.
 const GENERIC: &str =
@@ -68,7 +68,7 @@ fn unapplied(files: &[PathBuf], repository: &Repository<'_>) -> Vec<PathBuf> {
         for object in objects.unwrap_or_default().iter() {
             let spec = &object.body["spec"];
             if object.kind() == "FluxInstance" && repository.has(spec["sync"]["path"].text()) {
-                roots.insert(clean(&repository.root.join(spec["sync"]["path"].text())));
+                roots.insert(clean(repository.root.join(spec["sync"]["path"].text())));
             } else if is_kustomization(object) && (spec["sourceRef"].is_object() || spec["path"].is_string())
             {
                 let is_here =

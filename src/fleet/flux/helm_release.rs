@@ -15,8 +15,8 @@ use crate::error::{Error, Result};
 use crate::fleet::declared::{About, Declared, Unresolved};
 use crate::fleet::post_renderers::post_renderers;
 use crate::fleet::source_of;
-use crate::fleet::tree::dotted;
 use crate::manifest::Fields;
+use crate::paths::dotted;
 use crate::secrets::sops;
 use crate::settings::{Draft, Merge, Overrides};
 use crate::source::{Layer, SetFlag};
@@ -27,7 +27,7 @@ pub fn declared(applied: &Applied, references: &References<'_>) -> Declared {
         "" => applied.object.name().to_owned(),
         namespace => format!("{namespace}-{}", applied.object.name()),
     };
-    let draft = reader.release();
+    let draft = reader.release().map(Box::new);
     Declared { id, about: reader.about, draft }
 }
 

@@ -1,11 +1,12 @@
 //! The files that source-controller leaves out of an artifact: `.sourceignore`, and a source's `ignore`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
 use crate::fleet::pattern::{matched_lengths, matches_step};
-use crate::fleet::repository::Repository;
+use crate::fleet::tree::Tree;
+use crate::paths::{below, join};
 
 /// What is left out where nothing else is said.
 const USUAL_ENDINGS: [&str; 8] = [".jpg", ".jpeg", ".gif", ".png", ".wmv", ".flv", ".tar.gz", ".zip"];
@@ -24,21 +25,27 @@ const USUAL_NAMES: [&str; 10] = [
 ];
 
 pub struct Ignore<'a> {
-    repository: &'a Repository<'a>,
+    tree: &'a Tree,
     root: &'a Path,
     /// The source's own patterns, which have the last word.
     given: &'a str,
     /// Each `.sourceignore`, by the path of its folder from the root.
     by_folder: HashMap<String, String>,
+    /// The files of patterns that were looked for.
+    pub looked_at: Vec<PathBuf>,
 }
 
 impl<'a> Ignore<'a> {
-    pub fn new(repository: &'a Repository<'a>, root: &'a Path, given: &'a str) -> Self {
-        Self { repository, root, given, by_folder: HashMap::default() }
+    pub fn new(tree: &'a Tree, root: &'a Path, given: &'a str) -> Self {
+        Self { tree, root, given, by_folder: HashMap::default(), looked_at: Vec::new() }
     }
 
     pub fn leaves_out(&mut self, file: &Path) -> bool {
-        let Some(name) = file.strip_prefix(self.root).ok().and_then(Path::to_str) else { return false };
+        below(file, self.root).and_then(Path::to_str).is_some_and(|name| self.leaves_out_name(name))
+    }
+
+    /// For a path from the root.
+    pub fn leaves_out_name(&mut self, name: &str) -> bool {
         let steps: Vec<&str> = name.split(std::path::MAIN_SEPARATOR).collect();
         let (mut verdict, mut has_patterns, mut folder_end) = (None, !self.given.is_empty(), 0);
         for (depth, step) in steps.iter().enumerate() {
@@ -57,7 +64,10 @@ impl<'a> Ignore<'a> {
 
     fn patterns_in(&mut self, folder: &str) -> &str {
         if !self.by_folder.contains_key(folder) {
-            self.by_folder.insert(folder.to_owned(), self.repository.source_ignore(&self.root.join(folder)));
+            let file = join(self.root, [folder, ".sourceignore"].concat());
+            let patterns = self.tree.exists(&file).then(|| self.tree.text(&file).ok());
+            self.by_folder.insert(folder.to_owned(), patterns.flatten().unwrap_or_default());
+            self.looked_at.push(file);
         }
         &self.by_folder[folder]
     }

@@ -71,12 +71,12 @@ struct Files {
     /// The namespace that the kustomization of a folder sets.
     namespaces: HashMap<PathBuf, String>,
     /// The Flux Kustomizations with a `postBuild`, by the folder that each applies.
-    substituting: HashMap<PathBuf, Object>,
+    substituting: HashMap<PathBuf, Arc<Object>>,
 }
 
 #[derive(Clone)]
 enum Holder {
-    Object(Box<Object>),
+    Object(Arc<Object>),
     /// A kustomization with this one generator.
     Generator(Json),
 }
@@ -126,7 +126,7 @@ impl<'a> Loose<'a> {
     }
 
     /// An object as its file has it, with the variables of the Flux Kustomization whose folder it is in.
-    pub fn applied(&self, object: Object) -> Result<Applied> {
+    pub fn applied(&self, object: Arc<Object>) -> Result<Applied> {
         let raw = self.as_written(object);
         if !raw.object.text.contains("${") || self.files().substituting.is_empty() {
             return Ok(raw);
@@ -135,7 +135,7 @@ impl<'a> Loose<'a> {
         let variables =
             match file.ancestors().find_map(|folder| self.files().substituting.get_key_value(folder)) {
                 None => Arc::new(Variables::of_unknown_kustomization()),
-                Some((folder, kustomization)) => self.variables.get_or(folder.clone(), || {
+                Some((folder, kustomization)) => self.variables.get_or(folder, || {
                     let applier = self.as_written(kustomization.clone());
                     let find = |reference: &Json| {
                         Ok(self.nearest(&applier, reference)?.map(|found| Arc::new(self.as_written(found))))
@@ -147,7 +147,7 @@ impl<'a> Loose<'a> {
         Ok(Applied { taints, ..self.as_written(object) })
     }
 
-    fn as_written(&self, object: Object) -> Applied {
+    fn as_written(&self, object: Arc<Object>) -> Applied {
         let namespace = match object.body["metadata"]["namespace"].as_str() {
             Some(own) => own.to_owned(),
             None => self.files().namespace_at(Path::new(&*object.origin.path)),
@@ -161,7 +161,7 @@ impl<'a> Loose<'a> {
     }
 
     /// Of the objects that fit, the one whose file is nearest to that of `from`.
-    fn nearest(&self, from: &Applied, reference: &Json) -> Result<Option<Object>> {
+    fn nearest(&self, from: &Applied, reference: &Json) -> Result<Option<Arc<Object>>> {
         let Some(by_namespace) =
             self.files().holders.get(&(reference["kind"].scalar(), reference["name"].scalar()))
         else {
@@ -188,7 +188,7 @@ impl<'a> Loose<'a> {
             [(a, one), (b, other), ..] if shared(a) == shared(b) && one.body() != other.body() => Err(
                 Error::new(format!("{} is both in {} and in {}", label(reference), a.display(), b.display())),
             ),
-            [(_, Holder::Object(object)), ..] => Ok(Some(*object.clone())),
+            [(_, Holder::Object(object)), ..] => Ok(Some(object.clone())),
             [(file, Holder::Generator(kustomization)), ..] => {
                 let built =
                     build::plain(file.parent().unwrap_or(file), Some(kustomization.clone()), self.context);
@@ -210,15 +210,10 @@ impl Files {
         by_namespace.entry(namespace).or_default().insert(file.to_owned(), holder);
     }
 
-    fn add(&mut self, file: &Path, object: &Object, root: &Path) {
+    fn add(&mut self, file: &Path, object: &Arc<Object>, root: &Path) {
         let spec = &object.body["spec"];
         if can_be_referred_to(object) {
-            self.hold(
-                file,
-                object.kind(),
-                &object.body["metadata"],
-                Holder::Object(Box::new(object.clone())),
-            );
+            self.hold(file, object.kind(), &object.body["metadata"], Holder::Object(object.clone()));
         } else if is_kustomization(object) && spec["postBuild"].is_object() {
             self.substituting.insert(folder_of(&object.body, root), object.clone());
         }

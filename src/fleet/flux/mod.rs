@@ -189,7 +189,7 @@ fn as_files_have_them(path: &Path, context: &Context<'_>) -> Result<Findings> {
 }
 
 fn releases_among<'a>(
-    objects: Vec<Object>,
+    objects: Vec<Arc<Object>>,
     context: &'a Context<'a>,
     loose: &'a Loose<'a>,
 ) -> Result<Vec<Declared>> {

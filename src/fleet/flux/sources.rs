@@ -14,6 +14,7 @@ use crate::fleet::memory::Table;
 use crate::fleet::repository::{Location, shown_url, way_out};
 use crate::fleet::search::Context;
 use crate::manifest::Fields;
+use crate::paths::{clean, join};
 
 /// What `flux bootstrap` and the Flux Operator call the source that they start from.
 pub const BOOTSTRAP: &str = "flux-system";
@@ -63,7 +64,7 @@ impl<'a> References<'a> {
                 about.inputs.add(&"loose");
             }
         }
-        about.inputs.add(&found.as_ref().map(|found| &found.object.body));
+        about.inputs.add(&found.as_ref().map(|found| &found.object.text));
         Ok(found)
     }
 
@@ -160,5 +161,5 @@ pub fn missing(reference: &Json) -> Error {
 
 /// The folder of the repository that a Flux Kustomization names, if its source is the repository.
 pub fn folder_of(kustomization: &Json, root: &Path) -> PathBuf {
-    crate::fleet::tree::clean(&root.join(kustomization["spec"]["path"].text().trim_start_matches('/')))
+    clean(join(root, kustomization["spec"]["path"].text().trim_start_matches('/')))
 }

@@ -106,7 +106,7 @@ impl Variables {
     }
 
     /// The object with its variables filled in, and what of it cannot be taken at its word.
-    pub fn fill(&self, mut object: Object, context: &Context<'_>) -> (Object, Vec<Taint>) {
+    pub fn fill(&self, mut object: Arc<Object>, context: &Context<'_>) -> (Arc<Object>, Vec<Taint>) {
         let has_variables = self.is_active && (object.text.contains("${") || object.text.contains("$$"));
         if !has_variables
             || [object.labels(), object.annotations()].iter().any(|marks| marks[SWITCH] == "disabled")
@@ -114,7 +114,7 @@ impl Variables {
             return (object, Vec::new());
         }
         let mut taints = Vec::new();
-        if let Err(error) = self.substitute(&mut object, &mut taints, context) {
+        if let Err(error) = self.substitute(Arc::make_mut(&mut object), &mut taints, context) {
             let error = error.at(&object.origin.path, object.line(""));
             taints.push(Taint::Unknown { text: "${".to_owned(), error });
         }

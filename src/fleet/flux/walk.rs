@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use super::applied::{Applied, Taint, is_helm_release, is_kustomization, label};
 use super::known::{Index, Loose, can_be_referred_to};
@@ -17,8 +17,8 @@ use crate::error::{Error, Result};
 use crate::fleet::declared::{About, Declaration, Declared, Key, Unresolved};
 use crate::fleet::memory::Built;
 use crate::fleet::search::Context;
-use crate::fleet::tree::dotted;
 use crate::manifest::{Fields, Object, add, child};
+use crate::paths::dotted;
 use crate::settings::{Draft, Input, Overrides};
 use crate::{limits, parallel};
 
@@ -93,7 +93,7 @@ impl Walk<'_> {
             }
         };
         self.walked.folders.push((about.declaration.key(), entry.path.clone()));
-        let applied = |object: &Object| {
+        let applied = |object: &Arc<Object>| {
             let default = if is_helm_release(object) { "" } else { BOOTSTRAP };
             let namespace = object.body["metadata"]["namespace"].as_str().unwrap_or(default).to_owned();
             Arc::new(Applied {
@@ -224,8 +224,9 @@ impl Walk<'_> {
         let mut next =
             Vec::from_iter(self.waiting.extract_if(.., |waiting| waiting.finds_variables(is_found)));
         if next.is_empty() {
-            let leads_on =
-                |waiting: &mut Waiting| waiting.built.objects.iter().flatten().any(is_kustomization);
+            let leads_on = |waiting: &mut Waiting| {
+                waiting.built.objects.iter().flatten().any(|object| is_kustomization(object))
+            };
             next.extend(self.waiting.extract_if(.., leads_on));
         }
         if next.is_empty() {
@@ -241,10 +242,7 @@ impl Walk<'_> {
             let (mut about, spec) = (applied.about(), applied.spec());
             about.declaration.source =
                 format!("{} of {}", spec["path"].as_str().unwrap_or("./"), label(&spec["sourceRef"]));
-            let unknown = Taint::check(&Taint::within(
-                &json!([spec["path"], spec["sourceRef"], spec["components"]]).to_string(),
-                &applied.taints,
-            ));
+            let unknown = applied.check_known(&[&spec["path"], &spec["sourceRef"], &spec["components"]]);
             let source = unknown.map_err(Unresolved::from).and_then(|()| {
                 references.source(&applied, &spec["sourceRef"], spec["path"].text(), &mut about)
             });
@@ -326,7 +324,7 @@ impl Waiting {
         context: &Context<'_>,
         about: &mut About,
         children: &mut Vec<Arc<Applied>>,
-    ) -> Result<Draft> {
+    ) -> Result<Box<Draft>> {
         let (spec, parents) = (self.applied.spec(), about.lineage());
         let (mut objects, mut all_taints) = (Vec::new(), Vec::new());
         about.notes.extend(variables.note());
@@ -361,7 +359,7 @@ fn is_followed(object: &Object) -> bool {
         || (object.kind() == "ResourceSet" && object.group() == "fluxcd.controlplane.io")
 }
 
-fn child_of(kustomization: &Applied, object: Object, taints: Vec<Taint>, parents: &[Key]) -> Applied {
+fn child_of(kustomization: &Applied, object: Arc<Object>, taints: Vec<Taint>, parents: &[Key]) -> Applied {
     let default = if is_kustomization(&object) { kustomization.namespace.as_str() } else { "" };
     let namespace = object.body["metadata"]["namespace"].as_str().unwrap_or(default).to_owned();
     Applied { object, namespace, cluster: kustomization.target_cluster(), taints, parents: parents.to_vec() }
@@ -377,7 +375,7 @@ fn id_of(applied: &Applied) -> String {
     format!("{start}-{}-{}", applied.namespace, applied.object.name())
 }
 
-fn plain_release(name: &str, namespace: &str, objects: Vec<Object>) -> Draft {
+fn plain_release(name: &str, namespace: &str, objects: Vec<Arc<Object>>) -> Box<Draft> {
     let overrides = Overrides {
         name: Some(name.to_owned()),
         namespace: Some(namespace.to_owned()),
@@ -385,10 +383,10 @@ fn plain_release(name: &str, namespace: &str, objects: Vec<Object>) -> Draft {
         ci_values: Some(false),
         ..Overrides::default()
     };
-    Draft { input: Some(Input::Manifests(objects)), ..overrides.into() }
+    Box::new(Draft { input: Some(Input::Manifests(objects)), ..overrides.into() })
 }
 
-fn set_metadata(object: &mut Object, common: &Json) -> Result<()> {
+fn set_metadata(object: &mut Arc<Object>, common: &Json) -> Result<()> {
     // An encrypted object's MAC covers its metadata, and Flux sets these only after it has checked that.
     if common.is_null() || object.has_sops_section() {
         return Ok(());
@@ -405,5 +403,5 @@ fn set_metadata(object: &mut Object, common: &Json) -> Result<()> {
             false => operations.push(add(&pointer, common[field].clone())),
         }
     }
-    object.patch(&operations)
+    Arc::make_mut(object).patch(&operations)
 }

@@ -9,7 +9,7 @@ mod encoding;
 mod lists;
 mod logic;
 mod numbers;
-mod paths;
+pub(crate) mod paths;
 mod patterns;
 mod regex;
 mod strings;

@@ -167,6 +167,52 @@ fn a_change_counts_through_links_dependencies_and_files_of_values() {
 }
 
 #[test]
+fn the_old_version_is_the_revision_whatever_the_index_holds() {
+    let folder = two_clusters().with("apps/staging/kustomization.yaml", "resources: [map.yaml]");
+    let commit_with = |value: &str| {
+        folder.write("apps/staging/map.yaml", config_map("map", &format!("a: {value}")));
+        folder.commit();
+    };
+    commit_with("first");
+    git(&folder, "checkout -q -b other");
+    commit_with("theirs");
+    git(&folder, "checkout -q -b work HEAD~");
+    commit_with("ours");
+    let identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
+    assert_eq!(run(folder.command("git").args(identity).args(["merge", "other"]), "").status, 1);
+    folder.write("apps/staging/map.yaml", config_map("map", "a: merged"));
+    folder.write("clusters/staging/gone.yaml", config_map("gone", "a: b"));
+    git(&folder, "add clusters");
+    std::fs::remove_file(folder.path().join("clusters/staging/gone.yaml")).unwrap();
+    assert_eq!(changes(&folder, ""), ["staging configured ConfigMap map"]);
+    assert_has(&folder.trueup("diff --against git:HEAD").stdout, "-  a: ours\n+  a: merged");
+}
+
+#[test]
+fn an_old_file_is_read_as_git_would_check_it_out() {
+    let folder = Folder::chart(&config_map("map", "a: '{{ .Files.Get \"a.txt\" | len }}'"))
+        .with(".gitattributes", "*.txt text eol=crlf")
+        .with("app/a.txt", "old\r\n");
+    folder.commit();
+    folder.write("app/a.txt", "new\r\n");
+    assert_eq!(changes(&folder, "web ./app"), [""; 0]);
+}
+
+#[test]
+fn a_change_counts_from_a_folder_below_the_top() {
+    let folder = two_clusters();
+    folder.commit();
+    edit(&folder, "apps/base/db/release.yaml", "small", "large");
+    let mut command = folder.command(crate::support::TRUEUP);
+    command.current_dir(folder.path().join("clusters"));
+    let done = run(command.args("diff --flux staging --against git:HEAD --format json".split(' ')), "");
+    assert_eq!(
+        rows(&json(&done)["changes"], &["object/kind", "object/name"]),
+        ["HelmRelease db", "ConfigMap db"]
+    );
+}
+
+#[test]
 fn only_what_an_engine_would_delete_is_a_danger() {
     for (prune, annotation, status) in [
         ("true", "a: b", 1),
@@ -210,6 +256,15 @@ fn choices() -> Vec<(String, Vec<String>)> {
             texts(&["resources: [release.yaml]", "resources: [release.yaml]\nnameSuffix: -x"]),
         ),
         ("plain/.sourceignore".to_owned(), texts(&["", "deep/"])),
+        (".sourceignore".to_owned(), texts(&["", "/plain/deep"])),
+        (
+            "shared/linked.yaml".to_owned(),
+            vec![String::new(), config_map("linked", "a: b"), config_map("linked", "a: c")],
+        ),
+        (
+            "shared/extra/kustomization.yaml".to_owned(),
+            texts(&["kind: Component\nnamePrefix: a-", "kind: Component\nnamePrefix: b-"]),
+        ),
         (
             "plain/deep/map.yaml".to_owned(),
             vec![String::new(), config_map("deep", "a: b"), config_map("deep", "a: c")],
@@ -225,7 +280,11 @@ fn choices() -> Vec<(String, Vec<String>)> {
         ));
         files.push((
             format!("clusters/{cluster}/plain.yaml"),
-            vec![String::new(), kustomization("plain", "./plain", "")],
+            vec![
+                String::new(),
+                kustomization("plain", "./plain", ""),
+                kustomization("plain", "./plain", "components: [../shared/extra]"),
+            ],
         ));
         files.push((
             format!("apps/{cluster}/kustomization.yaml"),
@@ -258,12 +317,16 @@ fn state(folder: &Folder, picks: &[usize]) -> BTreeSet<(String, String)> {
 fn a_diff_names_exactly_the_objects_in_which_two_whole_renders_differ() {
     let count = choices().len();
     let picks = (prop::collection::vec(0..6usize, count), prop::collection::vec((0..count, 0..6usize), 1..4));
-    let check = |(mut picks, edits): (Vec<usize>, Vec<(usize, usize)>)| {
-        let folder = two_clusters();
+    let stagings = prop::sample::select(vec!["status", "add -A", "rm -rqf --cached .", "add -N ."]);
+    let check = |(mut picks, edits, staging): (Vec<usize>, Vec<(usize, usize)>, &str)| {
+        let folder = two_clusters().with("plain/map.yaml", "");
+        #[cfg(unix)]
+        std::os::unix::fs::symlink("../shared/linked.yaml", folder.path().join("plain/link.yaml")).unwrap();
         let before = state(&folder, &picks);
         folder.commit();
         edits.into_iter().for_each(|(file, pick)| picks[file] = pick);
         let after = state(&folder, &picks);
+        git(&folder, staging);
         let wanted = BTreeSet::from_iter(before.symmetric_difference(&after).map(|(name, _)| name.clone()));
         let name = |row: &String| match Vec::from_iter(row.split(' '))[..] {
             [cluster, _, kind, name] => format!("{cluster} {kind}/{name}"),
@@ -272,5 +335,5 @@ fn a_diff_names_exactly_the_objects_in_which_two_whole_renders_differ() {
         prop_assert_eq!(BTreeSet::from_iter(changes(&folder, "").iter().map(name)), wanted);
         Ok(())
     };
-    runner(12).run(&picks, check).unwrap();
+    runner(24).run(&(picks.0, picks.1, stagings), check).unwrap();
 }
