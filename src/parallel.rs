@@ -20,8 +20,13 @@ pub fn releases<T: Send, R: Send>(
 /// The results in order, for work that waits for the network.
 pub fn requests<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync + Send) -> Vec<R> {
     let threads = items.len().min(REQUESTS_AT_ONCE);
-    let pool = if threads > 1 { start(ThreadPoolBuilder::new().num_threads(threads)) } else { None };
-    map_on(pool.as_ref(), items, work)
+    let Some(pool) = (threads > 1).then(|| start(ThreadPoolBuilder::new().num_threads(threads))).flatten()
+    else {
+        return map_on(None, items, work);
+    };
+    // A pool's thread that waits for another pool starts more releases meanwhile, each of which would wait in turn.
+    let outcome = std::thread::scope(|scope| scope.spawn(|| map_on(Some(&pool), items, work)).join());
+    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Where no thread can start, the caller's does all the work.

@@ -337,3 +337,19 @@ fn a_diff_names_exactly_the_objects_in_which_two_whole_renders_differ() {
     };
     runner(24).run(&(picks.0, picks.1, stagings), check).unwrap();
 }
+
+#[cfg(unix)]
+#[test]
+fn releases_that_wait_for_git_do_not_pile_up() {
+    use std::os::unix::fs::PermissionsExt;
+    let apps = (0..40).map(|number| application(&format!("app-{number}"), "path: app, targetRevision: v1"));
+    let folder = Folder::chart(SHOWS_VALUES).with("apps/all.yaml", String::from_iter(apps));
+    folder.commit();
+    git(&folder, "tag v1");
+    folder.write(".bin/git", "#!/bin/sh\necho \"$*\" >> \"$HOME/.calls\"\nPATH=${PATH#*:} exec git \"$@\"\n");
+    std::fs::set_permissions(folder.path().join(".bin/git"), std::fs::Permissions::from_mode(0o755)).unwrap();
+    let mut command = folder.command(crate::support::TRUEUP);
+    command.env("PATH", folder.path_with("trueup")).env("RAYON_NUM_THREADS", "2");
+    assert_has(&run(command.arg("list"), "").ok(), "app-39");
+    assert!((1..=2).contains(&folder.read(".calls").matches("diff-index").count()));
+}
