@@ -38,9 +38,8 @@ pub struct RotateArguments {
     /// Replace the CA that signs the certificate too
     #[arg(long)]
     ca: bool,
-    /// Do not ask
-    #[arg(short, long)]
-    yes: bool,
+    #[command(flatten)]
+    consent: Consent,
     #[command(flatten)]
     key: KeyArguments,
 }
@@ -51,9 +50,8 @@ pub struct RestoreArguments {
     /// Go back this many values, as status numbers them
     #[arg(long, value_name = "NUMBER", default_value = "1")]
     to: std::num::NonZeroUsize,
-    /// Do not ask
-    #[arg(short, long)]
-    yes: bool,
+    #[command(flatten)]
+    consent: Consent,
     #[command(flatten)]
     key: KeyArguments,
 }
@@ -85,26 +83,29 @@ impl KeyArguments {
     }
 }
 
-/// Whether the user has yet to agree to a change.
-#[derive(Clone, Copy, PartialEq)]
-enum Asking {
-    Needed,
-    Skipped,
+#[derive(clap::Args)]
+#[group(skip)]
+struct Consent {
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
 }
 
-/// Data outside the Secrets may depend on anything but a certificate.
-fn warn_and_ask(key: &Chosen<'_>, asking: Asking) -> Result<(), Failure> {
-    if key.holding() == Holding::Certificate || key.live.is_empty() {
-        return Ok(());
+impl Consent {
+    /// Data outside the Secrets may depend on anything but a certificate.
+    fn warn_and_ask(&self, key: &Chosen<'_>, arguments: &KeyArguments) -> Result<(), Failure> {
+        if key.holding() == Holding::Certificate || key.live.is_empty() {
+            return Ok(());
+        }
+        note(&format!(
+            "warning: a database or encrypted data may still need the present value of {}, and trueup changes only the Secrets; restore brings that value back",
+            key.name
+        ));
+        if !self.yes && !arguments.dry_run && ask("Go on?")? == Some(false) {
+            return Err(refusal("nothing was written"));
+        }
+        Ok(())
     }
-    note(&format!(
-        "warning: a database or encrypted data may still need the present value of {}, and trueup changes only the Secrets; restore brings that value back",
-        key.name
-    ));
-    if asking == Asking::Needed && ask("Go on?")? == Some(false) {
-        return Err(refusal("nothing was written"));
-    }
-    Ok(())
 }
 
 pub fn rotate(arguments: &RotateArguments) -> Result<(), Failure> {
@@ -128,8 +129,7 @@ pub fn rotate(arguments: &RotateArguments) -> Result<(), Failure> {
         }
         _ => {}
     }
-    let asking = if arguments.yes || arguments.key.dry_run { Asking::Skipped } else { Asking::Needed };
-    warn_and_ask(&key, asking)?;
+    arguments.consent.warn_and_ask(&key, &arguments.key)?;
     let aim = Aim::Rotate(Rotation { key: key.name, from: key.live, includes_authority: arguments.ca });
     follow(&api, &key.recipe, &aim, arguments.key.options(), "").map(drop)
 }
@@ -144,8 +144,7 @@ pub fn restore(arguments: &RestoreArguments) -> Result<(), Failure> {
             count => format!("the earlier values of {} go up to number {count}", key.name),
         }));
     };
-    let asking = if arguments.yes || arguments.key.dry_run { Asking::Skipped } else { Asking::Needed };
-    warn_and_ask(&key, asking)?;
+    arguments.consent.warn_and_ask(&key, &arguments.key)?;
     let aim = Aim::Restore(key.name.clone(), (*version).clone());
     follow(&api, &key.recipe, &aim, arguments.key.options(), "")?;
     if key.holding() == Holding::Given && !key.live.is_empty() {
