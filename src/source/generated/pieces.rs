@@ -20,6 +20,8 @@ struct Piece {
     texts: Vec<Str>,
     /// How many bytes all of them start with alike.
     shared: usize,
+    /// Of all the texts together.
+    length: usize,
     made: Explained,
 }
 
@@ -78,24 +80,32 @@ impl Pieces {
         let Some(shared) = shared_prefix(&texts) else { return };
         let [narrow, wide] = WIDTHS;
         let width = if texts.iter().all(|text| text.len() >= shared + wide) { wide } else { narrow };
-        self.0.entry(key(&texts, shared, width)).or_default().push(Piece { texts, shared, made });
+        let length = texts.iter().map(|text| text.len()).sum();
+        self.0.entry(key(&texts, shared, width)).or_default().push(Piece { texts, shared, length, made });
+    }
+
+    /// The longest piece that covers the first difference, at `shared`. Of equals the last is taken, which has been
+    /// through the most calls.
+    fn longest_at(&self, texts: &[&[u8]], shared: usize) -> Option<&Piece> {
+        let fits = |piece: &Piece| {
+            let Some(start) = shared.checked_sub(piece.shared) else { return false };
+            texts.iter().zip(&piece.texts).all(|(text, own)| text[start..].starts_with(own))
+        };
+        let mut longest: Option<&Piece> = None;
+        for piece in WIDTHS.iter().filter_map(|width| self.0.get(&key(texts, shared, *width))).flatten().rev()
+        {
+            if longest.is_none_or(|longest| piece.length > longest.length) && fits(piece) {
+                longest = Some(piece);
+            }
+        }
+        longest
     }
 
     /// `texts` has one text for each run.
     pub fn cut(&self, mut texts: Vec<&[u8]>) -> Explained {
         let mut parts = Vec::new();
         while let Some(shared) = shared_prefix(&texts) {
-            let fits = |piece: &&Piece| {
-                let Some(start) = shared.checked_sub(piece.shared) else { return false };
-                texts.iter().zip(&piece.texts).all(|(text, own)| text[start..].starts_with(own))
-            };
-            // Of equals the last is taken, which has been through the most calls.
-            let candidates =
-                WIDTHS.iter().filter_map(|width| self.0.get(&key(&texts, shared, *width))).flatten();
-            let length = |piece: &&Piece| piece.texts.iter().map(|text| text.len()).sum::<usize>();
-            let Some(piece) = candidates.filter(fits).max_by_key(length) else {
-                return Expr::Unknown.into();
-            };
+            let Some(piece) = self.longest_at(&texts, shared) else { return Expr::Unknown.into() };
             let start = shared - piece.shared;
             if start > 0 {
                 parts.push(Expr::literal(&texts[0][..start]).into());
