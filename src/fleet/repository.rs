@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::declared::Unresolved;
 use super::memory::{Documents, Memory, Pin, Table, locked};
@@ -60,6 +60,7 @@ pub enum Mark {
     Cluster,
 }
 
+/// None may be the start of another.
 const SIGNS: [(&str, Mark); 16] = [
     ("toolkit.fluxcd.io/", Mark::Flux),
     ("extensions.fluxcd.io/", Mark::Flux),
@@ -84,11 +85,18 @@ pub struct Marks(u16);
 
 impl Marks {
     pub fn of(text: &[u8]) -> Self {
-        static FINDER: LazyLock<AhoCorasick> =
-            LazyLock::new(|| AhoCorasick::new(SIGNS.map(|(sign, _)| sign)).expect("a few short texts"));
-        let mut marks = Self::default();
-        for found in FINDER.find_overlapping_iter(text) {
+        // A search for overlapping matches would go byte by byte, and this kind uses vector instructions.
+        static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
+            let mut builder = AhoCorasick::builder();
+            builder
+                .match_kind(MatchKind::LeftmostFirst)
+                .build(SIGNS.map(|(sign, _)| sign))
+                .expect("a few short texts")
+        });
+        let (mut marks, mut rest) = (Self::default(), text);
+        while let Some(found) = FINDER.find(rest) {
             marks.0 |= 1 << SIGNS[found.pattern()].1 as u16;
+            rest = &rest[found.start() + 1..];
         }
         marks
     }

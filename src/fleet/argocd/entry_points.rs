@@ -111,12 +111,13 @@ fn candidates(overlays: &Overlays, charts: &[PathBuf], children: &Children<'_>) 
             .map_err(|error| if is_template && !is_named { Unresolved::Idle(error) } else { error.into() });
         Candidate { path: file.clone(), objects }
     });
-    for folder in overlays.outermost.iter().chain(charts) {
+    let of_folder = |folder: &PathBuf| {
         let marks = children.marks_of_source(folder);
-        if marks.has_applications() || marks.has(Mark::ApplicationValues) {
-            found.push(Candidate { path: folder.clone(), objects: children.of(spec_of(folder)) });
-        }
-    }
+        (marks.has_applications() || marks.has(Mark::ApplicationValues))
+            .then(|| Candidate { path: folder.clone(), objects: children.of(spec_of(folder)) })
+    };
+    found
+        .extend(parallel::releases(overlays.outermost.iter().chain(charts), of_folder).into_iter().flatten());
     found.retain(|candidate| {
         candidate.objects.as_ref().map_or(true, |objects| objects.iter().any(|object| is_application(object)))
     });
