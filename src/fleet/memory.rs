@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use foldhash::HashMap;
 
+use super::declared::Unresolved;
 use super::repository::{Marks, Scan};
 use crate::error::{Error, Result};
 use crate::fetch::Checkout;
@@ -38,12 +39,14 @@ type KustomizationKey = (String, PathBuf, String);
 /// It also owns the temporary folders that releases point into.
 #[derive(Default)]
 pub struct Memory {
-    /// These five are of the working tree. Freeing the objects would take a tenth of a search, just before the end.
+    /// These six are of the working tree. Freeing the objects would take a tenth of a search, just before the end.
     pub(super) scans: Table<PathBuf, Arc<Scan>>,
     pub(super) marks: Table<OsString, Marks>,
     pub(super) objects: ManuallyDrop<Table<OsString, Result<Documents>>>,
     pub(super) builds: ManuallyDrop<Table<BuildKey, Arc<Built>>>,
     pub(super) kustomizations: ManuallyDrop<Table<KustomizationKey, Arc<Prepared>>>,
+    /// What each chart or kustomization declares for Argo CD with no values given.
+    pub(super) applications: Table<PathBuf, Result<Vec<Arc<Object>>, Unresolved>>,
     /// The revisions that sources are pinned to, by repository and name.
     pub(super) pinned: Table<(PathBuf, String), Pin>,
     folders: Mutex<Vec<Arc<Checkout>>>,

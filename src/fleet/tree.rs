@@ -203,6 +203,11 @@ impl Tree {
         reached
     }
 
+    /// Whether anything differs that a render of a path can read.
+    pub fn leads_to_change(&self, path: &Path) -> bool {
+        self.past.is_some() && self.reach([path.to_owned()]).iter().any(|path| self.differs(path))
+    }
+
     /// What a chart's folder says that it depends on.
     pub fn dependencies(&self, chart: &Path) -> Vec<Json> {
         if !self.exists(&chart.join("Chart.yaml")) {

@@ -277,9 +277,7 @@ impl Changes<'_> {
             .flat_map(|member| &mut member.spec)
             .for_each(|spec| paths.extend(paths_of(spec)));
         paths.into_iter().any(|path| {
-            let tree = self.tree;
-            let leads_to_change =
-                |path: &OsString| tree.reach([path.into()]).iter().any(|path| tree.differs(path));
+            let leads_to_change = |path: &OsString| self.tree.leads_to_change(path.as_ref());
             *self.known.entry(path.into_os_string()).or_insert_with_key(leads_to_change)
         })
     }

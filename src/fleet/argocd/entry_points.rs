@@ -112,12 +112,18 @@ fn candidates(overlays: &Overlays, charts: &[PathBuf], children: &Children<'_>) 
         Candidate { path: file.clone(), objects }
     });
     let of_folder = |folder: &PathBuf| {
-        let marks = children.marks_of_source(folder);
-        (marks.has_applications() || marks.has(Mark::ApplicationValues))
-            .then(|| Candidate { path: folder.clone(), objects: children.of(spec_of(folder)) })
+        let read = || {
+            let marks = children.marks_of_source(folder);
+            let has_signs = marks.has_applications() || marks.has(Mark::ApplicationValues);
+            if has_signs { children.of(spec_of(folder)) } else { Ok(Vec::new()) }
+        };
+        let objects = match repository.tree.leads_to_change(folder) {
+            true => read(),
+            false => repository.memory.applications.get_or(folder, read),
+        };
+        Candidate { path: folder.clone(), objects }
     };
-    found
-        .extend(parallel::releases(overlays.outermost.iter().chain(charts), of_folder).into_iter().flatten());
+    found.extend(parallel::releases(overlays.outermost.iter().chain(charts), of_folder));
     found.retain(|candidate| {
         candidate.objects.as_ref().map_or(true, |objects| objects.iter().any(|object| is_application(object)))
     });

@@ -213,6 +213,22 @@ fn a_change_counts_from_a_folder_below_the_top() {
 }
 
 #[test]
+fn a_chart_of_applications_counts_at_both_revisions() {
+    let apps = application("web", "path: app, helm: {values: 'size: {{ .Values.size }}'}");
+    let folder = Folder::chart(SHOWS_VALUES)
+        .with("root/Chart.yaml", "apiVersion: v2\nname: root\nversion: 1.0.0")
+        .with("root/values.yaml", "size: small")
+        .with("root/templates/apps.yaml", apps);
+    folder.commit();
+    assert_eq!(changes(&folder, ""), [""; 0]);
+    for (file, text) in [("root/values.yaml", "size: large"), ("app/values.yaml", "more: true")] {
+        folder.write(file, text);
+        assert_eq!(changes(&folder, ""), ["in-cluster configured ConfigMap web"], "{file}");
+        folder.commit();
+    }
+}
+
+#[test]
 fn only_what_an_engine_would_delete_is_a_danger() {
     for (prune, annotation, status) in [
         ("true", "a: b", 1),
