@@ -82,7 +82,7 @@ mod tests {
             let text = |path: PathBuf| path.into_os_string();
             prop_assert_eq!(text(join(folder, path)), text(folder.join(path)));
             prop_assert_eq!(text(dotted(path)), text(Path::new(".").join(path).components().collect()));
-            let as_in_go = crate::gotemplate::functions::paths::clean(path.to_str().unwrap());
+            let as_in_go = crate::gotemplate::functions::clean_path(path.to_str().unwrap());
             prop_assert_eq!(text(clean(path)), if as_in_go == "." { "" } else { &as_in_go });
             let (path, folder) = (clean(path), clean(folder));
             prop_assert_eq!(below(&path, &folder), path.strip_prefix(&folder).ok());

@@ -9,7 +9,7 @@ mod encoding;
 mod lists;
 mod logic;
 mod numbers;
-pub(crate) mod paths;
+mod paths;
 mod patterns;
 mod regex;
 mod strings;

@@ -178,8 +178,7 @@ fn the_old_version_is_the_revision_whatever_the_index_holds() {
     commit_with("theirs");
     git(&folder, "checkout -q -b work HEAD~");
     commit_with("ours");
-    let identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
-    assert_eq!(run(folder.command("git").args(identity).args(["merge", "other"]), "").status, 1);
+    assert_eq!(try_git(&folder, "merge other").status, 1);
     folder.write("apps/staging/map.yaml", config_map("map", "a: merged"));
     folder.write("clusters/staging/gone.yaml", config_map("gone", "a: b"));
     git(&folder, "add clusters");

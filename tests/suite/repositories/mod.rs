@@ -98,9 +98,13 @@ fn changes(folder: &Folder, flags: &str) -> Vec<String> {
     changes
 }
 
-fn git(folder: &Folder, arguments: &str) {
+fn try_git(folder: &Folder, arguments: &str) -> Run {
     let identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
-    run(folder.command("git").args(identity).args(arguments.split(' ')), "").ok();
+    run(folder.command("git").args(identity).args(arguments.split(' ')), "")
+}
+
+fn git(folder: &Folder, arguments: &str) {
+    try_git(folder, arguments).ok();
 }
 
 #[track_caller]
