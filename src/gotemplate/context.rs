@@ -27,6 +27,9 @@ pub trait Host {
         false
     }
 
+    /// An action has printed this, and has left no generated value for a later one to read.
+    fn stop_observing(&mut self, _printed: &Value) {}
+
     /// A file is rendered. If it changed values that other files share, they may see what it generated.
     fn end_file(&mut self, _changed_shared_values: bool) {}
 

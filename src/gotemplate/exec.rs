@@ -6,11 +6,13 @@ use bstr::ByteSlice;
 
 use super::context::check_size;
 use super::functions::{Action, Function};
+use super::journal::Effects;
 use super::memo::Memo;
 use super::output::{NO_VALUE, Output};
+use super::reach::{Ending, Reach};
 use super::syntax::{Arguments, Block, Expr, Kind, Loop, Node, Span};
 use super::templates::{Template, Templates};
-use super::{Context, Effects, Error, IntType, MissingKey, Str, Value, format, types, with_stack};
+use super::{Context, Error, IntType, MissingKey, Str, Value, format, types, with_stack};
 use crate::limits;
 
 /// Blocks and function calls that may stand around each nested template.
@@ -21,6 +23,8 @@ enum Flow {
     Next,
     Break,
     Continue,
+    /// The rest of the file's output was known.
+    Done,
 }
 
 type Outcome<T> = Result<T, Box<Error>>;
@@ -42,6 +46,13 @@ pub struct Executor<'a> {
     out: Output,
     depth: usize,
     memo: Memo,
+    reach: Reach<'a>,
+}
+
+/// What a file has done besides printing, so that a later run can pass over it, or over its end.
+pub struct Course {
+    effects: Effects,
+    ending: Option<Ending>,
 }
 
 impl<'a> Executor<'a> {
@@ -55,23 +66,43 @@ impl<'a> Executor<'a> {
             out: Output::default(),
             depth: 0,
             memo: Memo::default(),
+            reach: Reach::default(),
         }
     }
 
-    /// Renders a file, and tells what it has changed in the maps that it shares with others.
-    pub fn render_with_effects(&mut self, name: &[u8], data: Value) -> Result<(Output, Effects), Error> {
+    pub fn render_recording(&mut self, name: &[u8], data: Value) -> Result<(Output, Course), Error> {
         let mark = self.context.journal.mark();
-        let output = self.render(name, data)?;
-        Ok((output, self.context.journal.effects_since(mark)))
+        let (output, ending) = self.render_file(name, data, None)?;
+        Ok((output, Course { effects: self.context.journal.effects_since(mark), ending }))
     }
 
-    pub fn replay(&mut self, effects: &Effects) {
+    /// Renders a file with other draws, as far as they can matter.
+    pub fn render_again(&mut self, name: &[u8], data: Value, course: &'a Course) -> Result<Output, Error> {
+        let (output, ending) = self.render_file(name, data, course.ending.as_ref())?;
+        if ending.is_some() && course.ending.is_some() {
+            self.pass_over(course);
+        }
+        Ok(output)
+    }
+
+    /// Changes the maps that a file shares with others as it did, without running it.
+    pub fn pass_over(&mut self, course: &Course) {
         self.memo.start_replay(&self.context);
-        self.context.journal.replay(effects);
+        self.context.journal.replay(&course.effects);
         self.memo.catch_up(&self.context);
     }
 
     pub fn render(&mut self, name: &[u8], data: Value) -> Result<Output, Error> {
+        self.render_file(name, data, None).map(|(output, _)| output)
+    }
+
+    fn render_file(
+        &mut self,
+        name: &[u8],
+        data: Value,
+        known: Option<&'a Ending>,
+    ) -> Result<(Output, Option<Ending>), Error> {
+        self.reach = Reach::up_to(known);
         let template = self.find(name)?;
         let mark = self.context.journal.mark();
         self.memo.start_file(&self.context, &data);
@@ -79,16 +110,19 @@ impl<'a> Executor<'a> {
         self.memo.catch_up(&self.context);
         let changed_shared_values = self.context.journal.outlived(mark);
         self.context.report_reads();
-        if self.context.host.is_observing() {
+        let ending = if self.context.host.is_observing() {
             self.context.journal.taint(mark);
-        }
+            None
+        } else {
+            self.reach.ending(&self.out.text)
+        };
         self.context.host.end_file(changed_shared_values);
         let mut output = std::mem::take(&mut self.out);
         limits::hold(output.weight())?;
         if self.context.missing_key == MissingKey::AsHelm {
             output.drop_no_value();
         }
-        Ok(output)
+        Ok((output, ending))
     }
 
     fn find(&self, name: &[u8]) -> Result<Rc<Template>, String> {
@@ -109,8 +143,13 @@ impl<'a> Executor<'a> {
         Ok(())
     }
 
+    /// Whether the file's own actions are running, and not those of a template that it includes.
+    fn is_in_file(&self) -> bool {
+        self.context.stack.len() == 1
+    }
+
     fn mark(&mut self, span: &Span, verbatim: bool) {
-        if self.context.stack.len() == 1 {
+        if self.is_in_file() {
             self.out.mark(span.start, verbatim);
         }
     }
@@ -139,11 +178,12 @@ impl<'a> Executor<'a> {
                     self.out.text.extend_from_slice(scope.template.source(span));
                     self.count_printed(span.len()).map_err(|message| scope.template.error(span, message))?;
                 }
-                Node::Print(expr) => {
-                    let value = self.pipeline(expr, scope, dot)?;
-                    self.mark(&expr.span, false);
-                    self.print(&value).map_err(|message| scope.template.error(&expr.span, message))?;
+                Node::Print(expr) if self.is_in_file() => {
+                    if self.print_in_file(expr, scope, dot)? == Flow::Done {
+                        return Ok(Flow::Done);
+                    }
                 }
+                Node::Print(expr) => drop(self.print_action(expr, scope, dot)?),
                 Node::Silent(expr) => {
                     self.pipeline(expr, scope, dot)?;
                     limits::spend(1).map_err(|message| scope.template.error(&expr.span, message))?;
@@ -164,8 +204,8 @@ impl<'a> Executor<'a> {
                     }
                 }
                 Node::Range(range) => {
-                    if self.range(range, scope, dot)? == Flow::Continue {
-                        return Ok(Flow::Continue);
+                    if let flow @ (Flow::Continue | Flow::Done) = self.range(range, scope, dot)? {
+                        return Ok(flow);
                     }
                 }
                 Node::Template { name, data, span } => {
@@ -182,6 +222,25 @@ impl<'a> Executor<'a> {
             }
         }
         Ok(Flow::Next)
+    }
+
+    fn print_action(&mut self, expr: &Expr, scope: Scope<'_>, dot: &Value) -> Outcome<Value> {
+        let value = self.pipeline(expr, scope, dot)?;
+        self.mark(&expr.span, false);
+        self.print(&value).map_err(|message| scope.template.error(&expr.span, message))?;
+        Ok(value)
+    }
+
+    fn print_in_file(&mut self, expr: &Expr, scope: Scope<'_>, dot: &Value) -> Outcome<Flow> {
+        let before = self.reach.before_print(&mut self.context);
+        let (value, length) = (self.print_action(expr, scope, dot)?, self.out.text.len());
+        match before.and_then(|before| self.reach.after_print(&mut self.context, before, &value, length)) {
+            Some(rest) => {
+                self.out.text.extend_from_slice(rest);
+                Ok(Flow::Done)
+            }
+            None => Ok(Flow::Next),
+        }
     }
 
     fn print(&mut self, value: &Value) -> Result<(), String> {
@@ -234,8 +293,10 @@ impl<'a> Executor<'a> {
             }
             let flow = self.nodes(&range.body, scope, &item)?;
             self.depth -= 1;
-            if flow == Flow::Break {
-                break;
+            match flow {
+                Flow::Break => break,
+                Flow::Done => return Ok(flow),
+                Flow::Next | Flow::Continue => {}
             }
         }
         if !is_empty {
@@ -290,6 +351,7 @@ impl<'a> Executor<'a> {
             Kind::Assign(slot, inner) => {
                 let value = self.pipeline(inner, scope, dot)?;
                 self.variables[scope.base + slot] = value.clone();
+                self.reach.assignments += usize::from(self.is_in_file());
                 value
             }
             Kind::Invalid(message) => return Err(error((*message).to_owned())),

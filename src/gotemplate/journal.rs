@@ -17,7 +17,7 @@ struct Change {
 }
 
 /// What one file has changed, to be done again without evaluating it.
-pub struct Effects(Vec<(Map, Str, Option<Value>)>);
+pub(super) struct Effects(Vec<(Map, Str, Option<Value>)>);
 
 impl Journal {
     pub(super) fn effects_since(&self, mark: usize) -> Effects {

@@ -1,9 +1,10 @@
 //! Where a generated value may land, and what is printed for it.
 
 use insta::assert_snapshot;
+use proptest::prelude::*;
 
 use crate::parts::*;
-use crate::support::{Folder, TRUEUP, assert_has, find, objects, run};
+use crate::support::{Folder, TRUEUP, assert_has, find, objects, run, runner};
 
 #[test]
 fn a_stand_in_is_refused_outside_metadata_whatever_was_done_to_it() {
@@ -199,4 +200,72 @@ fn a_stored_stand_in_is_followed_into_a_later_files_secret() {
         &secret("s", "data: {k: {{ b64enc .Values.a.k }} }"),
     );
     assert_has(&folder.trueup("render app").stderr, "Secret/s (generated)");
+}
+
+#[test]
+fn a_stand_in_that_chooses_whether_to_change_a_map_is_found() {
+    for chooser in ["eq (randInt 0 2) 0", "ne (randInt 0 2) 0"] {
+        let store = format!("{{{{ if {chooser} }}}}{{{{ $_ := set .Values.a `k` 1 }}}}{{{{ end }}}}");
+        let folder = storing(&store, &config_map("c", "k: '{{ .Values.a.k }}'"));
+        assert_has(&folder.trueup("render app").fails(1), "ConfigMap/c");
+    }
+}
+
+#[test]
+fn a_short_value_beside_a_checksum_is_found() {
+    let checksum = "  annotations:\n    a: {{ randInt 0 1000 | toString | sha256sum }}\ndata:";
+    let folder = Folder::chart(
+        &config_map("c", "k: '{{ empty (randInt 0 1000) }}'")
+            .replace("data:\n  k", &format!("{checksum}\n  k")),
+    );
+    assert_has(&folder.trueup("render app").fails(1), "ConfigMap/c");
+}
+
+/// Real draws tell which ConfigMaps vary. Only those may be refused, and each of the others must be printed as it is.
+#[test]
+fn a_stand_in_is_followed_exactly_as_far_as_it_reaches() {
+    let helpers = "{{ define `draw` }}{{ $own := dict }}{{ $_ := set $own `k` (randAlpha 12) }}{{ $own.k }}{{ end }}
+        {{ define `store` }}{{ $_ := set . `k` (randAlpha 12) }}{{ end }}{{ define `read` }}{{ .k }}{{ end }}";
+    let actions = prop::sample::select(vec![
+        "{{ randAlpha 12 }}",
+        "{{ include `draw` . | sha256sum }}",
+        "{{ range until 2 }}{{ include `draw` $ }}{{ end }}",
+        "{{ include `store` .Values.a }}",
+        "{{ include `store` $local }}",
+        "{{ include `store` (dict) }}",
+        "{{ print ($variable = randAlpha 12) }}",
+        "{{ $variable = include `read` .Values.a }}",
+        "{{ $variable = `fixed` }}",
+        "{{ $_ := set .Values.b `k` $variable }}",
+        "{{ $_ := set .Values.b `k` (print .Values.b.k `x`) }}",
+        "{{ include `read` .Values.a }}",
+    ]);
+    let shown =
+        prop::sample::select(vec!["$variable", "$local.k", "include `read` .Values.a", ".Values.b.k"]);
+    let files = prop::collection::vec((prop::collection::vec(actions, 0..4), shown), 3);
+    let check = |files: Vec<(Vec<&str>, &str)>| {
+        let folder =
+            Folder::chart("").with("app/values.yaml", "{a: {}, b: {}}").with("app/templates/_a.tpl", helpers);
+        for (number, (actions, shown)) in files.iter().enumerate() {
+            let start = "{{ $variable := `start` }}{{ $local := dict }}apiVersion: v1\nkind: ConfigMap";
+            let metadata =
+                format!("metadata: {{name: c{number}, annotations: {{a: '{}'}} }}", actions.concat());
+            let text = format!("{start}\n{metadata}\ndata: {{k: '{{{{ {shown} }}}}'}}");
+            folder.write(&format!("app/templates/{number}.yaml"), text);
+        }
+        let data = |stream: String| Vec::from_iter(objects(&stream).iter().map(|map| map["data"].clone()));
+        let [first, second] = [(); 2].map(|()| data(folder.trueup("render app --raw").ok()));
+        let safe = folder.trueup("render app");
+        if first == second {
+            prop_assert_eq!(data(safe.ok()), first);
+            return Ok(());
+        }
+        let refusal = safe.fails(1);
+        for number in 0..files.len() {
+            let is_refused = refusal.contains(&format!("ConfigMap/c{number}:/data/k"));
+            prop_assert_eq!(is_refused, first[number] != second[number], "{}", refusal);
+        }
+        Ok(())
+    };
+    runner(120).run(&files, check).unwrap();
 }

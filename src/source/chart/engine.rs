@@ -13,7 +13,7 @@ use super::syntax::Syntax;
 use crate::error::{Error, Result, line_at};
 use crate::gotemplate::functions::Patterns;
 use crate::gotemplate::{
-    self, Bytes, Context, Effects, Executor, Host, Journal, Map, Output, Str, Templates, Value,
+    self, Bytes, Context, Course, Executor, Host, Journal, Map, Output, Str, Templates, Value,
 };
 use crate::manifest::{Object, Origin, Section};
 use crate::source::generated::{Program, Sampler};
@@ -39,8 +39,8 @@ pub struct Engine {
     helm: Helm,
     values: Map,
     journal: Journal,
-    /// What each printing file changed when all were last evaluated.
-    effects: Vec<Effects>,
+    /// Of each printing file, when all were last evaluated.
+    courses: Vec<Course>,
     patterns: Patterns,
 }
 
@@ -75,7 +75,7 @@ impl Engine {
             helm,
             values: values.clone(),
             journal: Journal::default(),
-            effects: Vec::new(),
+            courses: Vec::new(),
             patterns: Patterns::default(),
         })
     }
@@ -85,13 +85,10 @@ impl Engine {
         self.journal.undo();
         let mut executor =
             Executor::new(&self.templates, Context::new(host, &mut self.journal, &mut self.patterns));
-        let is_whole = chosen.len() == self.printing.len();
-        if is_whole {
-            self.effects.clear();
-        }
-        let (mut documents, mut next) = (Vec::new(), 0);
+        let (mut documents, mut courses, mut next) = (Vec::new(), Vec::new(), 0);
+        let earlier = if chosen.len() == self.printing.len() { &[] } else { &self.courses[..] };
         for index in chosen {
-            self.effects.iter().take(*index).skip(next).for_each(|effects| executor.replay(effects));
+            earlier.iter().take(*index).skip(next).for_each(|course| executor.pass_over(course));
             next = index + 1;
             let file = &self.files[self.printing[*index]];
             let about = Map::from_iter([
@@ -100,10 +97,19 @@ impl Engine {
             ]);
             file.data.insert("Template", Value::Map(about, self.helm.values_type));
             let data = Value::Map(file.data.clone(), self.helm.values_type);
-            let rendered = executor.render_with_effects(&file.name, data);
-            let (output, effects) = rendered.map_err(|error| explain(error, &self.files))?;
-            self.effects.extend(is_whole.then_some(effects));
+            let output = match earlier.get(*index) {
+                Some(course) => executor.render_again(&file.name, data, course),
+                None => executor.render_recording(&file.name, data).map(|(output, course)| {
+                    courses.push(course);
+                    output
+                }),
+            };
+            let output = output.map_err(|error| explain(error, &self.files))?;
             documents.push(read_output(file, output, self.helm)?);
+        }
+        drop(executor);
+        if !courses.is_empty() {
+            self.courses = courses;
         }
         Ok(documents)
     }

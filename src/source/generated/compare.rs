@@ -8,8 +8,13 @@ use crate::error::{Error, Result};
 use crate::manifest::{Fields, Object, child, is_name, metadata_key};
 use crate::secrets::recipe::Expr;
 
-/// `others` has the file's objects in each later run. Returns how many runs it takes to be sure of the marks.
-pub(super) fn mark(objects: &mut [Object], others: &[&[Object]], explainer: &Explainer<'_>) -> Result<Runs> {
+/// `others` has the file's objects in each later run. Returns how many runs it takes to be sure of the marks, or `None`
+/// where it does not matter how any of the fields is made.
+pub(super) fn mark(
+    objects: &mut [Object],
+    others: &[&[Object]],
+    explainer: &Explainer<'_>,
+) -> Result<Option<Runs>> {
     if let Some(other) = others.iter().find(|other| other.len() != objects.len()) {
         let Some(first) = objects.first_mut() else {
             let error = Error::new(
@@ -18,9 +23,9 @@ pub(super) fn mark(objects: &mut [Object], others: &[&[Object]], explainer: &Exp
             return Err(error.at(&other[0].origin.path, other[0].line("")));
         };
         first.generated = vec![(String::new(), Expr::Unknown)];
-        return Ok(Runs::Pair);
+        return Ok(None);
     }
-    let mut needs = Runs::Pair;
+    let mut needs = None;
     for (index, object) in objects.iter_mut().enumerate() {
         if others.iter().all(|other| other[index].text == object.text) {
             continue;
@@ -40,7 +45,7 @@ pub(super) fn mark(objects: &mut [Object], others: &[&[Object]], explainer: &Exp
             let made = if is_encoded { explainer.encoded(&texts) } else { explainer.text(&texts) };
             // Nothing is ever made from the expression of a name or an annotation.
             if metadata_key(&pointer).is_none() && !is_name(&pointer) {
-                needs = needs.max(made.needs);
+                needs = needs.max(Some(made.needs));
             }
             marks.push((pointer, made.expr));
         }

@@ -133,22 +133,23 @@ impl<'a> Evaluator<'a> {
         }
         let second = self.run(&varying, 1, reach, Faults::Stop)?;
         let mut second = second.files.into_iter().zip(second.traces);
-        let has_spread =
-            !self.made.is_empty() || varying.iter().any(|file| traces[*file].changed_shared_values);
+        let is_everywhere = reach == Reach::Everywhere || !self.made.is_empty();
+        let has_spread = is_everywhere || varying.iter().any(|file| traces[*file].has_spread);
         // Files that hand nothing on are settled one by one, so that a doubt in one costs the others nothing.
         for group in varying.chunks(if has_spread { varying.len() } else { 1 }) {
             let (files, traces_of_second) = second.by_ref().take(group.len()).unzip();
             let later = Run { files, traces: traces_of_second, digests: Vec::new() };
             let first = Vec::from_iter(group.iter().map(|file| &traces[*file]));
-            let may_branch = self.settle(group, &first, later, reach, &mut analysis)?;
-            if may_branch && has_spread && reach == Reach::Readers && self.made.is_empty() {
+            let may_reach_further = self.settle(group, &first, later, reach, &mut analysis)?;
+            if may_reach_further && !is_everywhere {
                 return Ok(None);
             }
         }
         Ok(Some(analysis))
     }
 
-    /// Marks the generated fields of some files. Returns whether a generated value may have decided what they do.
+    /// Marks the generated fields of some files. Returns whether a generated value may have decided what they
+    /// hand on to later files.
     fn settle(
         &mut self,
         group: &[usize],
@@ -168,17 +169,24 @@ impl<'a> Evaluator<'a> {
                 refusals
                     .extend(tested.filter(|_| !path.ends_with("NOTES.txt")).map(|input| input.refusal(path)));
             }
-            let mut wanted = explainer.wanted();
+            let mut needs = None;
             for (at, file) in group.iter().enumerate() {
                 let others = Vec::from_iter(later.iter().map(|run| &run.files[at][..]));
-                wanted = wanted.max(compare::mark(&mut analysis.files[*file], &others, &explainer)?);
+                needs = needs.max(compare::mark(&mut analysis.files[*file], &others, &explainer)?);
+            }
+            let mut wanted = explainer.wanted().max(needs.unwrap_or_default());
+            let is_checksums = needs.is_none()
+                && first.iter().zip(&later[0].traces).all(|(one, two)| one.varies_in_hashes_alone(two));
+            if wanted == Runs::Few && is_checksums {
+                wanted = Runs::Pair;
             }
             if self.program.hides_calls() {
                 wanted = Runs::WholeAlphabet;
             }
             if wanted <= tried || !refusals.is_empty() {
                 analysis.refusals.extend(refusals);
-                return Ok(explainer.may_branch());
+                let mut traces = later.iter().flat_map(|run| &run.traces).chain(first.iter().copied());
+                return Ok(explainer.may_branch() && traces.any(|trace| trace.has_spread));
             }
             let next = tried.next();
             for number in tried as u32..next as u32 {

@@ -17,10 +17,10 @@ use crate::source::given::MadeValue;
 /// A generated text of this length has so few values that a map may have them as keys.
 pub const SHORT_KEY: usize = 2;
 
-/// Which later files may vary once a generated value has been stored in a shared map.
+/// Which files may vary after one that has met a generated value.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
-    /// Those that look into that map. That is all of them only if each run changes the same maps.
+    /// Those that look into a map that it has changed. That is all of them only if each run changes the same maps.
     Readers,
     Everywhere,
 }
@@ -36,17 +36,28 @@ pub struct Event {
 /// What happened in one file.
 #[derive(Default)]
 pub struct Trace {
-    /// The calls from the first moment at which a generated value was within reach.
+    /// The calls that were made while a generated value was within reach.
     pub events: Vec<Event>,
     watching: bool,
-    pub changed_shared_values: bool,
+    /// For each action that only printed what it made of generated values, the hash, if it printed one.
+    printed: Vec<Option<Str>>,
+    /// It may have stored a generated value where a later file can read it.
+    pub has_spread: bool,
     /// A map was asked for a short key, which may have been generated.
     pub picked_by_short_key: bool,
 }
 
 impl Trace {
     pub fn may_vary(&self) -> bool {
-        self.watching
+        self.watching || !self.printed.is_empty()
+    }
+
+    /// Whether hashes are all that can vary, and each does, so that further runs could find no other field.
+    pub fn varies_in_hashes_alone(&self, other: &Self) -> bool {
+        let mut pairs = self.printed.iter().zip(&other.printed);
+        !self.watching
+            && !other.watching
+            && pairs.all(|pair| matches!(pair, (Some(one), Some(two)) if one != two))
     }
 }
 
@@ -57,8 +68,6 @@ pub struct Sampler<'a> {
     faults: Faults,
     current: Trace,
     reach: Reach,
-    /// A generated value may have been stored where a later file can read it.
-    spread: bool,
     calls: HashMap<[u8; 32], u32>,
     pub(super) traces: Vec<Trace>,
     pub(super) digests: Vec<(String, Str)>,
@@ -67,7 +76,7 @@ pub struct Sampler<'a> {
 impl<'a> Sampler<'a> {
     pub(super) fn new(world: &'a mut World, number: u32, reach: Reach, faults: Faults) -> Self {
         let (current, calls, traces, digests) = Default::default();
-        Self { world, number, faults, current, reach, spread: false, calls, traces, digests }
+        Self { world, number, faults, current, reach, calls, traces, digests }
     }
 
     /// Names a call by where it stands and how often that place has run, so that edits elsewhere leave it alone.
@@ -105,7 +114,7 @@ impl<'a> Sampler<'a> {
             Expr::Text(text) => text.as_str().into(),
             _ => Value::Nil,
         };
-        (self.spread, self.reach) = (true, Reach::Everywhere);
+        self.reach = Reach::Everywhere;
         let arguments = Vec::from_iter(made.step.arguments.iter().map(argument));
         let drawn = self.draw(made.step.generator, &arguments, &[made.path.as_str().into()])?;
         drawn.ok_or_else(|| format!("the value {} cannot be made", made.path))
@@ -167,10 +176,20 @@ impl Host for Sampler<'_> {
         self.current.watching
     }
 
+    fn stop_observing(&mut self, printed: &Value) {
+        let last = self.current.events.last().filter(|event| event.function.ends_with("sum"));
+        let hash = last.and_then(|event| event.result.as_str()).filter(|hash| printed.as_str() == Some(hash));
+        self.current.printed.push(hash.cloned());
+        self.current.watching = false;
+    }
+
     fn end_file(&mut self, changed_shared_values: bool) {
-        self.spread |= changed_shared_values && self.current.watching;
-        let next = Trace { watching: self.spread && self.reach == Reach::Everywhere, ..Trace::default() };
-        self.traces.push(Trace { changed_shared_values, ..std::mem::replace(&mut self.current, next) });
+        let has_spread = changed_shared_values && self.current.watching;
+        let next = Trace {
+            watching: self.reach == Reach::Everywhere && self.current.may_vary(),
+            ..Trace::default()
+        };
+        self.traces.push(Trace { has_spread, ..std::mem::replace(&mut self.current, next) });
     }
 
     fn lookup(
