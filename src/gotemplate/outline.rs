@@ -214,7 +214,7 @@ impl<'a> Skimmer<'a> {
 
     fn control(&mut self, keyword: &[u8]) -> Option<()> {
         let (outer, is_loop) = (self.variables.len(), keyword == b"range");
-        require(matches!(self.rest(), [b' ' | b'\n' | b'(', ..]))?;
+        require(matches!(self.rest(), [b' ' | b'\n' | b'(' | b'.', ..]))?;
         self.skip_space();
         self.pipeline(if is_loop { 2 } else { 1 })?;
         self.loops += usize::from(is_loop);

@@ -234,7 +234,7 @@ impl<'a> Shortcut<'a> {
                 return self.next_line().map(|()| reading.string(text.into(), mark));
             }
             mark @ (b'"' | b'\'') => reading.string(self.quoted(parent)?, mark),
-            b'[' | b'{' => self.flow()?,
+            b'[' | b'{' => self.flow(parent)?,
             _ => {
                 let text = self.plain(parent)?;
                 self.reading.plain(text).ok()?
@@ -254,10 +254,10 @@ impl<'a> Shortcut<'a> {
                 !(self.is_blank(self.at + 1)
                     || context == Context::Flow && b",[]{}".contains(&self.byte(self.at + 1)))
             }
+            b':' => context == Context::Block && self.byte(self.at + 1).is_ascii_alphanumeric(),
             first => !matches!(
                 first,
-                b'?' | b':'
-                    | b','
+                b'?' | b','
                     | b'['
                     | b']'
                     | b'{'
@@ -365,8 +365,8 @@ impl<'a> Shortcut<'a> {
         }
     }
 
-    /// A flow collection or a scalar within one. It gives up at any that does not stay on its line.
-    fn flow(&mut self) -> Option<Node<'a>> {
+    /// A flow collection or a scalar within one. It gives up at a scalar that does not stay on its line.
+    fn flow(&mut self, parent: isize) -> Option<Node<'a>> {
         let closing = match self.byte(self.at) {
             mark @ (b'"' | b'\'') => {
                 return self.quoted(isize::MAX).map(|text| self.reading.string(text, mark));
@@ -381,39 +381,54 @@ impl<'a> Shortcut<'a> {
             }
         };
         let (mut items, mut entries) = (Vec::new(), Vec::new());
-        self.at = self.after_spaces(self.at + 1);
+        self.at += 1;
+        self.next_item(parent)?;
         let take = |reader: &mut Self, mark: u8| {
             reader.at = reader.after_spaces(reader.at);
-            (reader.byte(reader.at) == mark).then(|| reader.at = reader.after_spaces(reader.at + 1))
+            (reader.byte(reader.at) == mark).then(|| reader.at += 1)
         };
         while self.byte(self.at) != closing {
-            let (start, node) = (self.at, self.deeper(Self::flow)?);
+            let (start, node) = (self.at, self.deeper(|reader| reader.flow(parent))?);
             self.count_node()?;
             if closing == b']' {
                 items.push(node);
             } else {
                 let key = take(self, b':').filter(|()| self.at - start < LONGEST_KEY).and(key_text(node))?;
-                let value = self.deeper(Self::flow)?;
+                self.at = self.after_spaces(self.at);
+                let value = self.deeper(|reader| reader.flow(parent))?;
                 entries.push(Entry {
                     value: if self.reading.hollow == Some(&key) { Node::Null } else { value },
                     key,
                     span: start..self.end,
                 });
             }
+            self.next_item(parent)?;
             if take(self, b',').is_none() && self.byte(self.at) != closing {
                 return None;
             }
+            self.next_item(parent)?;
         }
         (self.at, self.end) = (self.at + 1, self.at + 1);
         Some(if closing == b']' { Node::List(items) } else { Node::Map(entries) })
     }
 
-    /// A `|` or `>` scalar. It gives up unless that has content, ends in a line feed and does not state its indentation.
+    /// Moves past the spaces, comments and line feeds within a flow collection.
+    fn next_item(&mut self, parent: isize) -> Option<()> {
+        if !self.ends_line() {
+            return Some(());
+        }
+        self.next_line().filter(|()| self.column > parent)
+    }
+
+    /// A `|` or `>` scalar. It gives up unless that ends in a line feed and does not state its indentation.
     fn block_scalar(&mut self, parent: isize, keep: bool) -> Option<String> {
         let (folds, chomping) = (self.byte(self.at) == b'>', self.byte(self.at + 1));
         self.at += if matches!(chomping, b'+' | b'-') { 2 } else { 1 };
         self.ends_line().then_some(())?;
-        let (first, _) = self.continuation(self.at - 1, parent)?;
+        let Some((first, _)) = self.continuation(self.at - 1, parent) else {
+            self.end = self.at.min(self.text.len());
+            return (chomping != b'+').then(String::new);
+        };
         let indent = self.text[..first].bytes().rev().take_while(|byte| *byte == b' ').count();
         let (mut text, mut breaks, mut was_flush) = (String::new(), 0, false);
         while self.at < self.text.len() {

@@ -47,6 +47,9 @@ fn the_shortcut_agrees_with_the_parser() {
         "[a, 'b']",
         "{k: v, \"j\":1}",
         "[]",
+        "[a,",
+        "{k: v",
+        ":80",
         "{}",
         "&x ",
         "*x",
@@ -77,4 +80,20 @@ fn the_shortcut_agrees_with_the_parser() {
             Ok(())
         })
         .unwrap();
+}
+
+#[test]
+fn the_shortcut_agrees_on_brackets_over_several_lines() {
+    let parts = vec![
+        "[", "]", "]", "{", "}", "a", "\"b\"", "k: v", "k:", ",", ",", " ", "\n", "\n  ", "\n  ", "\n   ",
+        " # c\n  ", "#", ": ", "- ",
+    ];
+    let text = proptest::collection::vec(proptest::sample::select(parts), 1..7);
+    let check = |parts: Vec<&str>| {
+        let inside = parts.concat();
+        assert_agreement(&format!("a: [{inside}]\nb: 1\n"));
+        assert_agreement(&format!("- k: {{{inside}}}\n"));
+        Ok(())
+    };
+    runner(10_000).run(&text, check).unwrap();
 }
