@@ -11,6 +11,15 @@ use trueup::source::fits_common_schema;
 use crate::support::runner;
 
 const NAMES: [&str; 3] = ["a", "b", "cc"];
+const REFERENCES: [&str; 7] = [
+    "#/$defs/text",
+    "#/$defs/text",
+    "#/$defs/none",
+    "#/$defs/text/type",
+    "#/$defs/group/list",
+    "#/$defs/group/broken",
+    "#/$defs/group/properties/a",
+];
 
 fn scalar() -> impl Strategy<Value = Json> + Clone {
     select(vec![json!(null), json!(true), json!(0), json!(2), json!(1.5), json!(""), json!("é"), json!("ab")])
@@ -39,14 +48,14 @@ fn schema() -> impl Strategy<Value = Json> {
         keyword(&["type"], select(kinds.clone()).prop_map(Json::from)),
         keyword(&["type"], subsequence(kinds, 0..4).prop_map(Json::from)),
         keyword(&["enum"], prop::collection::vec(scalar(), 0..3).prop_map(Json::from)),
-        keyword(&["const", "default", "title", "minimum", "minItems"], scalar()),
+        keyword(&["const", "default", "title", "minimum", "minItems", "uniqueItems"], scalar()),
         keyword(&["required"], subsequence(&NAMES[..], 0..3).prop_map(Json::from)),
         keyword(
             &["minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"],
             (0..3).prop_map(Json::from)
         ),
         keyword(&["pattern"], select(vec!["^a", "b$", "("]).prop_map(Json::from)),
-        keyword(&["$ref"], select(vec!["#/$defs/text", "#/$defs/text", "#/$defs/none"]).prop_map(Json::from)),
+        keyword(&["$ref"], select(&REFERENCES[..]).prop_map(Json::from)),
     ];
     let leaf = prop::collection::vec(plain.clone(), 0..2).prop_map(Json::from_iter);
     prop_oneof![5 => leaf, 1 => any::<bool>().prop_map(Json::from)].prop_recursive(2, 8, 3, move |inner| {
@@ -68,8 +77,13 @@ fn the_shortcut_agrees_with_the_library() {
     ]);
     let answers = [Cell::new(0), Cell::new(0)];
     let check = |(draft, inner, value): (&str, Json, Json)| {
-        let schema =
-            json!({"$schema": draft, "$defs": {"text": {"type": "string"}}, "properties": {"top": inner}});
+        let group = json!({
+            "list": {"uniqueItems": true, "items": {"$ref": "#/$defs/group/list"}},
+            "broken": {"pattern": "("},
+            "properties": {"a": {"minimum": 1}},
+        });
+        let definitions = json!({"text": {"type": "string"}, "group": group});
+        let schema = json!({"$schema": draft, "$defs": definitions, "properties": {"top": inner}});
         let values = json!({"top": value});
         let map = Value::from(&values).as_map().cloned().unwrap();
         if let Some(fits) = fits_common_schema(schema.to_string().as_bytes(), &map) {

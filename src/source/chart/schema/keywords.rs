@@ -48,6 +48,7 @@ pub enum Keyword<'a> {
     MaxLength(usize),
     MinItems(usize),
     MaxItems(usize),
+    UniqueItems,
     Pattern(Text<'a>),
     AllOf(Vec<Schema<'a>>),
     AnyOf(Vec<Schema<'a>>),
@@ -125,6 +126,7 @@ fn keyword<'a, A: MapAccess<'a>>(name: &str, map: &mut A) -> Result<Option<Keywo
         "maxLength" => Keyword::MaxLength(map.next_value()?),
         "minItems" => Keyword::MinItems(map.next_value()?),
         "maxItems" => Keyword::MaxItems(map.next_value()?),
+        "uniqueItems" => return map.next_value().map(|is_on: bool| is_on.then_some(Keyword::UniqueItems)),
         "pattern" => Keyword::Pattern(map.next_value()?),
         "allOf" => Keyword::AllOf(some(map.next_value()?)?),
         "anyOf" => Keyword::AnyOf(some(map.next_value()?)?),
@@ -165,8 +167,7 @@ fn keyword<'a, A: MapAccess<'a>>(name: &str, map: &mut A) -> Result<Option<Keywo
         | "prefixItems"
         | "propertyNames"
         | "unevaluatedItems"
-        | "unevaluatedProperties"
-        | "uniqueItems" => {
+        | "unevaluatedProperties" => {
             return require(false).map(|()| None);
         }
         _ => {

@@ -1,6 +1,12 @@
 //! Tells that values fit a schema of the common keywords, in counted steps and in a fraction of the time that the
 //! library takes to compile it. Every other schema, and saying why values do not fit, is left to the library.
 
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use either::Either;
+use foldhash::{HashMap, HashSet};
+use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::keywords::{Keyword, Kind, Named, Schema, Text};
@@ -10,24 +16,32 @@ use crate::limits;
 
 /// References may go round in a circle.
 const DEEPEST: usize = 200;
+/// Each may be nearly the whole schema, and lead to the next.
+const MOST_DEEP_TARGETS: usize = 16;
 
 /// `None` where it cannot tell.
 pub fn fits(schema: &[u8], values: &Map) -> Option<bool> {
-    let root: Schema<'_> = serde_json::from_str(str::from_utf8(schema).ok()?).ok()?;
-    let mut checker = Checker { root: &root, patterns: Patterns::default(), depth: 0 };
+    let text = str::from_utf8(schema).ok()?;
+    let (root, tree): (Schema<'_>, _) = (serde_json::from_str(text).ok()?, OnceCell::new());
+    let (deep_targets, patterns) = Default::default();
+    let mut checker = Checker { root: &root, text, tree: &tree, deep_targets, patterns, depth: 0 };
     checker.check_sound(&root)?;
     checker.fits(&root, &values.clone().into())
 }
 
 struct Checker<'a> {
     root: &'a Schema<'a>,
+    text: &'a str,
+    /// The text is read once more for references that lead elsewhere than to a definition.
+    tree: &'a OnceCell<Json>,
+    deep_targets: HashMap<String, Rc<Schema<'a>>>,
     patterns: Patterns,
     depth: usize,
 }
 
 impl<'a> Checker<'a> {
     /// Helm refuses a broken reference or pattern even where no value meets it.
-    fn check_sound(&mut self, schema: &'a Schema<'a>) -> Option<()> {
+    fn check_sound(&mut self, schema: &Schema<'a>) -> Option<()> {
         for keyword in &schema.0 {
             match keyword {
                 Keyword::Heading if !std::ptr::eq(schema, self.root) => return None,
@@ -57,21 +71,33 @@ impl<'a> Checker<'a> {
         Some(())
     }
 
-    fn resolve(&self, Text(reference): &Text<'_>) -> Option<&'a Schema<'a>> {
-        self.root.0.iter().find_map(|keyword| {
+    fn resolve(&mut self, Text(reference): &Text<'_>) -> Option<Either<&'a Schema<'a>, Rc<Schema<'a>>>> {
+        let pointer = reference.strip_prefix('#').filter(|pointer| {
+            pointer.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-/$".contains(&byte))
+        })?;
+        let definition = self.root.0.iter().find_map(|keyword| {
             let Keyword::Definitions(start, named) = keyword else { return None };
-            let name = reference.strip_prefix(start)?.as_bytes();
-            named
-                .get(name)
-                .filter(|_| name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(byte)))
-        })
+            named.get(reference.strip_prefix(start).filter(|name| !name.contains('/'))?.as_bytes())
+        });
+        definition.map(Either::Left).or_else(|| self.deep_target(pointer).map(Either::Right))
+    }
+
+    fn deep_target(&mut self, pointer: &str) -> Option<Rc<Schema<'a>>> {
+        if let Some(known) = self.deep_targets.get(pointer) {
+            return Some(known.clone());
+        }
+        (self.deep_targets.len() < MOST_DEEP_TARGETS).then_some(())?;
+        let tree = self.tree.get_or_init(|| serde_json::from_str(self.text).unwrap_or_default());
+        let target = Rc::new(Schema::deserialize(tree.pointer(pointer)?).ok()?);
+        self.deep_targets.insert(pointer.to_owned(), target.clone());
+        self.check_sound(&target).map(|()| target)
     }
 
     fn matches(&mut self, Text(pattern): &Text<'_>, text: &[u8]) -> Option<bool> {
         self.patterns.get(pattern.as_bytes()).ok()??.is_match(&String::from_utf8_lossy(text)).ok()
     }
 
-    fn fits(&mut self, schema: &'a Schema<'a>, value: &Value) -> Option<bool> {
+    fn fits(&mut self, schema: &Schema<'a>, value: &Value) -> Option<bool> {
         limits::spend(1 + schema.0.len()).ok().filter(|()| self.depth < DEEPEST)?;
         self.depth += 1;
         let mut failed = None;
@@ -91,10 +117,13 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn allows(&mut self, keyword: &'a Keyword<'a>, schema: &'a Schema<'a>, value: &Value) -> Option<bool> {
+    fn allows(&mut self, keyword: &Keyword<'a>, schema: &Schema<'a>, value: &Value) -> Option<bool> {
         Some(match (keyword, value) {
             (Keyword::Never, _) => false,
-            (Keyword::Reference(reference), _) => self.fits(self.resolve(reference)?, value)?,
+            (Keyword::Reference(reference), _) => {
+                let target = self.resolve(reference)?;
+                self.fits(&target, value)?
+            }
             (Keyword::Type(kind), _) => is_of_kind(value, *kind),
             (Keyword::Types(kinds), _) => kinds.iter().any(|kind| is_of_kind(value, *kind)),
             (Keyword::Enum(allowed), _) => count(allowed, |one| equals(value, one))? > 0,
@@ -122,6 +151,10 @@ impl<'a> Checker<'a> {
             }
             (Keyword::MinItems(least), Value::List(items, _)) => items.len() >= *least,
             (Keyword::MaxItems(most), Value::List(items, _)) => items.len() <= *most,
+            (Keyword::UniqueItems, Value::List(items, _)) if items.len() > 1 => {
+                limits::spend(items.len()).ok()?;
+                items.iter().map(Value::as_str).collect::<Option<HashSet<_>>>()?.len() == items.len()
+            }
             (Keyword::Minimum(least), Value::Int(..) | Value::Float(_)) => number(value)? >= *least,
             (Keyword::Maximum(most), Value::Int(..) | Value::Float(_)) => number(value)? <= *most,
             (Keyword::MinLength(least), Value::Str(text)) => length(text)? >= *least,
