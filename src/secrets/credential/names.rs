@@ -1,5 +1,7 @@
 //! What the name of a value, a key or a variable says about its text.
 
+use std::ops::Range;
+
 /// What a name says about the text that stands under it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Naming {
@@ -56,18 +58,21 @@ const TRIGGERS: [&str; 14] = [
 
 /// The words of `clientSecret`, `API_KEY` or `tls.key`, in lower case.
 pub fn words(name: &str) -> Vec<String> {
-    let (bytes, mut words) = (name.as_bytes(), Vec::<String>::new());
+    word_places(name).into_iter().map(|place| name[place].to_ascii_lowercase()).collect()
+}
+
+fn word_places(name: &str) -> Vec<Range<usize>> {
+    let (bytes, mut places) = (name.as_bytes(), Vec::<Range<usize>>::new());
     for (at, byte) in bytes.iter().enumerate().filter(|(_, byte)| byte.is_ascii_alphabetic()) {
         let before = at.checked_sub(1).map_or(b' ', |before| bytes[before]);
         let ends_acronym = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
         let is_hump = byte.is_ascii_uppercase() && (before.is_ascii_lowercase() || ends_acronym);
-        let letter = char::from(byte.to_ascii_lowercase());
-        match words.last_mut() {
-            Some(word) if before.is_ascii_alphabetic() && !is_hump => word.push(letter),
-            _ => words.push(letter.to_string()),
+        match places.last_mut() {
+            Some(word) if before.is_ascii_alphabetic() && !is_hump => word.end += 1,
+            _ => places.push(at..at + 1),
         }
     }
-    words
+    places
 }
 
 pub fn has_word(name: &str, wanted: &[&str]) -> bool {
@@ -75,18 +80,19 @@ pub fn has_word(name: &str, wanted: &[&str]) -> bool {
 }
 
 fn naming(name: &str) -> Naming {
-    let mut words = words(name);
-    while words.len() > 1 && words.pop_if(|word| FORMS.contains(&word.as_str())).is_some() {}
-    if words.len() > 1 && SWITCHES.contains(&words[0].as_str()) {
+    let lower = name.to_ascii_lowercase();
+    let mut words = Vec::from_iter(word_places(name).into_iter().map(|place| &lower[place]));
+    while words.len() > 1 && words.pop_if(|word| FORMS.contains(word)).is_some() {}
+    if words.len() > 1 && SWITCHES.contains(&words[0]) {
         return Naming::Nothing;
     }
     let (last, before) = (words.pop().unwrap_or_default(), words.pop().unwrap_or_default());
     let is_one_of = |noun: &str, kinds: &[&str]| {
         last.strip_suffix(noun)
-            .is_some_and(|kind| kinds.contains(&if kind.is_empty() { &before } else { kind }))
+            .is_some_and(|kind| kinds.contains(&if kind.is_empty() { before } else { kind }))
     };
     let is_password = PASSWORDS.iter().any(|word| last.ends_with(word))
-        || matches!(last.as_str(), "pass" | "pw" | "bindpw") && before != "proxy";
+        || matches!(last, "pass" | "pw" | "bindpw") && before != "proxy";
     if is_password
         || last.ends_with("token")
         || is_one_of("key", &KINDS_OF_KEY)
@@ -94,7 +100,7 @@ fn naming(name: &str) -> Naming {
     {
         return Naming::Credential;
     }
-    match last.as_str() {
+    match last {
         "secret" | "credential" | "credentials" => Naming::Secret,
         "key" if before != "public" => Naming::Key,
         _ => Naming::Nothing,

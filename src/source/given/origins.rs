@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use bstr::ByteSlice;
 use data_encoding::BASE64;
 
 use super::swap::made_number;
 use crate::glob::matches_glob;
-use crate::gotemplate::{Map, Value, text_of};
+use crate::gotemplate::{Map, Str, Value, text_of};
 use crate::manifest::{Object, secret_contents};
 use crate::secrets::credential::{self, Credential, Declared, SHORTEST_SEARCHED};
 
@@ -84,33 +85,38 @@ fn is_credential(name: &str, text: &str, is_number: bool) -> bool {
     }
 }
 
-fn add_leaves(value: &Value, path: &mut Vec<String>, name: &str, leaves: &mut Vec<Leaf>) {
-    add_leaves_if(value, path, name, leaves, |_, _, _| true);
+fn add_leaves(value: &Value, path: &[String], leaves: &mut Vec<Leaf>) {
+    add_leaves_if(
+        value,
+        &mut path.iter().map(|step| step.as_str().into()).collect(),
+        b"",
+        leaves,
+        |_, _, _| true,
+    );
 }
 
 /// `is_wanted` takes a leaf's name, its text and whether it is a number, so that no path is copied in vain.
 fn add_leaves_if(
     value: &Value,
-    path: &mut Vec<String>,
-    name: &str,
+    path: &mut Vec<Str>,
+    name: &[u8],
     leaves: &mut Vec<Leaf>,
     is_wanted: fn(&str, &str, bool) -> bool,
 ) {
     match value {
         Value::Map(map, _) => {
             let entries = map.entries();
-            let sibling = entries.get(b"name").and_then(Value::as_str).map(|name| name.text());
             for (key, inner) in entries.iter().filter(|(_, inner)| may_have_leaves(inner)) {
-                let key = key.text();
-                let inner_name = if key == "value" { sibling.as_deref().unwrap_or(name) } else { &key };
-                path.push(key.to_string());
+                let sibling = || entries.get(b"name").and_then(Value::as_str).map_or(name, |name| name);
+                let inner_name = if **key == *b"value" { sibling() } else { key };
+                path.push(key.clone());
                 add_leaves_if(inner, path, inner_name, leaves, is_wanted);
                 path.pop();
             }
         }
         Value::List(items, _) => {
             for (at, item) in items.iter().enumerate() {
-                path.push(at.to_string());
+                path.push(itoa::Buffer::new().format(at).into());
                 add_leaves_if(item, path, name, leaves, is_wanted);
                 path.pop();
             }
@@ -118,14 +124,10 @@ fn add_leaves_if(
         Value::Str(text) if text.is_empty() || made_number(text).is_some() => {}
         Value::Str(_) | Value::Int(..) | Value::Float(_) => {
             let (text, is_number) = (text_of(value).unwrap_or_default(), value.as_str().is_none());
-            let text = text.text();
-            if is_wanted(name, &text, is_number) {
-                leaves.push(Leaf {
-                    path: path.clone(),
-                    text: text.into_owned(),
-                    is_number,
-                    name: name.to_owned(),
-                });
+            let (text, name) = (text.text(), name.to_str_lossy());
+            if is_wanted(&name, &text, is_number) {
+                let path = path.iter().map(|step| step.text().into_owned()).collect();
+                leaves.push(Leaf { path, text: text.into_owned(), is_number, name: name.into_owned() });
             }
         }
         _ => {}
@@ -141,7 +143,7 @@ impl Origins {
     /// What the user gave, less what only repeats a chart's own default.
     pub fn given_leaves(&self) -> Vec<Leaf> {
         let mut leaves = Vec::new();
-        add_leaves(&self.given.clone().into(), &mut Vec::new(), "", &mut leaves);
+        add_leaves(&self.given.clone().into(), &[], &mut leaves);
         leaves.retain(|leaf| !self.is_own_default(leaf));
         leaves
     }
@@ -149,7 +151,7 @@ impl Origins {
     pub fn default_leaves(&self) -> Vec<Leaf> {
         let mut leaves = Vec::new();
         for (_, values) in &self.defaults {
-            add_leaves(&values.clone().into(), &mut Vec::new(), "", &mut leaves);
+            add_leaves(&values.clone().into(), &[], &mut leaves);
         }
         leaves
     }
@@ -158,7 +160,7 @@ impl Origins {
     pub fn default_credentials(&self) -> Vec<Leaf> {
         let mut leaves = Vec::new();
         for (_, values) in &self.defaults {
-            add_leaves_if(&values.clone().into(), &mut Vec::new(), "", &mut leaves, is_credential);
+            add_leaves_if(&values.clone().into(), &mut Vec::new(), b"", &mut leaves, is_credential);
         }
         leaves.retain(Leaf::is_named_credential);
         leaves
@@ -170,11 +172,11 @@ impl Origins {
         for (start, _) in &self.defaults[1..] {
             for (above, values) in self.defaults.iter().filter(|(above, _)| is_above(above, start)) {
                 let section = value_at(values, &start[above.len()..]).unwrap_or_default();
-                add_leaves(&section, &mut start.clone(), "", &mut leaves);
+                add_leaves(&section, start, &mut leaves);
                 if !parents.contains(&above) {
                     parents.push(above);
-                    let mut path = [&above[..], &["global".to_owned()]].concat();
-                    add_leaves(&values.get("global").unwrap_or_default(), &mut path, "", &mut leaves);
+                    let path = [&above[..], &["global".to_owned()]].concat();
+                    add_leaves(&values.get("global").unwrap_or_default(), &path, &mut leaves);
                 }
             }
         }
