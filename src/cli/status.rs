@@ -3,7 +3,6 @@
 use super::installed::{Reached, Whereabouts};
 use super::{Failure, note, print};
 use crate::cluster::installed::Installed;
-use crate::parallel;
 use crate::report::{self, StatusFormat};
 
 pub const EXAMPLES: &str = "Examples:
@@ -27,23 +26,22 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Reached { api, name, namespace } = arguments.whereabouts.reach(arguments.name.as_deref())?;
-    let mut releases = match arguments.name {
-        _ if arguments.all_namespaces => Installed::names(&api, "")?,
-        None => Installed::names(&api, &namespace)?,
-        Some(_) => vec![(name.clone(), namespace)],
+    let found = match arguments.name {
+        _ if arguments.all_namespaces => {
+            Installed::statuses(&api, "", arguments.name.as_ref().and(Some(&name)))?
+        }
+        None => Installed::statuses(&api, &namespace, None)?,
+        Some(_) => vec![Installed::open(&api, &name, &namespace).and_then(|release| release.status(&api))],
     };
-    releases.retain(|(found, _)| arguments.name.is_none() || *found == name);
+    if found.is_empty() {
+        note("bootstrap has kept no state here");
+    }
     let (mut statuses, mut failures) = (Vec::new(), Vec::new());
-    let status_of =
-        |(name, namespace): &(String, String)| Installed::open(&api, name, namespace)?.status(&api);
-    for status in parallel::requests(Vec::from_iter(&releases), status_of) {
+    for status in found {
         match status {
             Ok(status) => statuses.push(status),
             Err(error) => failures.push(error.into()),
         }
-    }
-    if releases.is_empty() {
-        note("bootstrap has kept no state here");
     }
     if !statuses.is_empty() || failures.is_empty() {
         print(&report::status(&statuses, arguments.format, jiff::Timestamp::now()))?;

@@ -20,8 +20,7 @@ use super::bootstrap::KeyAddress;
 use super::marks;
 use super::state::{History, Ledger, State, Stored, content};
 use crate::error::{Error, Result, suggest};
-use crate::manifest::Fields;
-use crate::secrets::recipe::{Class, Recipe, STATE_SUFFIX, SecretRecipe};
+use crate::secrets::recipe::{Class, Recipe, SecretRecipe};
 
 pub struct Installed {
     pub name: String,
@@ -40,12 +39,17 @@ pub struct Chosen<'a> {
 }
 
 impl Installed {
-    /// `None` where the release has no state.
-    pub fn find(api: &Api, name: &str, namespace: &str) -> Result<Option<Self>> {
+    pub fn open(api: &Api, name: &str, namespace: &str) -> Result<Self> {
         let home = Stored::read(api, name, namespace, namespace)?;
         if home.secret.is_none() {
-            return Ok(None);
+            let error =
+                format!("bootstrap has kept no state for a release {name} in the namespace {namespace}");
+            return Err(Error::new(error).note("trueup status -A lists the releases that have one"));
         }
+        Self::with_home(api, name, namespace, home)
+    }
+
+    fn with_home(api: &Api, name: &str, namespace: &str, home: Stored) -> Result<Self> {
         let mut states = BTreeMap::new();
         for (other, ..) in home.state.ledgers.iter().flat_map(Ledger::secrets) {
             if other != namespace && !states.contains_key(other) {
@@ -53,32 +57,7 @@ impl Installed {
             }
         }
         states.insert(namespace.to_owned(), home);
-        Ok(Some(Self { name: name.to_owned(), namespace: namespace.to_owned(), states }))
-    }
-
-    pub fn open(api: &Api, name: &str, namespace: &str) -> Result<Self> {
-        Self::find(api, name, namespace)?.ok_or_else(|| {
-            Error::new(format!(
-                "bootstrap has kept no state for a release {name} in the namespace {namespace}"
-            ))
-            .note("trueup status -A lists the releases that have one")
-        })
-    }
-
-    /// The name and namespace of each release that has a state in a namespace, or with an empty one in any.
-    pub fn names(api: &Api, namespace: &str) -> Result<Vec<(String, String)>> {
-        let all = Address::secret(namespace, "");
-        let listed = api.list(&all, &format!("{}=trueup", marks::MANAGED_BY))?;
-        let mut names = Vec::new();
-        for secret in listed.ok_or("you may not list the Secrets; name a release and its namespace")? {
-            let metadata = &secret["metadata"];
-            let Some(name) = metadata["name"].text().strip_suffix(STATE_SUFFIX) else { continue };
-            // The state of a release from another namespace has copies alone. One that cannot be read is told of later.
-            if !State::parse(&secret).is_ok_and(|state| state.ledgers.is_empty()) {
-                names.push((name.to_owned(), metadata["namespace"].scalar()));
-            }
-        }
-        Ok(names)
+        Ok(Self { name: name.to_owned(), namespace: namespace.to_owned(), states })
     }
 
     fn ledgers(&self) -> &[Ledger] {

@@ -7,10 +7,11 @@ use serde_json::Value as Json;
 use super::Installed;
 use crate::cluster::api::{Address, Api};
 use crate::cluster::marks;
-use crate::cluster::state::{Author, Ledger, Notice, Version, content};
+use crate::cluster::state::{Author, Ledger, Notice, Stored, Version, content};
 use crate::error::Result;
-use crate::pki;
-use crate::secrets::recipe::Class;
+use crate::manifest::Fields;
+use crate::secrets::recipe::{Class, STATE_SUFFIX};
+use crate::{parallel, pki};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -87,6 +88,24 @@ pub(super) fn standing(ledger: &Ledger, namespace: &str, name: &str, live: Optio
 }
 
 impl Installed {
+    /// Of each release that has a state in a namespace, or with an empty one in any. One may fail without the others.
+    pub fn statuses(api: &Api, namespace: &str, only: Option<&str>) -> Result<Vec<Result<Status>>> {
+        let listed = api.list(&Address::secret(namespace, ""), &format!("{}=trueup", marks::MANAGED_BY))?;
+        let listed = listed.ok_or("you may not list the Secrets; name a release and its namespace")?;
+        let status_of = |secret: Json| {
+            let [namespace, state_name] =
+                ["namespace", "name"].map(|field| secret["metadata"][field].scalar());
+            let name =
+                state_name.strip_suffix(STATE_SUFFIX).filter(|name| only.is_none_or(|only| only == *name))?;
+            match Stored::new(Some(secret), Address::secret(&namespace, &state_name)) {
+                // The state of a release from another namespace has copies alone.
+                Ok(home) if home.state.ledgers.is_empty() => None,
+                home => Some(home.and_then(|home| Self::with_home(api, name, &namespace, home)?.status(api))),
+            }
+        };
+        Ok(parallel::requests(listed, status_of).into_iter().flatten().collect())
+    }
+
     pub fn status(&self, api: &Api) -> Result<Status> {
         let (mut secrets, mut notices) = (Vec::new(), Vec::new());
         for ledger in self.ledgers() {
