@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use either::Either;
 
-use super::scalar::{format_float, needs_quotes};
+use super::scalar::{format_float, needs_quotes, resolve};
 use super::{Entry, Node};
 
 const FOLD_COLUMN: usize = 80;
@@ -149,6 +149,11 @@ impl Writer {
     }
 
     fn text(&mut self, text: &str, indent: usize, lines: Lines) {
+        if is_name(text) {
+            self.out.push_str(text);
+            self.column += text.len();
+            return;
+        }
         let folds = lines == Lines::Any && self.layout == Layout::Folded;
         match choose_style(text, self.layout) {
             Style::Plain if !folds || self.column + text.len() <= FOLD_COLUMN => self.put(text),
@@ -238,6 +243,13 @@ fn is_printable(character: char) -> bool {
 
 fn needs_escape(character: char) -> bool {
     !is_printable(character) || is_break(character) || character == '"' || character == '\\'
+}
+
+/// Nearly every key and most values are such names, which need no quotes and cannot fold.
+fn is_name(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphabetic())
+        && text.bytes().all(|byte| matches!(byte, b'-'..=b'9' | b'A'..=b'Z' | b'_' | b'a'..=b'z'))
+        && resolve(text).is_none()
 }
 
 fn choose_style(text: &str, layout: Layout) -> Style {

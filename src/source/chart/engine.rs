@@ -1,5 +1,6 @@
 //! Parses a chart's templates once, and evaluates them as often as needed.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
@@ -174,7 +175,7 @@ fn is_partial(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| name.starts_with('_'))
 }
 
-fn read_output(file: &File, Output { text, map }: Output, helm: Helm) -> Result<Vec<Document>> {
+fn read_output(file: &File, Output { mut text, map }: Output, helm: Helm) -> Result<Vec<Document>> {
     if file.name.ends_with(b"NOTES.txt") || text.trim_ascii().is_empty() {
         return Ok(Vec::new());
     }
@@ -189,12 +190,18 @@ fn read_output(file: &File, Output { text, map }: Output, helm: Helm) -> Result<
         stage: 0,
         line_of,
     };
+    // Helm ends each manifest with a line feed, which this way seldom takes a copy.
+    text.push(b'\n');
     let text = str::from_utf8(&text).map_err(|error| {
         Error::new("this prints bytes that are not UTF-8")
             .at(&file.path, (origin.line_of)(error.valid_up_to()))
     })?;
-    let read = |(offset, piece)| order::read(piece, &origin.shifted(offset, 0)).transpose();
-    order::cut(text, helm).filter_map(read).collect::<Result<_>>().map_err(|error| {
+    let read = |(offset, piece): (usize, &str)| {
+        let in_place = text.get(offset..=offset + piece.len()).filter(|line| line.ends_with('\n'));
+        let content = in_place.map_or_else(|| Cow::Owned([piece, "\n"].concat()), Cow::Borrowed);
+        order::read(&content, &origin.shifted(offset, 0)).transpose()
+    };
+    order::cut(&text[..text.len() - 1], helm).filter_map(read).collect::<Result<_>>().map_err(|error| {
         let (Some(line), Ok(source)) = (error.place.as_ref().map(|place| place.line), file.source.read())
         else {
             return error;

@@ -59,19 +59,19 @@ pub fn cut(output: &str, helm: Helm) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// One of the pieces that `cut` gives.
-pub fn read(piece: &str, origin: &Origin) -> Result<Option<Document>> {
+/// One of the pieces that `cut` gives, with a line feed after it.
+pub fn read(content: &str, origin: &Origin) -> Result<Option<Document>> {
     crate::limits::hold(size_of::<Document>())?;
-    let (header, content) = (header(&origin.name), [piece, "\n"].concat());
-    let mut objects = manifest::documents(&content, &header, origin)?;
+    let header = header(&origin.name);
+    let mut objects = manifest::documents(content, &header, origin)?;
     objects.iter().try_for_each(check_head)?;
     // Helm drops a hook of an event that it does not know.
     let Some(place) = place(objects.first().map_or(&Json::Null, |object| &object.body), origin) else {
         return Ok(None);
     };
     objects.iter_mut().for_each(|object| object.origin.section = place.section);
-    let is_held = matches!(&objects[..], [only] if only.text.strip_prefix(&header) == Some(&content));
-    Ok(Some(Document { content: (!is_held).then_some(content), place, objects }))
+    let is_held = matches!(&objects[..], [only] if only.text.strip_prefix(&header) == Some(content));
+    Ok(Some(Document { content: (!is_held).then(|| content.to_owned()), place, objects }))
 }
 
 fn check_head(object: &Object) -> Result<()> {
