@@ -22,15 +22,9 @@ fn passwords(resources: &[Resource]) -> Option<Search> {
     for secret in resources.iter().filter(|resource| resource.id.kind == "Secret") {
         let Ok(body) = print::json(&secret.node) else { continue };
         for (key, content) in secret_contents(&body) {
-            let text = String::from_utf8_lossy(&content).into_owned();
-            let is_whole = credential::is_credential(key, &text)
-                || (credential::names_credential(key) && !credential::is_placeholder(&text));
-            let credential = |text: &str| Credential { name: key.to_owned(), text: text.to_owned() };
-            if is_whole {
-                found.push(credential(&text));
-            } else {
-                found
-                    .extend(credential::url_passwords(&text).into_iter().map(|part| credential(&text[part])));
+            let text = String::from_utf8_lossy(&content);
+            for part in credential::parts_of_key(key, &text, || false) {
+                found.push(Credential { name: key.to_owned(), text: text[part].to_owned() });
             }
         }
     }

@@ -28,15 +28,7 @@ pub fn complete_credentials(release: &mut Release, policy: &Policy) {
             let Ok(text) = str::from_utf8(&key.content) else { continue };
             let is_key = || keys.binary_search_by_key(&text, |key| key.name).is_ok();
             let is_name = || is_key() || release.named(text).next().is_some();
-            let is_credential = credential::is_credential(key.name, text)
-                || (credential::names_credential(key.name)
-                    && !credential::is_placeholder(text)
-                    && !is_name());
-            let parts = if is_credential {
-                Vec::from_iter(Some(0..text.len()))
-            } else {
-                credential::url_passwords(text)
-            };
+            let parts = credential::parts_of_key(key.name, text, is_name);
             let name = || format!("the key {} of {secret}", key.name);
             found.extend(
                 parts.into_iter().map(|part| Credential { name: name(), text: text[part].to_owned() }),

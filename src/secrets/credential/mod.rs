@@ -5,6 +5,8 @@ mod search;
 mod shapes;
 mod stand_in;
 
+use std::ops::Range;
+
 pub use names::{
     has_word, is_credential, is_placeholder, mentions_credential, names_credential, names_directory,
     names_password, names_trigger, words,
@@ -33,4 +35,12 @@ pub struct Declared {
     pub secret: Vec<String>,
     pub public: Vec<String>,
     pub texts: Vec<Credential>,
+}
+
+/// The parts of a Secret's key that are credentials. `is_name` tells whether the text only names a key or an object.
+pub fn parts_of_key(key: &str, text: &str, is_name: impl Fn() -> bool) -> Vec<Range<usize>> {
+    if is_credential(key, text) || (names_credential(key) && !is_placeholder(text) && !is_name()) {
+        return Vec::from_iter(Some(0..text.len()));
+    }
+    url_passwords(text)
 }
