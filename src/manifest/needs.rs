@@ -93,9 +93,11 @@ pub fn needs_of(release: &Release, object: &Object) -> Vec<usize> {
             other.kind().ends_with("Issuer") || other.kind().ends_with("SecretStore")
         }),
     };
+    // What a container calls itself, its ports or its variables is no address.
+    let is_own_name = |pointer: &str| object.pod().is_some() && pointer.ends_with("/name");
     for pointer in leaves(text, &Json::is_string)
         .iter()
-        .filter(|pointer| !pointer.ends_with("/image") && !pointer.ends_with("/0/name"))
+        .filter(|pointer| !pointer.ends_with("/image") && !is_own_name(pointer))
     {
         let words = text
             .pointer(pointer)

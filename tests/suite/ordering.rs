@@ -72,6 +72,19 @@ fn other_workloads_wait_for_a_pod_webhook_unless_the_backend_calls_them() {
 }
 
 #[test]
+fn a_backend_keeps_the_store_that_its_resource_lists_first() {
+    let store = WIDGET.replace("first", "vault").replace("kind: Widget", "kind: SecretStore");
+    let maker = format!("{WIDGET}spec: {{secretName: operator-tls, stores: [{{name: vault}}]}}\n");
+    let everything = webhook(WIDGETS, "").replace("[widgets]", "['*']");
+    assert_eq!(waves(&[&backend("operator"), &maker, &store, &everything]), [CONFIGURATION]);
+    let alone = maker.replace("name: vault", "name: other");
+    assert_eq!(
+        waves(&[&backend("operator"), &alone, &store, &everything]),
+        [CONFIGURATION, "2 SecretStore/vault"]
+    );
+}
+
+#[test]
 fn selectors_decide_what_is_intercepted() {
     let selective = webhook(PODS, "")
         + "    objectSelector: {matchExpressions: [{key: app, operator: In, values: [caught]}]}\n";
