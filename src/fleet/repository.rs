@@ -187,8 +187,12 @@ impl<'a> Repository<'a> {
 
     /// Whether a path exists here, and is more than the root that every repository has.
     pub fn has(&self, path: &str) -> bool {
+        self.has_below(&self.root, path)
+    }
+
+    pub fn has_below(&self, folder: &Path, path: &str) -> bool {
         let path = clean(Path::new(path.trim_start_matches('/')));
-        path.file_name().is_some() && self.tree.exists(&self.root.join(path))
+        path.file_name().is_some() && self.tree.exists(&folder.join(path))
     }
 
     pub fn call_own(&self, url: &str) {

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
+use serde_json::Value as Json;
 
 use super::applied::is_kustomization;
-use super::sources::{BOOTSTRAP, folder_of};
+use super::sources::{BOOTSTRAP, folder_of, root_of};
 use super::walk::EntryPoint;
 use crate::fleet::repository::{Mark, Repository};
-use crate::manifest::Fields;
+use crate::manifest::{Fields, Object};
 use crate::paths::clean;
 
 /// Names of folders that say nothing of which cluster they are for.
@@ -67,14 +68,12 @@ fn unapplied(files: &[PathBuf], repository: &Repository<'_>) -> Vec<PathBuf> {
         }
         for object in objects.unwrap_or_default().iter() {
             let spec = &object.body["spec"];
-            if object.kind() == "FluxInstance" && repository.has(spec["sync"]["path"].text()) {
-                roots.insert(clean(repository.root.join(spec["sync"]["path"].text())));
+            if object.kind() == "FluxInstance" {
+                roots.extend(folder_here(&spec["sync"], spec["sync"]["path"].text(), object, repository));
             } else if is_kustomization(object) && (spec["sourceRef"].is_object() || spec["path"].is_string())
             {
-                let is_here =
-                    spec["sourceRef"]["kind"] != "ExternalArtifact" && repository.has(spec["path"].text());
-                kustomizations
-                    .push((file.as_path(), is_here.then(|| folder_of(&object.body, &repository.root))));
+                let folder = folder_here(&spec["sourceRef"], spec["path"].text(), object, repository);
+                kustomizations.push((file.as_path(), folder));
             }
         }
     }
@@ -116,6 +115,13 @@ fn unapplied(files: &[PathBuf], repository: &Repository<'_>) -> Vec<PathBuf> {
     let chosen = if roots.is_empty() { of_apps } else { roots };
     let is_outermost = |path: &&PathBuf| !path.ancestors().skip(1).any(|above| chosen.contains(above));
     chosen.iter().filter(is_outermost).cloned().collect()
+}
+
+/// The folder that an object asks of a source, if this repository has it.
+fn folder_here(source: &Json, path: &str, asker: &Object, repository: &Repository<'_>) -> Option<PathBuf> {
+    let root = root_of(source, path, asker, repository);
+    let is_here = source["kind"] != "ExternalArtifact" && repository.has_below(&root, path);
+    is_here.then(|| clean(root.join(path.trim_start_matches('/'))))
 }
 
 /// Each cluster is called after its folder.

@@ -11,9 +11,9 @@ use super::known::{Index, Loose, namespace_of};
 use crate::error::{Error, Result};
 use crate::fleet::declared::{About, Unresolved};
 use crate::fleet::memory::Table;
-use crate::fleet::repository::{Location, shown_url, way_out};
+use crate::fleet::repository::{Location, Repository, shown_url, way_out};
 use crate::fleet::search::Context;
-use crate::manifest::Fields;
+use crate::manifest::{Fields, Object};
 use crate::paths::{clean, join};
 
 /// What `flux bootstrap` and the Flux Operator call the source that they start from.
@@ -36,6 +36,8 @@ pub struct References<'a> {
     pub scope: Scope,
     /// The sources that the entry point itself uses, which hold this repository whatever their kind and URL.
     pub own: Vec<String>,
+    /// The folder that the cluster's own OCIRepository or Bucket holds, if not the whole repository.
+    pub pushed_folder: Option<PathBuf>,
     pub artifacts: Table<(String, String), Option<Result<artifact::Artifact, Unresolved>>>,
 }
 
@@ -50,7 +52,15 @@ pub enum Scope {
 
 impl<'a> References<'a> {
     pub fn new(context: &'a Context<'a>, loose: &'a Loose<'a>, scope: Scope) -> Self {
-        Self { context, index: Index::default(), loose, scope, own: Vec::new(), artifacts: Table::default() }
+        Self {
+            context,
+            index: Index::default(),
+            loose,
+            scope,
+            own: Vec::new(),
+            pushed_folder: None,
+            artifacts: Table::default(),
+        }
     }
 
     /// What it finds becomes an input of the release.
@@ -80,6 +90,12 @@ impl<'a> References<'a> {
         reference.is_null() || reference["name"] == BOOTSTRAP || self.own.contains(&label(reference))
     }
 
+    /// Where the paths of a source start, if it is this repository.
+    pub fn own_root(&self, reference: &Json) -> &Path {
+        let is_pushed = |_: &&Path| reference["name"] == BOOTSTRAP && reference["kind"] != "GitRepository";
+        self.pushed_folder.as_deref().filter(is_pushed).unwrap_or(&self.context.repository.root)
+    }
+
     fn artifact(&self, from: &Applied, reference: &Json) -> Option<Result<artifact::Artifact, Unresolved>> {
         let key = (namespace_of(from, reference).to_owned(), reference["name"].scalar());
         self.artifacts.get(&key).flatten().or_else(|| {
@@ -100,11 +116,8 @@ impl<'a> References<'a> {
         about: &mut About,
     ) -> Result<Source, Unresolved> {
         let (repository, name) = (self.context.repository, label(reference));
-        let here = Source {
-            name: name.clone(),
-            location: Location::at(repository.root.clone()),
-            ignore: String::new(),
-        };
+        let location = Location::at(self.own_root(reference).to_owned());
+        let here = Source { name: name.clone(), location, ignore: String::new() };
         if reference["kind"] == "ExternalArtifact" {
             let reason =
                 || Error::new(format!("no ArtifactGenerator of the repository makes its source, {name}"));
@@ -162,4 +175,20 @@ pub fn missing(reference: &Json) -> Error {
 /// The folder of the repository that a Flux Kustomization names, if its source is the repository.
 pub fn folder_of(kustomization: &Json, root: &Path) -> PathBuf {
     clean(join(root, kustomization["spec"]["path"].text().trim_start_matches('/')))
+}
+
+/// The folder that a source of this repository holds, by a path that an object asks of it. The artifact that Flux starts
+/// from may have been pushed from any folder above that object.
+pub fn root_of(source: &Json, path: &str, asker: &Object, repository: &Repository<'_>) -> PathBuf {
+    let is_artifact = matches!(source["kind"].text(), "OCIRepository" | "Bucket");
+    let mut folders = Vec::new();
+    if is_artifact && source["name"].as_str().is_none_or(|name| name == BOOTSTRAP) && !repository.has(path) {
+        let above = Path::new(&*asker.origin.path).ancestors().skip(1);
+        folders.extend(above.take_while(|folder| *folder != repository.root));
+    }
+    folders
+        .into_iter()
+        .rfind(|folder| repository.has_below(folder, path))
+        .unwrap_or(&repository.root)
+        .to_owned()
 }

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::applied::{Applied, Taint, is_helm_release, is_kustomization, label};
 use super::known::{Index, Loose, can_be_referred_to};
-use super::sources::{BOOTSTRAP, References, Scope, folder_of};
+use super::sources::{BOOTSTRAP, References, Scope, folder_of, root_of};
 use super::variables::Variables;
 use super::{build, helm_release};
 use crate::diff::Removal;
@@ -75,7 +75,7 @@ pub fn walk<'a>(entry: &EntryPoint, context: &'a Context<'a>, loose: &'a Loose<'
 impl Walk<'_> {
     fn start(&mut self, entry: &EntryPoint) {
         let (context, cluster) = (self.references.context, Some(entry.cluster.clone()));
-        let (repository, path) = (context.repository, dotted(&entry.path).display().to_string());
+        let path = dotted(&entry.path).display().to_string();
         let declaration = Declaration {
             kind: "Folder".to_owned(),
             name: entry.cluster.clone(),
@@ -113,8 +113,9 @@ impl Walk<'_> {
         self.recognise(&kustomizations);
         // `flux bootstrap` leaves a Kustomization in the folder that applies the folder itself.
         let applies_entry = |applied: &&Arc<Applied>| {
-            self.references.own.contains(&label(&applied.spec()["sourceRef"]))
-                && folder_of(&applied.object.body, &repository.root) == entry.path
+            let reference = &applied.spec()["sourceRef"];
+            self.references.own.contains(&label(reference))
+                && folder_of(&applied.object.body, self.references.own_root(reference)) == entry.path
         };
         if let Some(root) = kustomizations.iter().find(applies_entry) {
             return self.take(root.clone());
@@ -141,6 +142,10 @@ impl Walk<'_> {
                 Some(source) if source.object.kind() == "GitRepository" => is_above && repository.has(path),
                 _ => repository.has(path),
             };
+            let root = root_of(reference, path, &applied.object, repository);
+            if root != repository.root {
+                self.references.pushed_folder.get_or_insert(root);
+            }
             self.references.own.extend(is_own.then(|| label(reference)));
             match source.filter(|source| source.object.kind() == "GitRepository") {
                 Some(source) if is_own => repository.call_own(source.spec()["url"].text()),
@@ -237,7 +242,6 @@ impl Walk<'_> {
 
     fn build(&mut self, kustomizations: Vec<Arc<Applied>>) {
         let (references, mut located) = (&self.references, Vec::new());
-        let root = &references.context.repository.root;
         for applied in kustomizations {
             let (mut about, spec) = (applied.about(), applied.spec());
             about.declaration.source =
@@ -248,9 +252,10 @@ impl Walk<'_> {
             });
             if let Ok(source) = &source {
                 let folder = folder_of(&applied.object.body, &source.location.root);
-                self.walked
-                    .folders
-                    .extend((source.location.root == *root).then(|| (about.declaration.key(), folder)));
+                self.walked.folders.extend(
+                    (source.location.root == references.own_root(&spec["sourceRef"]))
+                        .then(|| (about.declaration.key(), folder)),
+                );
             }
             located.push((applied, about, source));
         }

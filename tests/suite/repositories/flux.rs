@@ -273,3 +273,22 @@ fn a_folder_of_helm_releases_is_taken_as_its_kustomizations_give_it() {
         assert_eq!(Vec::from_iter(changed), ["configured ConfigMap web", "deleted ConfigMap db"]);
     }
 }
+
+#[test]
+fn an_artifact_that_is_pushed_from_a_folder_has_its_paths_from_there() {
+    let pushed =
+        |name: &str, path: &str| kustomization(name, path, "").replace("GitRepository", "OCIRepository");
+    let folder = Folder::chart(SHOWS_VALUES)
+        .with("deploy/clusters/edge/apps.yaml", pushed("apps", "./apps/edge"))
+        .with("deploy/apps/edge/kustomization.yaml", "resources: [../web/ks.yaml]")
+        .with("deploy/apps/web/ks.yaml", pushed("web", "./apps/web/app"))
+        .with("deploy/apps/web/app/release.yaml", helm_release("web", "values: {size: small}"));
+    folder.commit();
+    let listed: Json = serde_json::from_str(&folder.trueup("list --format json").ok()).unwrap();
+    let ids = Vec::from_iter(listed["releases"].as_array().unwrap().iter().map(|release| &release["id"]));
+    assert_eq!(ids, ["cluster-edge", "ks-flux-system-apps", "ks-flux-system-web", "shop-web"]);
+    folder.write("deploy/apps/web/app/release.yaml", helm_release("web", "values: {size: large}"));
+    let diff = folder.trueup("diff --against git:HEAD");
+    assert_eq!(diff.status, 1, "{diff:?}");
+    assert_has(&diff.stdout, "shop-web");
+}
