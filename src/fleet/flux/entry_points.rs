@@ -54,7 +54,7 @@ pub fn find(folder: &Path, repository: &Repository<'_>) -> Vec<PathBuf> {
 
 fn unapplied(files: &[PathBuf], repository: &Repository<'_>) -> Vec<PathBuf> {
     let (mut kustomizations, mut roots) = (Vec::new(), BTreeSet::new());
-    let mut broken = BTreeSet::new();
+    let (mut broken, mut patches) = (BTreeSet::new(), BTreeSet::new());
     for file in files {
         let marks = repository.marks(file);
         if !marks.has(Mark::FluxKustomization) && !marks.has(Mark::FluxInstance) {
@@ -73,6 +73,11 @@ fn unapplied(files: &[PathBuf], repository: &Repository<'_>) -> Vec<PathBuf> {
             } else if is_kustomization(object) && (spec["sourceRef"].is_object() || spec["path"].is_string())
             {
                 let folder = folder_here(&spec["sourceRef"], spec["path"].text(), object, repository);
+                if spec["sourceRef"].is_null() && !is_listed_beside(file, repository) {
+                    patches.insert(file.as_path());
+                    // Clusters that share the Kustomization which Flux starts from each patch its path.
+                    roots.extend(folder.clone().filter(|_| object.name() == BOOTSTRAP));
+                }
                 kustomizations.push((file.as_path(), folder));
             }
         }
@@ -89,7 +94,7 @@ fn unapplied(files: &[PathBuf], repository: &Repository<'_>) -> Vec<PathBuf> {
             of_instances.contains(above)
                 || appliers.get(above).is_some_and(|files| files.iter().any(|other| other != file))
         };
-        if file.ancestors().any(is_applied) {
+        if patches.contains(file) || file.ancestors().any(is_applied) {
             continue;
         }
         // An old copy of an app's Kustomization, kept aside, still names a folder that is now beside the current one.
@@ -115,6 +120,13 @@ fn unapplied(files: &[PathBuf], repository: &Repository<'_>) -> Vec<PathBuf> {
     let chosen = if roots.is_empty() { of_apps } else { roots };
     let is_outermost = |path: &&PathBuf| !path.ancestors().skip(1).any(|above| chosen.contains(above));
     chosen.iter().filter(is_outermost).cloned().collect()
+}
+
+/// Whether the kustomization in a file's folder has it as a resource, and so may patch in what it lacks.
+fn is_listed_beside(file: &Path, repository: &Repository<'_>) -> bool {
+    let folder = file.parent().unwrap_or(file);
+    let own = repository.tree.kustomization_in(folder).and_then(|own| repository.tree.json(&own).ok());
+    own.is_some_and(|own| own["resources"].items().iter().any(|name| clean(folder.join(name.text())) == file))
 }
 
 /// The folder that an object asks of a source, if this repository has it.

@@ -292,3 +292,26 @@ fn an_artifact_that_is_pushed_from_a_folder_has_its_paths_from_there() {
     assert_eq!(diff.status, 1, "{diff:?}");
     assert_has(&diff.stdout, "shop-web");
 }
+
+#[test]
+fn a_patch_for_a_kustomization_is_no_entry_point() {
+    let patch = |name: &str, path: &str| {
+        let whole = kustomization(name, path, "");
+        whole.replace("sourceRef: {kind: GitRepository, name: flux-system}", "")
+    };
+    let shared = kustomization("flux-system", "./none", "") + &kustomization("web", "./none", "");
+    let folder = Folder::chart(SHOWS_VALUES)
+        .with("shared/sync.yaml", shared)
+        .with("apps/web/release.yaml", helm_release("web", ""))
+        .with("apps/patches/web.yaml", patch("web", "./apps/web"));
+    for cluster in ["east", "west"] {
+        folder.write(&format!("sync/{cluster}.yaml"), patch("flux-system", &format!("./clusters/{cluster}")));
+        let patches = format!("[{{path: ../../sync/{cluster}.yaml}}, {{path: ../../apps/patches/web.yaml}}]");
+        let own = format!("{{resources: [../../shared/sync.yaml], patches: {patches}}}");
+        folder.write(&format!("clusters/{cluster}/kustomization.yaml"), own);
+    }
+    let listed: Json = serde_json::from_str(&folder.trueup("list --format json").ok()).unwrap();
+    let releases =
+        listed["releases"].as_array().unwrap().iter().filter(|release| release["kind"] != "Kustomization");
+    assert_eq!(Vec::from_iter(releases.map(|release| &release["id"])), ["east-shop-web", "west-shop-web"]);
+}
