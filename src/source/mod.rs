@@ -24,7 +24,7 @@ pub use chart::{Cluster, Helm, fits_common_schema, release_name};
 pub use given::{Following, MadeValue};
 pub use printed::{Manner, Printed, PrintedManifest, is_shown, not_found};
 pub use stream::{parse as parse_manifests, read_rendered};
-pub use values::{Layer, SetFlag};
+pub use values::{Layer, SecretLayer, SetFlag};
 pub use world::{World, answers_from};
 
 use crate::error::{Error, Result};

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::overlay::overlay;
 use super::set::{self, Syntax};
@@ -32,16 +33,23 @@ pub enum Layer {
         assignments: String,
         folder: PathBuf,
     },
-    /// A layer that was read from an encrypted object. All that it sets is a credential.
-    Decrypted {
-        source: sops::Source,
-        layer: Box<Layer>,
-    },
+    /// All that it sets is a credential.
+    Secret(SecretLayer),
     /// Sets nothing. These texts of an encrypted object were put into the layers before it, as variables.
     Substituted {
         source: sops::Source,
         texts: Vec<String>,
     },
+}
+
+/// Reads a layer from a Secret or an encrypted object. That may take a key service, so it waits until there is a render.
+#[derive(Clone)]
+pub struct SecretLayer(pub Arc<dyn Fn() -> Result<(sops::Source, Layer)> + Send + Sync>);
+
+impl PartialEq for SecretLayer {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -96,10 +104,11 @@ impl Merger<'_> {
                 }
             }
             Layer::Set { flag, assignments, folder } => self.set(values, *flag, assignments, folder)?,
-            Layer::Decrypted { source, layer } => {
+            Layer::Secret(SecretLayer(read)) => {
+                let (source, layer) = &read()?;
                 self.decrypted.admit(source)?;
                 // A placeholder for a whole file of values says nothing of its keys.
-                if source.locked.is_none() || !matches!(**layer, Layer::Text { .. }) {
+                if source.locked.is_none() || !matches!(layer, Layer::Text { .. }) {
                     let alone = Map::default();
                     self.apply(&alone, layer)?;
                     self.decrypted.paths.extend(leaves(&alone).into_iter().map(|(path, _)| path));

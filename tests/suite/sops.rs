@@ -309,6 +309,35 @@ mod with_programs {
     }
 
     #[test]
+    fn a_key_service_is_asked_only_for_a_release_that_is_rendered() {
+        let release = |name: &str, more: &str| {
+            let chart = "{spec: {chart: ./app, sourceRef: {kind: GitRepository, name: flux-system}}}";
+            format!(
+                "---\napiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\n\
+                 metadata: {{name: {name}, namespace: apps}}\nspec: {{chart: {chart}, {more}}}\n"
+            )
+        };
+        let from_secret = "valuesFrom: [{kind: Secret, name: db, valuesKey: password, targetPath: innocent}]";
+        let secrets =
+            fixture("two-secrets.yaml").replace("sops:\n", &format!("sops:\n    kms: [{{arn: '{ARN}'}}]\n"));
+        let folder = Folder::chart(SHOWS_ALL)
+            .with("apps/releases.yaml", release("db", from_secret) + &release("web", "values: {a: 1}"))
+            .with("apps/secrets.yaml", secrets);
+        let path = format!("{}:{}", stand_in(&folder, 128), std::env::var("PATH").unwrap());
+        folder.commit();
+        folder.write("apps/releases.yaml", release("db", from_secret) + &release("web", "values: {a: 2}"));
+        let asks = |command: &str| {
+            let done = folder
+                .trueup_with(&[("PATH", &path)], &format!("{command} --helm-release apps/releases.yaml"));
+            assert!(done.status < 2, "{done:?}");
+            folder.path().join("seen").exists()
+        };
+        assert!(!asks("list"));
+        assert!(!asks("diff --against git:HEAD"));
+        assert!(asks("lint"));
+    }
+
+    #[test]
     fn other_key_services_go_through_the_sops_program() {
         let folder = Folder::chart(SHOWS_ALL).with("enc.yaml", for_service());
         let render =

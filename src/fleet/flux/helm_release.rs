@@ -19,7 +19,7 @@ use crate::manifest::Fields;
 use crate::paths::dotted;
 use crate::secrets::sops;
 use crate::settings::{Draft, Merge, Overrides};
-use crate::source::{Layer, SetFlag};
+use crate::source::{Layer, SecretLayer, SetFlag};
 
 pub fn declared(applied: &Applied, references: &References<'_>) -> Declared {
     let mut reader = Reader { applied, references, about: applied.about(), taints: applied.taints.clone() };
@@ -188,12 +188,7 @@ impl Reader<'_> {
     }
 
     fn values_from(&mut self, reference: &Json) -> Result<Option<Layer>> {
-        let (name, key) = (label(reference), reference["valuesKey"].as_str().unwrap_or("values.yaml"));
-        let layer = |content: String| match reference["targetPath"].as_str() {
-            Some(path) if reference["literal"] == true => literal(path, &content),
-            Some(path) => assignment(path, &content),
-            None => Layer::Text { name: name.clone(), yaml: content },
-        };
+        let (name, key) = (label(reference), key_of(reference));
         let Some(holder) = self.references.find(self.applied, reference, &mut self.about)? else {
             if reference["optional"] == true {
                 return Ok(None);
@@ -207,24 +202,46 @@ impl Reader<'_> {
             self.about.notes.push(format!(
                 "{name} is not in the repository, so hidden-KEY stands for each of its values"
             ));
-            return Ok(Some(layer(stand_in("hidden", key))));
+            return Ok(Some(layer(reference, stand_in("hidden", key))));
         };
         self.taints.extend(holder.taints.iter().cloned());
-        let opened = sops::open_object(&holder.object)?;
-        let body = opened.as_ref().and_then(|opened| opened.documents.first()).unwrap_or(&holder.object.body);
-        let Some(content) = keys_of(body).remove(key) else {
+        let Some(content) = keys_of(&holder.object.body).remove(key) else {
             return if reference["optional"] == true {
                 Ok(None)
             } else {
                 Err(format!("{name} has no key {key}").into())
             };
         };
-        let plain_secret =
-            holder.object.is_secret().then(|| sops::Source { name: name.clone(), locked: None });
-        Ok(Some(match opened.map(|opened| opened.source).or(plain_secret) {
-            Some(source) => Layer::Decrypted { source, layer: Box::new(layer(content)) },
-            None => layer(content),
-        }))
+        if !holder.object.is_secret() && !holder.object.is_encrypted() {
+            return Ok(Some(layer(reference, content)));
+        }
+        let (object, reference) = (holder.object.clone(), reference.clone());
+        let read = move || {
+            let Some(opened) = sops::open_object(&object)? else {
+                return Ok((
+                    sops::Source { name: name.clone(), locked: None },
+                    layer(&reference, content.clone()),
+                ));
+            };
+            let plain = opened.documents.first().and_then(|body| keys_of(body).remove(key_of(&reference)));
+            let plain = plain.ok_or_else(|| format!("{name} has no key {}", key_of(&reference)))?;
+            Ok((opened.source, layer(&reference, plain)))
+        };
+        Ok(Some(Layer::Secret(SecretLayer(Arc::new(read)))))
+    }
+}
+
+/// The key that an entry of `valuesFrom` reads.
+fn key_of(reference: &Json) -> &str {
+    reference["valuesKey"].as_str().unwrap_or("values.yaml")
+}
+
+/// What an entry of `valuesFrom` makes of its key's content.
+fn layer(reference: &Json, content: String) -> Layer {
+    match reference["targetPath"].as_str() {
+        Some(path) if reference["literal"] == true => literal(path, &content),
+        Some(path) => assignment(path, &content),
+        None => Layer::Text { name: label(reference), yaml: content },
     }
 }
 
