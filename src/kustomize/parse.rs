@@ -56,7 +56,10 @@ pub fn documents(text: &Text, origin: &Origin) -> Result<Vec<Document>> {
             None if !kind.ends_with("List") && name.is_none_or(|name| name.content().is_empty()) => {
                 return Err(fault("this object has no `metadata.name`, which Kustomize requires"));
             }
-            None => objects.push(document),
+            None => {
+                merge_annotations(&mut document.node);
+                objects.push(document);
+            }
         }
     }
     Ok(objects)
@@ -160,5 +163,22 @@ impl From<&Json> for Node {
             }
             other => Scalar::spelled(other.to_string().into(), Spelling::Plain).into(),
         }
+    }
+}
+
+/// Kustomize rewrites an object's annotations as it reads them, so unlike any other field they may be repeated. Of two
+/// maps the earlier wins, and within a map the later key.
+fn merge_annotations(object: &mut Node) {
+    let Some(Node::Map(metadata)) = object.get_mut("metadata") else { return };
+    let is_annotations = |entry: &Entry| &*entry.key == "annotations";
+    let maps = Vec::from_iter(
+        metadata.iter().filter(|entry| is_annotations(entry)).map(|entry| entry.value.entries()),
+    );
+    let (all, mut seen) = (maps.iter().flat_map(|map| map.iter().rev()), HashSet::default());
+    let kept = Vec::from_iter(all.filter(|entry| seen.insert(&*entry.key)));
+    if maps.len() > 1 || maps.iter().any(|map| map.len() > kept.len()) {
+        let merged = Node::Map(kept.into_iter().cloned().collect());
+        metadata.retain(|entry| !is_annotations(entry));
+        metadata.push(Entry::new("annotations", merged));
     }
 }

@@ -205,6 +205,19 @@ configMapGenerator:
 - {name: settings, literals: [a=1, b=1]}
 - {name: other, literals: [a=1], options: {disableNameSuffixHash: true}}
 - {name: local, options: {annotations: {config.kubernetes.io/local-config: 'true'}}}"),
+    ("repeated_annotations", "
+== app/kustomization.yaml
+resources: [maps.yaml]
+== app/maps.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  annotations: {a: first, b: 1}
+  name: two-maps
+  annotations:
+  annotations: {a: last, c: true}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: two-keys, annotations: {a: first, a: last}}}"),
 ];
 
 fn folder(case: &str) -> Folder {
