@@ -82,6 +82,10 @@ impl<K: Hash + Eq, V: Clone> Table<K, V> {
         locked(&self.0).get(key).cloned()
     }
 
+    pub fn values(&self) -> Vec<V> {
+        locked(&self.0).values().cloned().collect()
+    }
+
     pub fn insert(&self, key: K, value: V) {
         locked(&self.0).insert(key, value);
     }

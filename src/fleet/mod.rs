@@ -7,6 +7,7 @@ mod downloads;
 mod flux;
 mod ids;
 mod memory;
+mod notes;
 mod overlays;
 mod pattern;
 mod post_renderers;
@@ -24,6 +25,7 @@ pub use declared::{About, Declaration};
 pub use downloads::Downloads;
 use foldhash::HashSet;
 pub use memory::Memory;
+pub use notes::assumptions;
 pub use repository::{from_root, root_around};
 pub use search::{Reading, Search};
 pub use snapshot_cases::names_in;
@@ -150,7 +152,7 @@ impl Fleet {
 
     /// What was skipped, and what was assumed.
     pub fn notes(&self) -> Vec<String> {
-        self.skipped.iter().map(Member::skip_note).chain(assumptions(&self.members)).collect()
+        [notes::by_cause(&self.skipped, Member::skip_note), assumptions(&self.members)].concat()
     }
 
     /// Does the work for each release, side by side.
@@ -183,13 +185,6 @@ pub fn check_one_cluster<'a>(members: impl IntoIterator<Item = &'a Member>) -> R
         clusters.len()
     ));
     Err(error.note(format!("name the one that the context is for: --cluster {}", clusters.join(" or "))))
-}
-
-/// Each note once.
-pub fn assumptions<'a>(members: impl IntoIterator<Item = &'a Member>) -> Vec<String> {
-    let mut seen = HashSet::default();
-    let notes = members.into_iter().flat_map(|member| &member.about.notes);
-    notes.filter(|note| seen.insert(note.as_str())).cloned().collect()
 }
 
 /// A release's chart, package or folder, in words.

@@ -9,8 +9,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::declared::Key;
 use super::memory::Memory;
+use super::notes::{assumptions, by_cause, unread_charts};
 use super::tree::Tree;
-use super::{Choice, Fleet, Member, Search, Shape, assumptions};
+use super::{Choice, Fleet, Member, Search, Shape};
 use crate::error::{Error, Result};
 use crate::fetch::{self, Checkout};
 use crate::settings::{AnswerSource, Draft, Input, ReleaseSpec, Settings};
@@ -24,6 +25,8 @@ pub struct Comparison {
     pub unchecked: Vec<Member>,
     /// What is skipped at both revisions, or with no revision at all.
     pub skipped: Vec<Member>,
+    /// What fails alike at both revisions.
+    still_failing: Vec<Member>,
     /// How many releases have the same inputs at both revisions.
     pub unchanged: usize,
     pub notes: Vec<String>,
@@ -69,12 +72,26 @@ impl Comparison {
         let releases =
             fleet.members.into_iter().map(|new| Versions { new, old: None, side: Side::Both }).collect();
         let Fleet { shape, skipped, memory, .. } = fleet;
-        Self { shape, releases, unchecked: Vec::new(), skipped, unchanged: 0, notes, memory }
+        Self {
+            shape,
+            releases,
+            unchecked: Vec::new(),
+            skipped,
+            still_failing: Vec::new(),
+            unchanged: 0,
+            notes,
+            memory,
+        }
     }
 
-    /// What was assumed, and what is skipped.
+    /// What was assumed, and what was not checked though it has not changed.
     pub fn all_notes(&self) -> Vec<String> {
-        self.notes.iter().cloned().chain(self.skipped.iter().map(Member::skip_note)).collect()
+        let still_fails = |member: &Member| {
+            let cause = member.spec.as_ref().err().map(Error::in_one_line).unwrap_or_default();
+            format!("{} has not changed, and still fails: {cause}", member.id)
+        };
+        let skipped = by_cause(&self.skipped, Member::skip_note);
+        [self.notes.clone(), by_cause(&self.still_failing, still_fails), skipped].concat()
     }
 
     pub fn with_revision(
@@ -93,15 +110,17 @@ impl Comparison {
             });
             (search.run(settings, flags), checkout.join().unwrap_or_else(|_| Err("cannot run git".into())))
         });
-        let ((checkout, parting), new) = (checkout?, new?);
+        let ((checkout, parting), mut new) = (checkout?, new?);
         let past = Search { tree: search.tree.at(search.memory.keep(checkout)), ..search.clone() };
-        let old =
+        let mut old =
             past_fleet(&past, settings, flags).map_err(|error| error.note("that is in the old version"))?;
         choice.check(new.all().chain(old.all()))?;
         if new.all().chain(old.all()).next().is_none() {
             return Err(Fleet::nothing_found());
         }
+        let unread = unread_charts([&mut old, &mut new], &past.tree);
         let mut comparison = Self::between(old, new, &past.tree, choice);
+        comparison.notes.extend(unread);
         if let Some(commit) = parting {
             comparison.notes.insert(0, format!(
                 "{revision} has gone on since this branch left it, so the comparison is with {commit:.12}, where they parted"
@@ -166,10 +185,7 @@ impl Comparison {
                 // Freeing each would take as long as comparing it.
                 std::mem::forget((old, new));
             }
-            Err(error) => {
-                let id = &new.member.id;
-                self.notes.push(format!("{id} has not changed, and still fails: {}", error.in_one_line()));
-            }
+            Err(_) => self.still_failing.push(new.member),
         }
     }
 }
@@ -370,7 +386,7 @@ fn move_paths(
     Ok(())
 }
 
-fn paths_of(spec: &mut ReleaseSpec) -> Vec<PathBuf> {
+pub(super) fn paths_of(spec: &mut ReleaseSpec) -> Vec<PathBuf> {
     let mut paths = Vec::new();
     let _ = move_paths(spec, &mut |path, beside| {
         let is_local = |path: &&Path| !path.to_str().is_some_and(fetch::is_url);

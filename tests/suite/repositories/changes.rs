@@ -368,3 +368,34 @@ fn releases_that_wait_for_git_do_not_pile_up() {
     assert_has(&run(command.arg("list"), "").ok(), "app-39");
     assert!((1..=2).contains(&folder.read(".calls").matches("diff-index").count()));
 }
+
+#[test]
+fn a_changed_chart_that_no_release_reads_is_named() {
+    let folder = two_clusters();
+    let chart = |name: &str| format!("apiVersion: v2\nname: {name}\nversion: 1.0.0\n");
+    let dependency = "dependencies: [{name: base, version: 1.0.0, repository: 'file://../base'}]\n";
+    folder.write("app/Chart.yaml", chart("app") + dependency);
+    ["base", "lone"].iter().for_each(|name| folder.write(&format!("{name}/Chart.yaml"), chart(name)));
+    folder.commit();
+    ["app", "base", "lone"].iter().for_each(|name| folder.write(&format!("{name}/values.yaml"), "new: 1"));
+    let said = folder.trueup("diff --against git:HEAD").stderr;
+    let notes = Vec::from_iter(said.lines().filter(|line| line.contains("no release was found")));
+    assert_eq!(notes, ["trueup: the chart lone has changed, and no release was found for it"]);
+}
+
+#[test]
+fn releases_that_one_cause_stops_are_counted() {
+    let folder = Folder::chart(SHOWS_VALUES);
+    bootstrap(&folder, "main");
+    folder
+        .write("clusters/main/apps.yaml", kustomization("apps", "./apps", "postBuild: {substitute: {A: a}}"));
+    let release = |number| helm_release(&format!("app-{number}"), "values: {a: '${UNKNOWN}'}");
+    folder.write("apps/many.yaml", String::from_iter((0..9).map(release)));
+    folder.write("apps/other.yaml", helm_release("other", "values: {a: '${OTHER}'}"));
+    folder.commit();
+    let done = folder.trueup("diff --against git:HEAD");
+    assert_eq!(done.status, 0, "{done:?}");
+    assert_eq!(done.stderr.matches("still fails").count(), 4, "{}", done.stderr);
+    assert_has(&done.stderr, "the same goes for 7 more");
+    assert_has(&done.stderr, "shop-other has not changed");
+}
