@@ -1,8 +1,10 @@
 //! Finds a known credential by its text.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use data_encoding::{BASE64, BASE64_NOPAD, HEXLOWER};
+use memchr::memmem::Finder;
 
 use super::{Credential, SHORTEST_SEARCHED};
 
@@ -52,55 +54,78 @@ pub fn base64_spellings(text: &str) -> Vec<String> {
     cores.chain([BASE64.encode(text.as_bytes())]).collect()
 }
 
+/// An automaton for a private key takes longer to build than a chart to render, so a few such spellings are each
+/// searched for alone.
+const LONG_SPELLING: usize = 256;
+const MOST_SEARCHED_ALONE: usize = 128;
+
 /// Finds credentials in texts, in each of their spellings.
 pub struct Search {
-    spellings: aho_corasick::AhoCorasick,
     credentials: Vec<Credential>,
-    /// For each spelling, the index of its credential and whether it is base64.
-    sources: Vec<(usize, bool)>,
+    automaton: aho_corasick::AhoCorasick,
+    /// For each spelling of the automaton.
+    sources: Vec<Source>,
+    alone: Vec<(Finder<'static>, Source)>,
+}
+
+/// What a spelling is of.
+#[derive(Clone, Copy)]
+struct Source {
+    credential: usize,
+    is_base64: bool,
 }
 
 impl Search {
     /// `None` where no credential is long enough to be searched for.
     pub fn new(credentials: &[Credential]) -> Option<Self> {
-        let (mut spellings, mut sources) = (Vec::new(), Vec::new());
-        for (at, credential) in credentials.iter().enumerate() {
-            let text = credential.text.trim();
+        let mut spellings = Vec::new();
+        for (credential, known) in credentials.iter().enumerate() {
+            let text = known.text.trim();
             if text.len() < SHORTEST_SEARCHED || text == "password" {
                 continue;
             }
-            spellings.extend(plain_spellings(text));
-            sources.resize(spellings.len(), (at, false));
-            spellings.extend(base64_spellings(text));
-            sources.resize(spellings.len(), (at, true));
+            for (all, is_base64) in [(plain_spellings(text), false), (base64_spellings(text), true)] {
+                spellings
+                    .extend(all.into_iter().map(|spelling| (spelling, Source { credential, is_base64 })));
+            }
         }
         if spellings.is_empty() {
             return None;
         }
+        let long = spellings.extract_if(.., |(spelling, _)| spelling.len() >= LONG_SPELLING);
+        let alone = long
+            .take(MOST_SEARCHED_ALONE)
+            .map(|(text, source)| (Finder::new(&text).into_owned(), source))
+            .collect();
+        let (spellings, sources): (Vec<_>, _) = spellings.into_iter().unzip();
         // The other kinds of automaton take longer to build than a release takes to search.
-        let spellings = aho_corasick::AhoCorasick::builder()
+        let automaton = aho_corasick::AhoCorasick::builder()
             .kind(Some(aho_corasick::AhoCorasickKind::NoncontiguousNFA))
             .match_kind(aho_corasick::MatchKind::LeftmostLongest)
-            .build(spellings);
-        Some(Self {
-            spellings: spellings.expect("credentials hold less than 2 GiB"),
-            credentials: credentials.to_vec(),
-            sources,
-        })
+            .build(spellings)
+            .expect("credentials hold less than 2 GiB");
+        Some(Self { credentials: credentials.to_vec(), automaton, sources, alone })
     }
 
     /// Each place where a credential stands, in order and without overlap.
     pub fn find(&self, text: &str) -> Vec<(Range<usize>, &Credential)> {
+        let matches = self.automaton.find_iter(text);
+        let mut found =
+            Vec::from_iter(matches.map(|found| (found.range(), self.sources[found.pattern().as_usize()])));
+        for (finder, source) in self.alone.iter().filter(|_| text.len() >= LONG_SPELLING) {
+            let starts = finder.find_iter(text.as_bytes());
+            found.extend(starts.map(|start| (start..start + finder.needle().len(), *source)));
+        }
+        found.sort_by_key(|(place, _)| (place.start, Reverse(place.end)));
         let mut places: Vec<(Range<usize>, &Credential)> = Vec::new();
-        for found in self.spellings.find_iter(text) {
-            let (at, is_base64) = self.sources[found.pattern().as_usize()];
-            let place = if is_base64 { base64_word(text, found.range()) } else { found.range() };
+        for (place, Source { credential, is_base64 }) in found {
+            let place = if is_base64 { base64_word(text, place) } else { place };
             if is_part_of_word(text, &place) {
                 continue;
             }
             match places.last_mut() {
                 Some((last, _)) if place.start < last.end => last.end = last.end.max(place.end),
-                _ => places.push((place, &self.credentials[at])),
+                _ => places.push((place, &self.credentials[credential])),
             }
         }
         places
@@ -113,4 +138,33 @@ fn is_part_of_word(text: &str, part: &Range<usize>) -> bool {
     let neighbours = [bytes[..part.start].last(), bytes.get(part.end)];
     bytes[part.clone()].iter().all(u8::is_ascii_lowercase)
         && neighbours.into_iter().flatten().any(u8::is_ascii_alphanumeric)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_of_any_length_and_number_are_found_in_each_spelling() {
+        let of_length = |number: usize, length: usize| {
+            let text = format!("K{number}\"{}", "x y".repeat(length / 3));
+            Credential { name: number.to_string(), text }
+        };
+        let lengths = [9, LONG_SPELLING - 9, 4 * LONG_SPELLING].into_iter().cycle();
+        let credentials = Vec::from_iter(
+            (0..MOST_SEARCHED_ALONE).zip(lengths).map(|(number, length)| of_length(number, length)),
+        );
+        let search = Search::new(&credentials).unwrap();
+        for credential in &credentials {
+            for spelling in plain_spellings(&credential.text)
+                .into_iter()
+                .chain([BASE64.encode(credential.text.as_bytes())])
+            {
+                let text = format!("a: {spelling}, {spelling}.");
+                let found = search.find(&text);
+                let found = Vec::from_iter(found.iter().map(|(place, of)| (&text[place.clone()], &of.name)));
+                assert_eq!(found, [(spelling.as_str(), &credential.name); 2]);
+            }
+        }
+    }
 }
