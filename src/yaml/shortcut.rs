@@ -1,5 +1,5 @@
-//! A shortcut for the YAML that nearly all manifests and values are written in: one document of block collections, with
-//! no anchors or tags. It is several times as fast as the parser, and gives up at anything else, faults included.
+//! A shortcut for the YAML that nearly all manifests and values are written in: one document of collections, with no
+//! anchors or tags. It is several times as fast as the parser, and gives up at anything else, faults included.
 
 use std::borrow::Cow;
 
@@ -30,11 +30,14 @@ pub fn read<'a>(text: &'a str, reading: Reading, most_nodes: usize) -> Option<(O
         most_nodes: most_nodes / 2,
         entries: Vec::new(),
     };
-    reader.next_line()?;
-    if reader.column == END {
-        return Some((None, 0));
+    let marker = reader.next_line().is_none().then_some(reader.at);
+    if marker.is_some() {
+        reader.pass_start_marker()?;
     }
-    let start = reader.at;
+    if reader.column == END {
+        return marker.is_none().then_some((None, 0));
+    }
+    let start = marker.unwrap_or(reader.at);
     let root = reader.block(END, true)?;
     (reader.column == END).then_some((Some(Document { root, span: start..text.len() }), reader.nodes))
 }
@@ -119,6 +122,13 @@ impl<'a> Shortcut<'a> {
         Some(())
     }
 
+    /// Moves past a `---` that has its line to itself.
+    fn pass_start_marker(&mut self) -> Option<()> {
+        self.text[self.at..].starts_with("---").then(|| self.at += 3)?;
+        self.ends_line().then_some(())?;
+        self.next_line()
+    }
+
     /// Moves past spaces, and to the start of the next line if no more than a comment follows them.
     fn ends_line(&mut self) -> bool {
         let next = self.after_spaces(self.at);
@@ -156,7 +166,7 @@ impl<'a> Shortcut<'a> {
         }
         match self.key() {
             Some(key) => self.deeper(|reader| reader.map(key, start, keep)),
-            None if parent == END => None,
+            None if parent == END && !matches!(self.byte(start), b'[' | b'{') => None,
             None => {
                 self.at = start;
                 self.inline(parent, keep)

@@ -22,9 +22,9 @@ pub fn assert_agreement(text: &str) {
     let read = |reader: Reader<'_>| {
         let mut reader = reader.hollowing("h");
         let documents = std::iter::from_fn(|| reader.next_document().transpose()).map(|document| {
-            let mut root = document.map_err(|error| error.to_string())?.root;
-            trim_spans(&mut root, text);
-            Ok(format!("{root:?}"))
+            let mut document = document.map_err(|error| error.to_string())?;
+            trim_spans(&mut document.root, text);
+            Ok(format!("{} {:?}", document.span.start, document.root))
         });
         documents.collect::<Result<Vec<_>, String>>()
     };

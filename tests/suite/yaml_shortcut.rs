@@ -73,9 +73,10 @@ fn the_shortcut_agrees_with_the_parser() {
     });
     let text = (proptest::collection::vec(line, 1..6), any::<bool>())
         .prop_map(|(lines, ends)| lines.join("\n") + if ends { "\n" } else { "" });
-    runner(20_000)
+    runner(12_000)
         .run(&text, |text| {
             assert_agreement(&text);
+            assert_agreement(&format!("# c\n---\n{text}"));
             assert_agreement(&format!("top:\n  k: {text}"));
             Ok(())
         })
@@ -92,8 +93,9 @@ fn the_shortcut_agrees_on_brackets_over_several_lines() {
     let check = |parts: Vec<&str>| {
         let inside = parts.concat();
         assert_agreement(&format!("a: [{inside}]\nb: 1\n"));
+        assert_agreement(&format!("[{inside}]"));
         assert_agreement(&format!("- k: {{{inside}}}\n"));
         Ok(())
     };
-    runner(10_000).run(&text, check).unwrap();
+    runner(8_000).run(&text, check).unwrap();
 }
