@@ -73,7 +73,9 @@ fn unapplied(files: &[PathBuf], repository: &Repository<'_>) -> Vec<PathBuf> {
             } else if is_kustomization(object) && (spec["sourceRef"].is_object() || spec["path"].is_string())
             {
                 let folder = folder_here(&spec["sourceRef"], spec["path"].text(), object, repository);
-                if spec["sourceRef"].is_null() && !is_listed_beside(file, repository) {
+                // Flux requires both, and one alone may be missing by a typing mistake.
+                let is_partial = spec["sourceRef"].is_null() && spec["prune"].is_null();
+                if is_partial && !is_listed_beside(file, repository) {
                     patches.insert(file.as_path());
                     // Clusters that share the Kustomization which Flux starts from each patch its path.
                     roots.extend(folder.clone().filter(|_| object.name() == BOOTSTRAP));

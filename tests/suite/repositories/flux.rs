@@ -284,9 +284,7 @@ fn an_artifact_that_is_pushed_from_a_folder_has_its_paths_from_there() {
         .with("deploy/apps/web/ks.yaml", pushed("web", "./apps/web/app"))
         .with("deploy/apps/web/app/release.yaml", helm_release("web", "values: {size: small}"));
     folder.commit();
-    let listed: Json = serde_json::from_str(&folder.trueup("list --format json").ok()).unwrap();
-    let ids = Vec::from_iter(listed["releases"].as_array().unwrap().iter().map(|release| &release["id"]));
-    assert_eq!(ids, ["cluster-edge", "ks-flux-system-apps", "ks-flux-system-web", "shop-web"]);
+    assert_eq!(ids(&folder, ""), ["cluster-edge", "ks-flux-system-apps", "ks-flux-system-web", "shop-web"]);
     folder.write("deploy/apps/web/app/release.yaml", helm_release("web", "values: {size: large}"));
     let diff = folder.trueup("diff --against git:HEAD");
     assert_eq!(diff.status, 1, "{diff:?}");
@@ -297,7 +295,7 @@ fn an_artifact_that_is_pushed_from_a_folder_has_its_paths_from_there() {
 fn a_patch_for_a_kustomization_is_no_entry_point() {
     let patch = |name: &str, path: &str| {
         let whole = kustomization(name, path, "");
-        whole.replace("sourceRef: {kind: GitRepository, name: flux-system}", "")
+        whole.replace("sourceRef: {kind: GitRepository, name: flux-system}", "").replace("prune: true", "")
     };
     let shared = kustomization("flux-system", "./none", "") + &kustomization("web", "./none", "");
     let folder = Folder::chart(SHOWS_VALUES)
@@ -310,8 +308,7 @@ fn a_patch_for_a_kustomization_is_no_entry_point() {
         let own = format!("{{resources: [../../shared/sync.yaml], patches: {patches}}}");
         folder.write(&format!("clusters/{cluster}/kustomization.yaml"), own);
     }
-    let listed: Json = serde_json::from_str(&folder.trueup("list --format json").ok()).unwrap();
-    let releases =
-        listed["releases"].as_array().unwrap().iter().filter(|release| release["kind"] != "Kustomization");
-    assert_eq!(Vec::from_iter(releases.map(|release| &release["id"])), ["east-shop-web", "west-shop-web"]);
+    let mut found = ids(&folder, "");
+    found.retain(|id| !id.contains("-ks-"));
+    assert_eq!(found, ["east-shop-web", "west-shop-web"]);
 }
