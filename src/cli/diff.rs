@@ -5,7 +5,7 @@ use std::path::Path;
 use super::print_coloured;
 use super::release::ReleaseArguments;
 use crate::diff::{self, Ignore, LiveOptions, Old, Rendered, Report};
-use crate::error::{Error, Failure, Result};
+use crate::error::{Failure, Result};
 use crate::fleet::{self, Comparison, Member, Reading, Shape, Side, Versions};
 use crate::pipeline::{self, ClusterUse, Invocation, Plan, Purpose};
 use crate::report::{self, DiffFormat, Review, Reviewed, Status};
@@ -110,8 +110,7 @@ fn review(comparison: &Comparison, results: Vec<Result<Report, Failure>>) -> (Re
         });
     }
     for member in &comparison.unchecked {
-        let reason = member.spec.as_ref().err().map(Error::in_one_line).unwrap_or_default();
-        releases.push(reviewed(member, Status::Unchecked(reason), Report::default()));
+        releases.push(reviewed(member, Status::Unchecked(member.reason()), Report::default()));
     }
     let mut review = Review {
         is_list: comparison.shape == Shape::List || !comparison.unchecked.is_empty(),

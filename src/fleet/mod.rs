@@ -85,12 +85,16 @@ impl Member {
         Ok(ReleaseSpec { id: self.id.clone(), ..*self.spec.clone()? })
     }
 
+    /// Why it fails or is skipped, in one line.
+    pub fn reason(&self) -> String {
+        self.spec.as_ref().err().map(Error::in_one_line).unwrap_or_default()
+    }
+
     /// One line on why it is skipped.
     pub fn skip_note(&self) -> String {
         let Declaration { kind, name, .. } = &self.about.declaration;
-        let reason = self.spec.as_ref().err().map(Error::in_one_line).unwrap_or_default();
         let cluster = self.cluster().map(|cluster| format!(" in {cluster}")).unwrap_or_default();
-        format!("skipped {kind}/{name}{cluster}: {reason}")
+        format!("skipped {kind}/{name}{cluster}: {}", self.reason())
     }
 }
 

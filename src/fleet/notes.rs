@@ -38,7 +38,7 @@ pub fn by_cause(members: &[Member], line: impl Fn(&Member) -> String) -> Vec<Str
 }
 
 /// A chart that has changed, and that nothing reads at either revision, may have releases that were not found.
-pub fn unread_charts(fleets: [&mut Fleet; 2], past: &Tree) -> Vec<String> {
+pub fn unread_charts(fleets: [&mut Fleet; 2], past: &Tree, now: &Tree) -> Vec<String> {
     let (memory, mut charts) = (fleets[0].memory.clone(), Vec::new());
     for scan in memory.scans.values() {
         charts.extend(scan.charts.iter().filter(|chart| past.differs(chart)).cloned());
@@ -55,7 +55,6 @@ pub fn unread_charts(fleets: [&mut Fleet; 2], past: &Tree) -> Vec<String> {
             sources.extend(Some(about.declaration.entry.clone()).filter(|entry| entry != Path::new("")));
         }
     }
-    let now = Tree::default();
     let real = |path: &PathBuf| now.find(path).map(|(real, _)| real);
     let reached = [past.reach(sources.iter().cloned()), now.reach(sources)];
     let read: HashSet<PathBuf> = reached.iter().flatten().filter_map(real).collect();

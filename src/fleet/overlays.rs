@@ -67,7 +67,8 @@ impl Repository<'_> {
             && self.tree.json(file).is_ok_and(|body| body["spec"].is_object())
     }
 
-    fn kustomization(&self, folder: &Path) -> serde_json::Value {
+    /// Null where a folder has none, or it cannot be read.
+    pub fn kustomization(&self, folder: &Path) -> serde_json::Value {
         self.tree.kustomization_in(folder).and_then(|file| self.tree.json(&file).ok()).unwrap_or_default()
     }
 

@@ -86,10 +86,8 @@ impl Comparison {
 
     /// What was assumed, and what was not checked though it has not changed.
     pub fn all_notes(&self) -> Vec<String> {
-        let still_fails = |member: &Member| {
-            let cause = member.spec.as_ref().err().map(Error::in_one_line).unwrap_or_default();
-            format!("{} has not changed, and still fails: {cause}", member.id)
-        };
+        let still_fails =
+            |member: &Member| format!("{} has not changed, and still fails: {}", member.id, member.reason());
         let skipped = by_cause(&self.skipped, Member::skip_note);
         [self.notes.clone(), by_cause(&self.still_failing, still_fails), skipped].concat()
     }
@@ -118,7 +116,7 @@ impl Comparison {
         if new.all().chain(old.all()).next().is_none() {
             return Err(Fleet::nothing_found());
         }
-        let unread = unread_charts([&mut old, &mut new], &past.tree);
+        let unread = unread_charts([&mut old, &mut new], &past.tree, &search.tree);
         let mut comparison = Self::between(old, new, &past.tree, choice);
         comparison.notes.extend(unread);
         if let Some(commit) = parting {

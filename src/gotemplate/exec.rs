@@ -9,7 +9,7 @@ use super::functions::{Action, Function};
 use super::journal::Effects;
 use super::memo::Memo;
 use super::output::{NO_VALUE, Output};
-use super::reach::{Ending, Reach};
+use super::reach::{Ending, FileReach};
 use super::syntax::{Arguments, Block, Expr, Kind, Loop, Node, Span};
 use super::templates::{Template, Templates};
 use super::{Context, Error, IntType, MissingKey, Str, Value, format, types, with_stack};
@@ -46,7 +46,7 @@ pub struct Executor<'a> {
     out: Output,
     depth: usize,
     memo: Memo,
-    reach: Reach<'a>,
+    reach: FileReach<'a>,
 }
 
 /// What a file has done besides printing, so that a later run can pass over it, or over its end.
@@ -66,7 +66,7 @@ impl<'a> Executor<'a> {
             out: Output::default(),
             depth: 0,
             memo: Memo::default(),
-            reach: Reach::default(),
+            reach: FileReach::default(),
         }
     }
 
@@ -102,7 +102,7 @@ impl<'a> Executor<'a> {
         data: Value,
         known: Option<&'a Ending>,
     ) -> Result<(Output, Option<Ending>), Error> {
-        self.reach = Reach::up_to(known);
+        self.reach = FileReach::up_to(known);
         let template = self.find(name)?;
         let mark = self.context.journal.mark();
         self.memo.start_file(&self.context, &data);

@@ -13,7 +13,7 @@ pub struct Ending {
 
 /// Of the file being rendered. Only its own actions count, and not those of the templates that it includes.
 #[derive(Default)]
-pub(super) struct Reach<'a> {
+pub(super) struct FileReach<'a> {
     prints: usize,
     pub assignments: usize,
     /// The number of prints and the length of the output when a generated value last went out of reach.
@@ -29,7 +29,7 @@ pub(super) struct Before {
     maps: Birth,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> FileReach<'a> {
     pub fn up_to(known: Option<&'a Ending>) -> Self {
         Self { known, ..Self::default() }
     }

@@ -94,7 +94,8 @@ pub fn needs_of(release: &Release, object: &Object) -> Vec<usize> {
         }),
     };
     // What a container calls itself, its ports or its variables is no address.
-    let is_own_name = |pointer: &str| object.pod().is_some() && pointer.ends_with("/name");
+    let has_pod = object.pod().is_some();
+    let is_own_name = |pointer: &str| has_pod && pointer.ends_with("/name");
     for pointer in leaves(text, &Json::is_string)
         .iter()
         .filter(|pointer| !pointer.ends_with("/image") && !is_own_name(pointer))

@@ -73,7 +73,7 @@ fn the_shortcut_agrees_with_the_parser() {
     });
     let text = (proptest::collection::vec(line, 1..6), any::<bool>())
         .prop_map(|(lines, ends)| lines.join("\n") + if ends { "\n" } else { "" });
-    runner(12_000)
+    runner(20_000)
         .run(&text, |text| {
             assert_agreement(&text);
             assert_agreement(&format!("# c\n---\n{text}"));

@@ -127,8 +127,8 @@ fn unapplied(files: &[PathBuf], repository: &Repository<'_>) -> Vec<PathBuf> {
 /// Whether the kustomization in a file's folder has it as a resource, and so may patch in what it lacks.
 fn is_listed_beside(file: &Path, repository: &Repository<'_>) -> bool {
     let folder = file.parent().unwrap_or(file);
-    let own = repository.tree.kustomization_in(folder).and_then(|own| repository.tree.json(&own).ok());
-    own.is_some_and(|own| own["resources"].items().iter().any(|name| clean(folder.join(name.text())) == file))
+    let own = repository.kustomization(folder);
+    own["resources"].items().iter().any(|name| clean(folder.join(name.text())) == file)
 }
 
 /// The folder that an object asks of a source, if this repository has it.
