@@ -301,7 +301,8 @@ impl<'a> Build<'a> {
     }
 
     fn parse(&self, text: &Text, origin: &Origin, trail: Option<Trail>) -> Result<Vec<Resource>> {
-        let resource = |document| {
+        let resource = |mut document: parse::Document| {
+            parse::merge_annotations(&mut document.node);
             let mut resource = Resource::new(document, &self.schemas);
             if let Some(trail) = &trail {
                 trail::note_origin(&mut resource, &trail.of_file());

@@ -56,10 +56,7 @@ pub fn documents(text: &Text, origin: &Origin) -> Result<Vec<Document>> {
             None if !kind.ends_with("List") && name.is_none_or(|name| name.content().is_empty()) => {
                 return Err(fault("this object has no `metadata.name`, which Kustomize requires"));
             }
-            None => {
-                merge_annotations(&mut document.node);
-                objects.push(document);
-            }
+            None => objects.push(document),
         }
     }
     Ok(objects)
@@ -166,9 +163,9 @@ impl From<&Json> for Node {
     }
 }
 
-/// Kustomize rewrites an object's annotations as it reads them, so unlike any other field they may be repeated. Of two
+/// Kustomize rewrites a resource's annotations as it reads them, so unlike any other field they may be repeated. Of two
 /// maps the earlier wins, and within a map the later key.
-fn merge_annotations(object: &mut Node) {
+pub fn merge_annotations(object: &mut Node) {
     let Some(Node::Map(metadata)) = object.get_mut("metadata") else { return };
     let is_annotations = |entry: &Entry| &*entry.key == "annotations";
     let maps = Vec::from_iter(

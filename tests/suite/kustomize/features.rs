@@ -208,6 +208,9 @@ configMapGenerator:
     ("repeated_annotations", "
 == app/kustomization.yaml
 resources: [maps.yaml]
+patches: [{path: patch.yaml}]
+== app/patch.yaml
+{apiVersion: v1, kind: ConfigMap, metadata: {name: two-maps, annotations: {b: '1'}, annotations: {lost: x}}}
 == app/maps.yaml
 apiVersion: v1
 kind: ConfigMap
